@@ -1,0 +1,3 @@
+"""Runs a model: the engine, the processes around it and the HTTP API."""
+
+__version__ = "0.1.0"

@@ -1,0 +1,1 @@
+"""HTTP: access control, and one module for each dialect."""

@@ -1,0 +1,80 @@
+"""Who may call: the password, and the guard against web pages that the user happens to visit."""
+
+import ipaddress
+import secrets
+import socket
+from urllib.parse import urlsplit
+
+from starlette.datastructures import Headers
+
+from runtime.api.errors import Refusal
+from runtime.api.listener import is_loopback
+from runtime.api.options import ServerOptions
+
+
+class Access:
+    def __init__(self, options: ServerOptions) -> None:
+        self._password = options.password.encode(errors="replace")
+        self._allowed = {_host_of(name) for name in options.allowed_hosts}
+        machine = socket.gethostname().lower()
+        self._own_names = {
+            "localhost",
+            machine,
+            f"{machine.partition('.')[0]}.local",
+            # What a container calls the machine that it runs on.
+            "host.docker.internal",
+            "host.containers.internal",
+            options.host.lower(),
+        }
+
+    @property
+    def protected(self) -> bool:
+        return bool(self._password)
+
+    def has_password(self, headers: Headers) -> bool:
+        scheme, _, key = headers.get("authorization", "").partition(" ")
+        # Starlette decodes headers as Latin-1, which this undoes.
+        offered = key.strip().encode("latin-1") if scheme.lower() == "bearer" else b""
+        return not self._password or secrets.compare_digest(offered, self._password)
+
+    def require_password(self, headers: Headers) -> None:
+        if not self.has_password(headers):
+            remedy = "Send it in the header 'Authorization: Bearer PASSWORD'."
+            raise Refusal(401, "This server needs its password.", remedy)
+
+    def require_known_site(self, headers: Headers) -> None:
+        """A foreign Origin is another site's script; a foreign Host is DNS rebinding."""
+        if "*" in self._allowed:
+            return
+        authority = headers.get("host", "localhost")
+        host = _host_of(authority)
+        if host not in self._own_names | self._allowed and not _is_address(host):
+            raise _refuse(f"{host!r} is not a name of this machine.", host)
+        if (origin := headers.get("origin")) is None:
+            return
+        site = _host_of(origin)
+        same_origin = origin.partition("://")[2].lower() == authority.lower()
+        # Browser extensions and desktop apps have origins that no web page can claim.
+        from_web = origin.lower().startswith(("http:", "https:", "null"))
+        if from_web and not (same_origin or is_loopback(site) or site in self._allowed):
+            raise _refuse(f"Pages from {site!r} may not call this server.", site)
+
+
+def _refuse(cause: str, name: str) -> Refusal:
+    return Refusal(403, cause, f"To admit it, start Pannier with --allowhost {name}")
+
+
+def _host_of(url_or_authority: str) -> str:
+    try:
+        url = url_or_authority if "://" in url_or_authority else f"//{url_or_authority}"
+        return urlsplit(url).hostname or url_or_authority
+    except ValueError:
+        return url_or_authority
+
+
+def _is_address(host: str) -> bool:
+    try:
+        ipaddress.ip_address(host)
+    except ValueError:
+        return False
+    return True

@@ -1,0 +1,57 @@
+"""Error replies, in the shape that each dialect's clients read."""
+
+import json
+
+from starlette.responses import Response
+
+from runtime.chat.formatter import TemplateError
+from runtime.errors import BadRequest, PannierError
+
+_KOBOLD_TYPES = {
+    401: "unauthorized",
+    404: "not_found",
+    500: "server_error",
+    503: "service_unavailable",
+}
+_OPENAI_TYPES = {401: "authentication_error", 500: "server_error", 503: "server_error"}
+
+
+class Refusal(PannierError):
+    def __init__(self, status: int, cause: str, remedy: str) -> None:
+        super().__init__(cause, remedy)
+        self.status = status
+
+
+def status_of(error: PannierError) -> int:
+    match error:
+        case Refusal():
+            return error.status
+        case BadRequest():
+            return 400
+        case TemplateError():
+            return 500
+    return 503
+
+
+def kobold_error(error: PannierError) -> dict[str, object]:
+    kind = _KOBOLD_TYPES.get(status_of(error), "bad_input")
+    extra = {"error": "Unauthorized"} if kind == "unauthorized" else {}
+    return {"detail": {"msg": str(error), "type": kind, **extra}}
+
+
+def openai_error(error: PannierError) -> dict[str, object]:
+    return {
+        "error": {
+            "message": str(error),
+            "type": _OPENAI_TYPES.get(status_of(error), "invalid_request_error"),
+            "param": error.field if isinstance(error, BadRequest) else None,
+            "code": None,
+        }
+    }
+
+
+def error_response(path: str, error: PannierError) -> Response:
+    # KoboldCpp's clients look for "detail" on every route, and OpenAI's for "error".
+    body = kobold_error(error) | (openai_error(error) if path.startswith("/v1/") else {})
+    # ASCII, because a message may quote a lone surrogate from the request.
+    return Response(json.dumps(body), status_of(error), media_type="application/json")

@@ -1,0 +1,68 @@
+"""Opens the port before anything slow, so that a clash shows at once and early clients wait."""
+
+import errno
+import ipaddress
+import socket
+import ssl
+
+from runtime.api.options import Certificate
+from runtime.errors import UsageError
+
+EVERY_INTERFACE = ""
+_BACKLOG = 1024
+
+
+def listen(host: str, port: int) -> socket.socket:
+    try:
+        if host in (EVERY_INTERFACE, "::") and socket.has_dualstack_ipv6():
+            return socket.create_server(
+                ("::", port), family=socket.AF_INET6, dualstack_ipv6=True, backlog=_BACKLOG
+            )
+        found = socket.getaddrinfo(host or "0.0.0.0", port, type=socket.SOCK_STREAM)
+        # IPv4 first: clients of "localhost" often try nothing else.
+        family, *_, address = min(found, key=lambda entry: entry[0] != socket.AF_INET)
+        return socket.create_server(address, family=family, backlog=_BACKLOG)
+    except (OSError, UnicodeError) as error:
+        raise _explain(error, host, port) from None
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host.lower() == "localhost"
+
+
+def local_url(listener: socket.socket, secure: bool) -> str:
+    """An address that works from this machine."""
+    host, port = listener.getsockname()[:2]
+    if ipaddress.ip_address(host).is_unspecified:
+        host = "127.0.0.1"
+    return f"{'https' if secure else 'http'}://{f'[{host}]' if ':' in host else host}:{port}"
+
+
+def check_certificate(certificate: Certificate) -> None:
+    try:
+        # The empty password keeps OpenSSL from asking for one at the terminal.
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        context.load_cert_chain(certificate.chain, certificate.key, password="")
+    except OSError as error:
+        raise UsageError(
+            f"{certificate.chain} and {certificate.key} are not a usable TLS pair: {error}.",
+            "Give --ssl a PEM certificate, then its unencrypted PEM key.",
+        ) from None
+
+
+def _explain(error: OSError | UnicodeError, host: str, port: int) -> UsageError:
+    code = error.errno if isinstance(error, OSError) else None
+    if code == errno.EADDRINUSE:
+        return UsageError(
+            f"Port {port} is already in use, perhaps by another Pannier or KoboldCpp.",
+            f"Stop that program, or choose another port, such as --port {port % 65535 + 1}.",
+        )
+    if code == errno.EACCES:
+        return UsageError(f"You may not open port {port}.", "Choose a --port above 1023.")
+    return UsageError(
+        f"Cannot listen on the host {host!r}, which is not an address of this machine ({error}).",
+        "Use --host 127.0.0.1 for this machine alone, or --host 0.0.0.0 for every network.",
+    )

@@ -1,0 +1,32 @@
+"""How the server behaves. Light to import: the launcher builds it before the engine runs."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from runtime.chat.formatter import ChatOptions
+
+
+@dataclass(frozen=True)
+class Certificate:
+    chain: Path
+    key: Path
+
+
+@dataclass(frozen=True)
+class ServerOptions:
+    model_name: str
+    host: str
+    port: int
+    max_request_bytes: int
+    # Beyond those that the engine runs at once.
+    max_waiting_requests: int
+    password: str = ""
+    certificate: Certificate | None = None
+    allowed_hosts: tuple[str, ...] = ()
+    # None leaves it to each dialect.
+    default_reply_tokens: int | None = None
+    max_reply_tokens: int | None = None
+    request_defaults: Mapping[str, object] = field(default_factory=dict)
+    request_overrides: Mapping[str, object] = field(default_factory=dict)
+    chat: ChatOptions = field(default_factory=ChatOptions)

@@ -1,0 +1,118 @@
+"""Serves HTTP until a signal comes or the engine is gone for good."""
+
+import asyncio
+import socket
+from collections.abc import Callable
+from types import FrameType
+
+import uvicorn
+from fastapi import FastAPI, Request, Response
+from starlette.exceptions import HTTPException
+from starlette.routing import Route
+
+from runtime.api import identity, kobold
+from runtime.api.bodies import validate
+from runtime.api.errors import Refusal, error_response
+from runtime.api.gateway import Gateway
+from runtime.api.openai import routes as openai
+from runtime.api.openai.fields import OpenAIFields
+from runtime.api.options import ServerOptions
+from runtime.api.service import Service
+from runtime.errors import BadRequest, PannierError, UsageError
+from runtime.host.engine_host import EngineHost
+
+# For error replies to reach their clients.
+_SHUTDOWN_GRACE_S = 2
+_ROUTERS = (identity.router, kobold.router, openai.router)
+
+
+class _Server(uvicorn.Server):
+    def __init__(
+        self, config: uvicorn.Config, on_ready: Callable[[], None], host: EngineHost
+    ) -> None:
+        super().__init__(config)
+        self._on_ready = on_ready
+        self._host = host
+        self.failure: Exception | None = None
+
+    def handle_exit(self, sig: int, frame: FrameType | None) -> None:
+        # uvicorn would raise the signal again afterwards; being told to stop is no failure.
+        self.should_exit = True
+
+    async def main_loop(self) -> None:
+        watcher = asyncio.create_task(self._watch_host())
+        await super().main_loop()
+        watcher.cancel()
+        # Before uvicorn waits for open requests, so that they end at once, with an error.
+        self._host.stop()
+
+    async def _watch_host(self) -> None:
+        try:
+            await asyncio.wrap_future(self._host.loaded)
+            self._on_ready()
+            self.failure = await asyncio.wrap_future(self._host.ended)
+        except Exception as error:
+            self.failure = error
+        self.should_exit = True
+
+
+def serve(
+    host: EngineHost, listener: socket.socket, options: ServerOptions, on_ready: Callable[[], None]
+) -> None:
+    _check_request_defaults(options)
+    service = Service(host, options)
+    config = uvicorn.Config(
+        _application(service),
+        ssl_certfile=options.certificate.chain if options.certificate else None,
+        ssl_keyfile=options.certificate.key if options.certificate else None,
+        lifespan="off",
+        ws="none",
+        log_config=None,
+        log_level="error",
+        server_header=False,
+        timeout_graceful_shutdown=_SHUTDOWN_GRACE_S,
+    )
+    server = _Server(config, on_ready, host)
+    try:
+        server.run([listener])
+    finally:
+        service.chat.close()
+    if server.failure:
+        raise server.failure
+
+
+def _check_request_defaults(options: ServerOptions) -> None:
+    """Otherwise every client would be blamed for them."""
+    if options.request_defaults:
+        try:
+            validate(OpenAIFields, options.request_defaults)
+        except BadRequest as error:
+            raise UsageError(f"gendefaults holds a bad field. {error}", "Correct it.") from None
+
+
+def _application(service: Service) -> Gateway:
+    app = FastAPI(
+        openapi_url=None,
+        exception_handlers={PannierError: _explain, HTTPException: _explain_routing},
+    )
+    app.state.service = service
+    for router in _ROUTERS:
+        app.include_router(router)
+    paths = [
+        route.path for router in _ROUTERS for route in router.routes if isinstance(route, Route)
+    ]
+    return Gateway(app, paths, service.access, service.options.max_request_bytes)
+
+
+async def _explain(request: Request, error: PannierError) -> Response:
+    return error_response(request.scope["path"], error)
+
+
+async def _explain_routing(request: Request, error: HTTPException) -> Response:
+    path = request.scope["path"]
+    refusal = Refusal(
+        error.status_code,
+        f"{request.method} {path} is not a route of this server.",
+        "KoboldAI clients post to /api/v1/generate, and OpenAI clients to /v1/chat/completions.",
+    )
+    return error_response(path, refusal)

@@ -1,0 +1,1 @@
+"""The child process that generates text: scheduler, caches, sampling and stops."""

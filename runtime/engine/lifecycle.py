@@ -1,0 +1,111 @@
+"""An engine's life: list the devices, load what the parent then asks for, and generate."""
+
+import os
+import queue
+import threading
+import traceback
+from collections.abc import Callable
+
+from runtime.channel import ParentChannel
+from runtime.engine.job import Job
+from runtime.engine.outbox import Outbox
+from runtime.engine.scheduler import Scheduler
+from runtime.errors import BadRequest, EngineError
+from runtime.native.context import Context
+from runtime.native.devices import list_gpus
+from runtime.native.model import Model, NativeRefusal
+from runtime.native.vocabulary import Vocabulary
+from runtime.protocol import (
+    Accepted,
+    Cancel,
+    DevicesListed,
+    Generate,
+    Loaded,
+    LoadFailed,
+    LoadProgress,
+    LoadSpec,
+    ModelInfo,
+    Received,
+    Rejected,
+)
+
+Inbox = queue.SimpleQueue[Job | Cancel]
+
+
+def run_engine(channel: ParentChannel) -> None:
+    channel.send(DevicesListed(list_gpus()))
+    spec = channel.receive()
+    assert isinstance(spec, LoadSpec)
+    try:
+        model = Model(spec, _progress_reporter(channel))
+        context = Context(model, spec)
+    except NativeRefusal:
+        raise SystemExit(1) from None
+    except EngineError as error:
+        channel.send(LoadFailed(error.cause, error.remedy))
+        raise SystemExit(1) from None
+    context.warm_up()
+    vocabulary = model.vocabulary
+    info = ModelInfo(
+        context_tokens=spec.context_tokens,
+        sequences=spec.sequences,
+        chat_template=model.chat_template,
+        bos_text=vocabulary.special_text(vocabulary.bos),
+        eos_text=vocabulary.special_text(vocabulary.eos),
+    )
+    channel.send(Loaded(info))
+
+    inbox: Inbox = queue.SimpleQueue()
+    # A dead intake thread would leave every client waiting; a dead engine is restarted.
+    threading.excepthook = _exit_with_traceback
+    threading.Thread(
+        target=_prepare_jobs, args=(channel, vocabulary, spec, inbox), daemon=True
+    ).start()
+    _generate(Scheduler(context, spec, vocabulary.size, Outbox(channel.send)), inbox)
+
+
+def _generate(scheduler: Scheduler, inbox: Inbox) -> None:
+    while True:
+        while scheduler.idle or not inbox.empty():
+            match inbox.get():
+                case Cancel(request_id):
+                    scheduler.cancel(request_id)
+                case job:
+                    scheduler.add(job)
+        scheduler.step()
+
+
+def _prepare_jobs(
+    channel: ParentChannel, vocabulary: Vocabulary, spec: LoadSpec, inbox: Inbox
+) -> None:
+    """Tokenises and parses grammars here, so that running streams do not wait for either."""
+    while True:
+        match channel.receive():
+            case Generate(request_id, request):
+                channel.send(Received(request_id))
+                try:
+                    job = Job(request_id, request, vocabulary, spec.context_tokens)
+                except BadRequest as error:
+                    channel.send([Rejected(request_id, error.field, error.problem)])
+                else:
+                    channel.send([Accepted(request_id)])
+                    inbox.put(job)
+            case Cancel() as cancel:
+                inbox.put(cancel)
+
+
+def _progress_reporter(channel: ParentChannel) -> Callable[[float], None]:
+    reported_percent = -1
+
+    def report(fraction: float) -> None:
+        nonlocal reported_percent
+        if int(fraction * 100) > reported_percent:
+            reported_percent = int(fraction * 100)
+            channel.send(LoadProgress(fraction))
+
+    return report
+
+
+def _exit_with_traceback(failure: threading.ExceptHookArgs) -> None:
+    traceback.print_exception(failure.exc_value)
+    os._exit(1)

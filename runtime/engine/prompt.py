@@ -1,0 +1,80 @@
+"""Fits a request into its context. Overflow is never an error: the oldest text is dropped."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Protocol
+
+from runtime.protocol import GenerationRequest
+
+# More than ordinary text needs, so that one pass is the rule.
+_CHARACTERS_PER_TOKEN = 8
+# What even the longest memory leaves for BOS and the prompt.
+_LEAST_PROMPT_TOKENS = 4
+
+
+class Tokenizer(Protocol):
+    bos: int | None
+    eos: int | None
+    adds_bos: bool
+
+    def tokenize(self, text: str) -> list[int]: ...
+
+
+@dataclass(frozen=True)
+class FittedPrompt:
+    tokens: list[int]
+    reply_tokens: int
+
+
+def fit_prompt(request: GenerationRequest, tokenizer: Tokenizer, context: int) -> FittedPrompt:
+    context = min(request.context_tokens or context, context)
+    wanted = request.reply_tokens or context
+    # Joined, because some tokenizers put a space before each text that they are given.
+    tokens = _tokenize_tail(request.memory + request.prompt, tokenizer.tokenize, context)
+    written_bos = tokens[:1] == [tokenizer.bos]
+    start = (
+        [tokenizer.bos] if tokenizer.bos is not None and (tokenizer.adds_bos or written_bos) else []
+    )
+    tokens = start + _without_bos(tokens, tokenizer)
+    if not tokens:
+        # The model needs something to continue from.
+        tokens = [next((token for token in (tokenizer.bos, tokenizer.eos) if token is not None), 0)]
+
+    reserved = _reply_reserve(request.prompt_first, wanted, len(tokens), context)
+    room = context - reserved
+    if len(tokens) > room:
+        memory, prompt = (
+            _without_bos(_tokenize_tail(text, tokenizer.tokenize, room), tokenizer)
+            for text in (request.memory, request.prompt)
+        )
+        kept = start + _last(memory, room - _LEAST_PROMPT_TOKENS)
+        tokens = kept + _last(prompt, room - len(kept))
+    return FittedPrompt(tokens, min(wanted, context - len(tokens)))
+
+
+def _reply_reserve(prompt_first: bool, wanted: int, prompt_tokens: int, context: int) -> int:
+    if not prompt_first:
+        # KoboldCpp's rule, on which KoboldAI Lite relies.
+        return min(wanted, context - max(min(context - 4, 16), context // 5))
+    least = min(wanted, max(context // 16, 1))
+    # A prompt that must be cut anyway may as well leave room for a useful reply.
+    return least if prompt_tokens + least <= context else min(wanted, context // 4)
+
+
+def _tokenize_tail(text: str, tokenize: Callable[[str], list[int]], needed: int) -> list[int]:
+    """All of the text's tokens, or more than `needed` from its end: the rest would be dropped."""
+    characters = needed * _CHARACTERS_PER_TOKEN
+    while True:
+        tokens = tokenize(text[-characters:])
+        # The cut garbles the first few tokens, so some are spare.
+        if characters >= len(text) or len(tokens) > needed + 16:
+            return tokens
+        characters *= 2
+
+
+def _without_bos(tokens: list[int], tokenizer: Tokenizer) -> list[int]:
+    return tokens[1:] if tokens[:1] == [tokenizer.bos] else tokens
+
+
+def _last(tokens: list[int], count: int) -> list[int]:
+    return tokens[-count:] if count > 0 else []

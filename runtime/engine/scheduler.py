@@ -1,0 +1,145 @@
+"""Continuous batching: each step reads one batch for all running jobs, and samples their tokens.
+
+Jobs share one pool of cache cells. When the pool runs short, idle text goes first; then the
+youngest job is parked in RAM until there is room again. The oldest job always fits alone, so
+every job finishes.
+"""
+
+import time
+from collections import deque
+
+from runtime.engine.cache import Cache, SavedSlot, Slot, cells_used, common_prefix
+from runtime.engine.job import Job
+from runtime.engine.outbox import Outbox
+from runtime.engine.pacing import Pacing, share_out
+from runtime.native.context import Chunk, Context
+from runtime.native.sampler import Candidates
+from runtime.protocol import FinishReason, LoadSpec
+
+# A job is let in only if all can write this much more, or it would soon be parked again.
+_HEADROOM_TOKENS = 64
+# Waiting for another job to read a common prefix pays from about this length.
+_WORTH_WAITING_TOKENS = 32
+
+
+class Scheduler:
+    def __init__(
+        self, context: Context, spec: LoadSpec, vocabulary_size: int, outbox: Outbox
+    ) -> None:
+        self._context = context
+        self._outbox = outbox
+        self._cache = Cache(context, spec.sequences, spec.reuse_prefix)
+        self._pacing = Pacing(context.batch_tokens)
+        self._candidates = Candidates(vocabulary_size)
+        self._waiting: deque[Job] = deque()
+        # Oldest first.
+        self._running: dict[Job, Slot] = {}
+        self._parked: dict[Job, SavedSlot] = {}
+
+    @property
+    def idle(self) -> bool:
+        return not self._running and not self._waiting
+
+    def add(self, job: Job) -> None:
+        self._waiting.append(job)
+
+    def cancel(self, request_id: int) -> None:
+        for job in [*self._running, *self._waiting]:
+            if job.request_id == request_id:
+                self._outbox.add(job, job.finish(FinishReason.CANCELLED))
+                self._retire(job)
+        self._outbox.send_if_due()
+
+    def step(self) -> None:
+        self._admit()
+        while not self._read_batch():
+            self._make_room()
+        self._outbox.send_if_due()
+
+    def _read_batch(self) -> bool:
+        chunks = self._next_chunks()
+        tokens = sum(len(chunk.tokens) for chunk in chunks.values())
+        if tokens > self._cache.free_cells:
+            return False
+        started_at = time.perf_counter()
+        results = self._context.read([*chunks.values()])
+        # Sliding-window cells are not counted here, so the engine too may find no room.
+        if results is None:
+            return False
+        self._pacing.record(tokens, time.perf_counter() - started_at)
+        for (job, chunk), logits in zip(chunks.items(), results, strict=True):
+            self._running[job].tokens.extend(chunk.tokens)
+            if logits is not None:
+                self._outbox.add(job, job.advance(logits, self._candidates))
+            if job.done:
+                self._retire(job)
+        return True
+
+    def _idle_slots(self) -> list[Slot]:
+        return [slot for slot in self._cache.slots if slot not in self._running.values()]
+
+    def _unread(self, job: Job) -> int:
+        return len(job.tokens) - len(self._running[job].tokens)
+
+    def _admit(self) -> None:
+        if len(self._running) == len(self._cache.slots):
+            return
+        for job in list(self._waiting):
+            if job not in self._parked and self._prefix_is_being_read(job):
+                continue
+            idle = self._idle_slots()
+            # Nobody overtakes a job that waits for room, or a long prompt might wait for ever.
+            if not idle or not self._has_room_for(job):
+                return
+            self._waiting.remove(job)
+            if saved := self._parked.pop(job, None):
+                slot = self._cache.resume(saved, idle)
+            else:
+                slot = self._cache.claim(job.tokens, idle)
+            self._running[job] = slot
+            job.start(cached_tokens=len(slot.tokens))
+
+    def _prefix_is_being_read(self, job: Job) -> bool:
+        return self._cache.can_share and any(
+            common_prefix(job.tokens, other.tokens) >= len(slot.tokens) + _WORTH_WAITING_TOKENS
+            for other, slot in self._running.items()
+        )
+
+    def _has_room_for(self, job: Job) -> bool:
+        if not self._running:
+            return True
+        slots = self._running.values()
+        shares = self._cache.can_share and job not in self._parked
+        shared = max(self._cache.reusable(slot, job.tokens) for slot in slots) if shares else 0
+        promised = cells_used(slots) + sum(map(self._unread, self._running))
+        headroom = sum(min(each.tokens_to_come, _HEADROOM_TOKENS) for each in (*self._running, job))
+        return promised + len(job.tokens) - shared + headroom <= self._cache.capacity
+
+    def _next_chunks(self) -> dict[Job, Chunk]:
+        reading = [job for job in self._running if self._unread(job) > 1]
+        sizes = {job: 1 for job in self._running if job not in reading}
+        budget = self._pacing.prompt_budget(generating=len(sizes))
+        sizes.update(zip(reading, share_out(budget, [*map(self._unread, reading)]), strict=True))
+        chunks = {}
+        for job, slot in sorted(self._running.items(), key=lambda item: item[1].sequence):
+            start, end = len(slot.tokens), len(slot.tokens) + sizes[job]
+            if end > start:
+                wants_logits = end == len(job.tokens)
+                chunks[job] = Chunk(slot.sequence, start, job.tokens[start:end], wants_logits)
+        return chunks
+
+    def _make_room(self) -> None:
+        if self._cache.evict_one(self._idle_slots()):
+            return
+        if len(self._running) == 1:
+            raise RuntimeError("The cache has no room for a single request that fits the context")
+        job, slot = self._running.popitem()
+        self._parked[job] = self._cache.park(slot)
+        self._waiting.appendleft(job)
+
+    def _retire(self, job: Job) -> None:
+        if job in self._running:
+            self._cache.release(self._running.pop(job))
+        else:
+            self._waiting.remove(job)
+            self._parked.pop(job, None)

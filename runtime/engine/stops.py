@@ -1,0 +1,39 @@
+"""Turns a reply's bytes into text that is safe to send."""
+
+import codecs
+from bisect import bisect_left
+from collections.abc import Iterable
+
+
+class ReplyText:
+    """Holds back an unfinished character, and any text that may yet become a stop string."""
+
+    def __init__(self, stops: Iterable[str], trim_stop: bool) -> None:
+        self._stops = sorted({stop for stop in stops if stop})
+        self._trim_stop = trim_stop
+        self._decoder = codecs.getincrementaldecoder("utf-8")(errors="replace")
+        self._held = ""
+        self.stopped = False
+
+    def add(self, piece: bytes) -> str:
+        text = self._held + self._decoder.decode(piece)
+        # The stop that ends first wins, so that the result does not depend on token boundaries.
+        matches = [
+            (start + len(stop), start) for stop in self._stops if (start := text.find(stop)) >= 0
+        ]
+        if matches:
+            end, start = min(matches)
+            self.stopped, self._held = True, ""
+            return text[: start if self._trim_stop else end]
+        safe = next((at for at in range(len(text)) if self._begins_a_stop(text[at:])), len(text))
+        self._held = text[safe:]
+        return text[:safe]
+
+    def finish(self) -> str:
+        """What was held for a stop that never came. Half a character is dropped."""
+        held, self._held = self._held, ""
+        return held
+
+    def _begins_a_stop(self, text: str) -> bool:
+        index = bisect_left(self._stops, text)
+        return index < len(self._stops) and self._stops[index].startswith(text)

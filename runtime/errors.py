@@ -1,0 +1,39 @@
+"""Failures that a user can act on. Terminal and API show the same two sentences."""
+
+
+class PannierError(Exception):
+    exit_code = 1
+
+    def __init__(self, cause: str, remedy: str) -> None:
+        super().__init__(cause, remedy)
+        self.cause = cause
+        self.remedy = remedy
+
+    def __str__(self) -> str:
+        return f"{self.cause} {self.remedy}"
+
+
+class UsageError(PannierError):
+    """A bad flag, a bad config, a missing file or a port that cannot be opened."""
+
+    exit_code = 2
+
+
+class EngineError(PannierError):
+    """The model cannot load, or the engine cannot keep running it."""
+
+    exit_code = 3
+
+
+class BadRequest(PannierError):
+    """One request is at fault; the server goes on."""
+
+    exit_code = 2
+
+    def __init__(self, field: str, problem: str, remedy: str = "") -> None:
+        super().__init__(f"{field}: {problem}", remedy)
+        self.field = field
+        self.problem = problem
+
+    def __str__(self) -> str:
+        return super().__str__().rstrip()

@@ -1,0 +1,1 @@
+"""Child processes: start, watch and restart them, and explain how they died."""

@@ -1,0 +1,93 @@
+"""One child process, with its messages and the end of its log."""
+
+import contextlib
+import os
+import queue
+import subprocess
+import sys
+import threading
+from collections import deque
+from collections.abc import Callable, Iterator
+from typing import IO
+
+from runtime.channel import read_messages, write_message
+
+# A large model's load logs a few thousand lines.
+_KEPT_LOG_LINES = 10_000
+_KEPT_LINE_BYTES = 4096
+_CHILD_ENVIRONMENT = {
+    # An abort would otherwise start a debugger to print a backtrace.
+    "GGML_NO_BACKTRACE": "1",
+    # numpy's BLAS would start a thread for every core, and never use one.
+    "OPENBLAS_NUM_THREADS": "1",
+}
+# KoboldCpp's device numbers follow the PCI bus, as nvidia-smi's do.
+_DEFAULT_ENVIRONMENT = {"CUDA_DEVICE_ORDER": "PCI_BUS_ID"}
+
+
+class ChildProcess:
+    def __init__(self, module: str, on_log_line: Callable[[str], None] = lambda _: None) -> None:
+        # In a group of its own, Ctrl-C reaches only us, and we decide what becomes of the child.
+        if sys.platform == "win32":
+            import psutil
+
+            # Windows does not hand a raised priority down by itself.
+            group, flags = None, subprocess.CREATE_NEW_PROCESS_GROUP | psutil.Process().nice()
+        else:
+            group, flags = 0, 0
+        self._process = subprocess.Popen(
+            # -P: a folder named "runtime" in the working directory must not be imported.
+            [sys.executable, "-P", "-m", module],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            env={**_DEFAULT_ENVIRONMENT, **os.environ, **_CHILD_ENVIRONMENT},
+            process_group=group,
+            creationflags=flags,
+        )
+        self._log: deque[str] = deque(maxlen=_KEPT_LOG_LINES)
+        self._unsent: queue.SimpleQueue[object] = queue.SimpleQueue()
+        self._log_reader = _start(self._read_log, self._process.stderr, on_log_line)
+        _start(self._write_messages, self._process.stdin)
+
+    @property
+    def alive(self) -> bool:
+        return self._process.poll() is None
+
+    def send(self, message: object) -> None:
+        """Never blocks or raises. A dead child shows as the end of `messages`."""
+        self._unsent.put(message)
+
+    def messages(self) -> Iterator[object]:
+        assert self._process.stdout
+        with self._process.stdout as pipe:
+            yield from read_messages(pipe)
+
+    def kill(self) -> None:
+        self._process.kill()
+        self._process.wait()
+
+    def wait(self) -> tuple[int, list[str]]:
+        """The exit status, and the end of the log."""
+        status = self._process.wait()
+        self._unsent.put(None)
+        self._log_reader.join()
+        return status, list(self._log)
+
+    def _write_messages(self, pipe: IO[bytes]) -> None:
+        with contextlib.suppress(OSError), pipe:
+            for message in iter(self._unsent.get, None):
+                write_message(pipe, message)
+
+    def _read_log(self, pipe: IO[bytes], on_line: Callable[[str], None]) -> None:
+        with pipe:
+            while data := pipe.readline(_KEPT_LINE_BYTES):
+                line = data.decode(errors="replace").rstrip()
+                self._log.append(line)
+                on_line(line)
+
+
+def _start(work: Callable[..., None], *arguments: object) -> threading.Thread:
+    thread = threading.Thread(target=work, args=arguments, daemon=True)
+    thread.start()
+    return thread

@@ -1,0 +1,245 @@
+"""Keeps an engine running, and carries requests to it and events back."""
+
+import contextlib
+import itertools
+import queue
+import threading
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, wait
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Protocol
+
+from runtime.errors import EngineError
+from runtime.host.child import ChildProcess
+from runtime.host.diagnosis import explain_exit
+from runtime.protocol import (
+    Cancel,
+    Device,
+    DevicesListed,
+    Failed,
+    Finished,
+    FinishReason,
+    Generate,
+    GenerationRequest,
+    Loaded,
+    LoadFailed,
+    LoadProgress,
+    LoadSpec,
+    ModelInfo,
+    Received,
+    Rejected,
+    RequestEvent,
+    Text,
+)
+
+# Restarts in a row after which we give up. A finished reply or a long run clears the count.
+MAX_RESTARTS = 3
+_STABLE_AFTER_S = 60
+
+Planner = Callable[[tuple[Device, ...]], LoadSpec]
+Deliver = Callable[[list[RequestEvent]], None]
+
+
+class HostObserver(Protocol):
+    def load_progress(self, fraction: float) -> None: ...
+    def loading_ended(self) -> None: ...
+    def engine_restarting(self, error: EngineError) -> None: ...
+    def reply_finished(
+        self, request: GenerationRequest, reply: str, finished: Finished
+    ) -> None: ...
+    def engine_log(self, line: str) -> None: ...
+
+
+@dataclass
+class _OpenRequest:
+    request: GenerationRequest
+    deliver: Deliver
+    texts: list[str] = field(default_factory=list)
+    received: bool = False
+    cancelled: bool = False
+
+
+class EngineHost:
+    """Thread-safe. Observer and `deliver` callbacks come from the host's own threads."""
+
+    def __init__(self, planner: Planner, observer: HostObserver, log_folder: Path) -> None:
+        self._planner = planner
+        self._observer = observer
+        self._log_folder = log_folder
+        self.spec: LoadSpec | None = None
+        self._restarts = 0
+        self._request_ids = itertools.count(1)
+        self._lock = threading.RLock()
+        self._requests: dict[int, _OpenRequest] = {}
+        self._child: ChildProcess | None = None
+        self._end: Exception | None = None
+        self.ready = False
+        # The first load, or the error that prevented it.
+        self.loaded: Future[ModelInfo] = Future()
+        # Why the host is over for good.
+        self.ended: Future[Exception] = Future()
+        # A client that stops waiting must not cancel these for everyone.
+        self.loaded.set_running_or_notify_cancel()
+        self.ended.set_running_or_notify_cancel()
+
+    def __enter__(self) -> "EngineHost":
+        threading.Thread(target=self._supervise, daemon=True).start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.stop()
+
+    def stop(self) -> None:
+        self._end_with(EngineError("Pannier is shutting down.", "Start it again."))
+
+    def wait_until_loaded(self) -> ModelInfo:
+        # In slices, because Windows does not interrupt an endless wait for Ctrl-C.
+        while not wait([self.loaded], timeout=0.2).done:
+            pass
+        return self.loaded.result()
+
+    def submit(self, request: GenerationRequest, deliver: Deliver) -> int:
+        """A request that comes while no engine is ready waits for the next one."""
+        with self._lock:
+            request_id = next(self._request_ids)
+            self._requests[request_id] = _OpenRequest(request, deliver)
+            if self._end:
+                self._fail([request_id], self._end)
+            elif self.ready and self._child:
+                self._child.send(Generate(request_id, request))
+        return request_id
+
+    def cancel(self, request_id: int) -> None:
+        with self._lock:
+            if request_id not in self._requests:
+                return
+            self._requests[request_id].cancelled = True
+            if self.ready and self._child:
+                self._child.send(Cancel(request_id))
+            else:
+                self._route([Finished(request_id, FinishReason.CANCELLED)])
+
+    def generate(self, request: GenerationRequest) -> Iterator[RequestEvent]:
+        """For callers without an event loop. Closing the iterator cancels the request."""
+        batches: queue.SimpleQueue[list[RequestEvent]] = queue.SimpleQueue()
+        request_id = self.submit(request, batches.put)
+        try:
+            for event in itertools.chain.from_iterable(iter(batches.get, None)):
+                yield event
+                if isinstance(event, Finished | Failed | Rejected):
+                    return
+        finally:
+            self.cancel(request_id)
+
+    def _supervise(self) -> None:
+        try:
+            while error := self._run_one_engine():
+                if not self.loaded.done():
+                    raise error
+                if self._restarts == MAX_RESTARTS:
+                    cause = f"Gave up after {MAX_RESTARTS} restarts in a row. {error.cause}"
+                    raise EngineError(cause, error.remedy)
+                self._restarts += 1
+                with self._lock:
+                    started = [key for key, entry in self._requests.items() if entry.received]
+                    self._fail(started, EngineError(error.cause, "It is restarting: try again."))
+                self._observer.engine_restarting(error)
+        except Exception as error:
+            self._end_with(error)
+
+    def _run_one_engine(self) -> EngineError | None:
+        """Returns why the engine died, or None if we stopped it."""
+        with self._lock:
+            if self._end:
+                return None
+            child = self._child = ChildProcess("runtime.engine", self._observer.engine_log)
+        loaded_at = refusal = None
+        for message in child.messages():
+            match message:
+                case list(events):
+                    self._route(events)
+                case Received(request_id):
+                    with self._lock, contextlib.suppress(KeyError):
+                        self._requests[request_id].received = True
+                case DevicesListed(devices):
+                    self.spec = self.spec or self._planner(devices)
+                    child.send(self.spec)
+                case LoadProgress(fraction):
+                    self._observer.load_progress(fraction)
+                case Loaded(info):
+                    loaded_at = time.monotonic()
+                    self._open_for_requests(child, info)
+                case LoadFailed():
+                    refusal = message
+        self.ready = False
+        status, log = child.wait()
+        if self._end:
+            return None
+        if loaded_at and time.monotonic() - loaded_at > _STABLE_AFTER_S:
+            self._restarts = 0
+        if refusal:
+            cause, remedy = refusal.cause, refusal.remedy
+        else:
+            reason, remedy = explain_exit(status, log, loading=not loaded_at)
+            name = self.spec.model_path.name if self.spec else "a model"
+            cause = f"The engine {'stopped' if loaded_at else f'could not load {name}'}: {reason}."
+        return EngineError(cause, remedy + self._keep_log(log))
+
+    def _open_for_requests(self, child: ChildProcess, info: ModelInfo) -> None:
+        self._observer.loading_ended()
+        with self._lock:
+            if self._end:
+                return
+            self.ready = True
+            for request_id, entry in list(self._requests.items()):
+                child.send(Generate(request_id, entry.request))
+                if entry.cancelled:
+                    child.send(Cancel(request_id))
+            if not self.loaded.done():
+                self.loaded.set_result(info)
+
+    def _route(self, events: list[RequestEvent]) -> None:
+        by_request: dict[int, list[RequestEvent]] = {}
+        for event in events:
+            by_request.setdefault(event.request_id, []).append(event)
+        with self._lock:
+            for request_id, own_events in by_request.items():
+                if not (entry := self._requests.get(request_id)):
+                    continue
+                entry.texts += [event.text for event in own_events if isinstance(event, Text)]
+                last = own_events[-1]
+                if isinstance(last, Finished | Failed | Rejected):
+                    del self._requests[request_id]
+                if isinstance(last, Finished):
+                    self._observer.reply_finished(entry.request, "".join(entry.texts), last)
+                    if last.reason is not FinishReason.CANCELLED:
+                        self._restarts = 0
+                entry.deliver(own_events)
+
+    def _fail(self, request_ids: list[int], error: Exception) -> None:
+        if not isinstance(error, EngineError):
+            error = EngineError("Pannier has stopped.", "See its log.")
+        self._route([Failed(request_id, error.cause, error.remedy) for request_id in request_ids])
+
+    def _end_with(self, error: Exception) -> None:
+        with self._lock:
+            if self._end:
+                return
+            self._end, self.ready = error, False
+            self._fail(list(self._requests), error)
+            if self._child:
+                self._child.kill()
+            if not self.loaded.done():
+                self.loaded.set_exception(error)
+            self.ended.set_result(error)
+
+    def _keep_log(self, log: list[str]) -> str:
+        path = self._log_folder / "engine.log"
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_text("\n".join(log) + "\n", encoding="utf-8")
+        except OSError:
+            return ""
+        return f" The engine's log is in {path}"

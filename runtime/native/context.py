@@ -1,0 +1,192 @@
+"""A model's working state: the batch that it reads, and the cache of every sequence."""
+
+import ctypes
+import os
+from collections.abc import Sequence
+from ctypes import c_float, c_size_t, c_uint8, c_void_p
+from dataclasses import dataclass
+from typing import Any
+
+import llama_cpp.llama_cpp as llama
+import numpy as np
+from numpy.typing import NDArray
+
+from runtime.errors import EngineError
+from runtime.native.library import bind, new_thread_pool
+from runtime.native.model import Model, NativeRefusal, not_a_text_model
+from runtime.protocol import LoadSpec, Lora
+
+Logits = NDArray[np.float32]
+
+# Values of ggml_type; the package lacks a constant for bf16.
+_CACHE_TYPES = {"f16": 1, "q4_0": 2, "q5_1": 7, "q8_0": 8, "bf16": 30}
+_NO_CACHE_ROOM = 1
+
+
+@dataclass(frozen=True)
+class Chunk:
+    """Tokens that continue one sequence."""
+
+    sequence: int
+    position: int
+    tokens: Sequence[int]
+    wants_logits: bool
+
+
+class Context:
+    def __init__(self, model: Model, spec: LoadSpec) -> None:
+        self._model = model
+        handle = llama.llama_init_from_model(model.handle, _parameters(spec))
+        if not handle:
+            raise NativeRefusal
+        self._handle = handle
+        memory = llama.llama_get_memory(handle)
+        if not memory:
+            raise not_a_text_model(spec)
+        self._memory = memory
+        self.cache_cells: int = llama.llama_n_ctx(handle)
+        self.batch_tokens: int = llama.llama_n_batch(handle)
+        self.window_tokens = model.window_tokens
+        self.has_recurrent_state = model.has_recurrent_state
+        self._batch = _Batch(self.batch_tokens, spec.sequences)
+        self._attach_thread_pools(spec)
+        if spec.lora:
+            self._apply_lora(spec.lora)
+
+    def read(self, chunks: Sequence[Chunk]) -> list[Logits | None] | None:
+        """Each chunk's logits, valid until the next read. None, with no change, if out of room."""
+        last_rows = self._batch.fill(chunks)
+        status = llama.llama_decode(self._handle, self._batch.native)
+        if status == _NO_CACHE_ROOM:
+            return None
+        if status != 0:
+            raise RuntimeError(f"llama_decode failed with status {status}")
+        # A GPU returns before it is done, and the scheduler times each batch.
+        llama.llama_synchronize(self._handle)
+        return [
+            self._logits(row) if chunk.wants_logits else None
+            for chunk, row in zip(chunks, last_rows, strict=True)
+        ]
+
+    def warm_up(self) -> None:
+        """Fail now, and not at the first request, if the model cannot compute."""
+        self.read([Chunk(0, 0, [self._model.vocabulary.bos or 0] * 2, wants_logits=True)])
+        self.truncate(0, 0)
+
+    def truncate(self, sequence: int, length: int) -> bool:
+        return bool(llama.llama_memory_seq_rm(self._memory, sequence, length or -1, -1))
+
+    def share(self, source: int, target: int, length: int) -> None:
+        llama.llama_memory_seq_cp(self._memory, source, target, 0, length)
+
+    def oldest_position(self, sequence: int) -> int:
+        return int(llama.llama_memory_seq_pos_min(self._memory, sequence))
+
+    def save(self, sequence: int) -> bytearray:
+        state = bytearray(llama.llama_state_seq_get_size(self._handle, sequence))
+        llama.llama_state_seq_get_data(self._handle, _c_bytes(state), len(state), sequence)
+        return state
+
+    def restore(self, sequence: int, state: bytearray) -> bool:
+        size = llama.llama_state_seq_set_data(self._handle, _c_bytes(state), len(state), sequence)
+        return bool(size)
+
+    def _logits(self, row: int) -> Logits:
+        address = ctypes.addressof(llama.llama_get_logits_ith(self._handle, row).contents)
+        values = (c_float * self._model.vocabulary.size).from_address(address)
+        return np.frombuffer(values, np.float32)
+
+    def _attach_thread_pools(self, spec: LoadSpec) -> None:
+        # Without a pool, builds that lack OpenMP start new threads for every token.
+        pools = {
+            threads: new_thread_pool(threads) for threads in {spec.threads, spec.batch_threads}
+        }
+        attach = bind("llama_attach_threadpool", None, c_void_p, c_void_p, c_void_p)
+        attach(self._handle, pools[spec.threads], pools[spec.batch_threads])
+
+    def _apply_lora(self, lora: Lora) -> None:
+        adapter = llama.llama_adapter_lora_init(self._model.handle, os.fsencode(lora.path))
+        if not adapter:
+            raise EngineError(
+                f"The LoRA adapter {lora.path.name} cannot be applied to this model.",
+                "Use a GGUF adapter that was made for this base model, or drop --lora.",
+            )
+        apply = bind(
+            "llama_set_adapters_lora", ctypes.c_int32, c_void_p, c_void_p, c_size_t, c_void_p
+        )
+        adapters = (c_void_p * 1)(ctypes.cast(adapter, c_void_p))
+        apply(self._handle, adapters, 1, (c_float * 1)(lora.strength))
+
+
+class _Batch:
+    """llama_batch over numpy arrays: the newer batch API costs several calls for each token."""
+
+    def __init__(self, capacity: int, sequences: int) -> None:
+        self._tokens = np.zeros(capacity, np.int32)
+        self._positions = np.zeros(capacity, np.int32)
+        self._owner_counts = np.ones(capacity, np.int32)
+        self._owners = np.zeros(capacity, np.uintp)
+        self._wants_logits = np.zeros(capacity, np.int8)
+        self._sequence_ids = np.arange(sequences, dtype=np.int32)
+        self._sequence_addresses = [
+            self._sequence_ids[sequence:].ctypes.data for sequence in range(sequences)
+        ]
+        self.native = llama.llama_batch()
+        field_types: dict[str, Any] = dict(llama.llama_batch._fields_)  # type: ignore[arg-type]
+        for name, array in (
+            ("token", self._tokens),
+            ("pos", self._positions),
+            ("n_seq_id", self._owner_counts),
+            ("seq_id", self._owners),
+            ("logits", self._wants_logits),
+        ):
+            setattr(self.native, name, array.ctypes.data_as(field_types[name]))
+
+    def fill(self, chunks: Sequence[Chunk]) -> list[int]:
+        """Returns the row of each chunk's last token."""
+        self._wants_logits.fill(False)
+        last_rows = []
+        end = 0
+        for chunk in chunks:
+            start, end = end, end + len(chunk.tokens)
+            self._tokens[start:end] = chunk.tokens
+            self._positions[start:end] = np.arange(chunk.position, chunk.position + end - start)
+            self._owners[start:end] = self._sequence_addresses[chunk.sequence]
+            self._wants_logits[end - 1] = chunk.wants_logits
+            last_rows.append(end - 1)
+        self.native.n_tokens = end
+        return last_rows
+
+
+def _parameters(spec: LoadSpec) -> llama.llama_context_params:
+    parameters: llama.llama_context_params = llama.llama_context_default_params()
+    parameters.n_ctx = spec.context_tokens
+    parameters.n_batch = spec.batch_tokens
+    parameters.n_ubatch = spec.micro_batch_tokens
+    parameters.n_seq_max = spec.sequences
+    # The default reserves a row of logits for every token of a batch.
+    parameters.n_outputs_max = spec.sequences
+    # One pool of cells, so that a lone request has the whole context and prefixes can be shared.
+    parameters.kv_unified = True
+    parameters.n_threads = spec.threads
+    parameters.n_threads_batch = spec.batch_threads
+    parameters.flash_attn_type = (
+        llama.LLAMA_FLASH_ATTN_TYPE_AUTO
+        if spec.flash_attention
+        else llama.LLAMA_FLASH_ATTN_TYPE_DISABLED
+    )
+    parameters.type_k = _CACHE_TYPES[spec.key_cache_type]
+    parameters.type_v = _CACHE_TYPES[spec.value_cache_type]
+    parameters.offload_kqv = spec.cache_on_gpu
+    parameters.swa_full = spec.full_window_cache
+    parameters.rope_freq_base = spec.rope_base
+    parameters.rope_freq_scale = spec.rope_scale
+    if spec.rope_scale:
+        # A model that declares "no scaling" would otherwise ignore the scale.
+        parameters.rope_scaling_type = llama.LLAMA_ROPE_SCALING_TYPE_LINEAR
+    parameters.no_perf = True
+    return parameters
+
+
+def _c_bytes(data: bytearray) -> Any:
+    return (c_uint8 * len(data)).from_buffer(data)

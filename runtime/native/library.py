@@ -1,0 +1,44 @@
+"""Starts llama.cpp, and binds the ggml functions that llama-cpp-python leaves out."""
+
+import ctypes
+import sys
+from ctypes import c_char_p, c_int, c_size_t, c_void_p
+from functools import cache
+from typing import Any
+
+import llama_cpp.llama_cpp as llama
+
+
+@cache
+def start_backends() -> None:
+    # The package's own logger misnumbers the levels and hides errors. With none set, the whole
+    # log goes to stderr, where the parent keeps it even when we abort.
+    bind("llama_log_set", None, c_void_p, c_void_p)(None, None)
+    llama.llama_backend_init()
+
+
+@cache
+def _libraries() -> list[ctypes.CDLL]:
+    # The wheel holds several copies of libggml, and only libllama's handle leads to the one in
+    # use. Windows does not search a handle's dependencies, but finds a loaded DLL by its name.
+    if sys.platform == "win32":
+        return [llama._lib, ctypes.CDLL("ggml.dll"), ctypes.CDLL("ggml-base.dll")]
+    return [llama._lib]
+
+
+def bind(name: str, result: Any, *arguments: Any) -> Any:
+    library = next(library for library in _libraries() if hasattr(library, name))
+    return ctypes.CFUNCTYPE(result, *arguments)((name, library))
+
+
+def bind_from_backend(registry: int, name: str, result: Any, *arguments: Any) -> Any:
+    look_up = bind("ggml_backend_reg_get_proc_address", c_void_p, c_void_p, c_char_p)
+    return ctypes.CFUNCTYPE(result, *arguments)(look_up(registry, name.encode()))
+
+
+def new_thread_pool(threads: int) -> int:
+    # Room for ggml_threadpool_params: a mask of 512 CPUs and a few scalars.
+    parameters = (c_size_t * 128)()
+    bind("ggml_threadpool_params_init", None, c_void_p, c_int)(parameters, threads)
+    cpu = bind("ggml_backend_reg_by_name", c_void_p, c_char_p)(b"CPU")
+    return int(bind_from_backend(cpu, "ggml_threadpool_new", c_void_p, c_void_p)(parameters))

@@ -1,0 +1,73 @@
+"""Text to tokens and back. It only reads the model, so any thread may use it."""
+
+import ctypes
+from ctypes import c_bool, c_int32, c_void_p
+
+import llama_cpp.llama_cpp as llama
+
+from runtime.errors import EngineError
+from runtime.native.library import bind
+
+
+class Vocabulary:
+    def __init__(self, model: llama.llama_model_p, add_bos: bool) -> None:
+        handle = llama.llama_model_get_vocab(model)
+        if not handle or llama.llama_vocab_type(handle) == llama.LLAMA_VOCAB_TYPE_NONE:
+            raise EngineError(
+                "The model has no vocabulary, so it cannot read or write text.",
+                "Download a GGUF that includes its tokenizer.",
+            )
+        self.handle = handle
+        self.size = llama.llama_vocab_n_tokens(handle)
+        self.bos = _known(llama.llama_vocab_bos(handle))
+        self.eos = _known(llama.llama_vocab_eos(handle))
+        self.adds_bos = add_bos and llama.llama_vocab_get_add_bos(handle)
+        is_end = bind("llama_vocab_is_eog", c_bool, c_void_p, c_int32)
+        self.end_tokens = frozenset(token for token in range(self.size) if is_end(handle, token))
+        self.suppressed_tokens = self._suppressed_tokens()
+
+    def tokenize(self, text: str) -> list[int]:
+        """Special tokens are read from their text, and none is added."""
+        # JavaScript clients cut strings in the middle of a surrogate pair.
+        data = text.encode(errors="replace")
+        capacity = len(data) // 2 + 8
+        while True:
+            tokens = (llama.llama_token * capacity)()
+            count = llama.llama_tokenize(
+                self.handle, data, len(data), tokens, capacity, False, True
+            )
+            if count >= 0:
+                return tokens[:count]
+            capacity = -count
+
+    def piece(self, token: int, render_special: bool) -> bytes:
+        """A token's bytes, which may be part of a character."""
+        capacity = 64
+        while True:
+            buffer = ctypes.create_string_buffer(capacity)
+            size = llama.llama_token_to_piece(
+                self.handle, token, buffer, capacity, 0, render_special
+            )
+            if size >= 0:
+                return buffer.raw[:size]
+            capacity = -size
+
+    def special_text(self, token: int | None) -> str:
+        return "" if token is None else self.piece(token, True).decode(errors="replace")
+
+    def control_token(self, text: str) -> int | None:
+        """The control token that is written as exactly this text, if there is one."""
+        match self.tokenize(text):
+            case [token] if llama.llama_vocab_is_control(self.handle, token):
+                return token
+        return None
+
+    def _suppressed_tokens(self) -> list[int]:
+        count = c_int32()
+        read = bind("llama_vocab_get_suppress_tokens", ctypes.POINTER(c_int32), c_void_p, c_void_p)
+        tokens = read(self.handle, ctypes.byref(count))
+        return [tokens[index] for index in range(count.value)]
+
+
+def _known(token: int) -> int | None:
+    return None if token == llama.LLAMA_TOKEN_NULL else token

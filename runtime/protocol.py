@@ -1,0 +1,243 @@
+"""Every value that crosses a process boundary."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import Enum, IntEnum
+from pathlib import Path
+from typing import Literal
+
+ALL_LAYERS = -1
+
+SplitMode = Literal["layer", "tensor"]
+
+
+@dataclass(frozen=True)
+class Device:
+    """A GPU, as the engine lists it."""
+
+    name: str
+    backend: str
+    description: str
+    free_bytes: int
+    total_bytes: int
+    integrated: bool = False
+
+
+@dataclass(frozen=True)
+class TensorOverride:
+    pattern: str
+    device: str
+
+
+@dataclass(frozen=True)
+class Lora:
+    path: Path
+    strength: float
+
+
+@dataclass(frozen=True)
+class LoadSpec:
+    """All that the engine needs to load a model. Nothing in it is left to decide."""
+
+    model_path: Path
+    context_tokens: int
+    threads: int
+    batch_threads: int
+    sequences: int = 4
+    batch_tokens: int = 512
+    micro_batch_tokens: int = 512
+    devices: tuple[str, ...] = ()
+    gpu_layers: int = 0
+    tensor_split: tuple[float, ...] = ()
+    main_gpu: int = 0
+    split_mode: SplitMode = "layer"
+    tensor_overrides: tuple[TensorOverride, ...] = ()
+    metadata_overrides: Mapping[str, bool | int | float | str] = field(default_factory=dict)
+    flash_attention: bool = True
+    key_cache_type: str = "f16"
+    value_cache_type: str = "f16"
+    cache_on_gpu: bool = True
+    full_window_cache: bool = False
+    mmap: bool = False
+    mlock: bool = False
+    # Zero keeps the model's own value.
+    rope_base: float = 0.0
+    rope_scale: float = 0.0
+    lora: Lora | None = None
+    add_bos: bool = True
+    reuse_prefix: bool = True
+
+
+@dataclass(frozen=True)
+class ModelInfo:
+    context_tokens: int
+    sequences: int
+    chat_template: str
+    bos_text: str
+    eos_text: str
+
+
+class SamplerStep(IntEnum):
+    """The numbers are those of KoboldCpp's `sampler_order`."""
+
+    TOP_K = 0
+    TOP_A = 1
+    TOP_P = 2
+    TAIL_FREE = 3
+    TYPICAL = 4
+    TEMPERATURE = 5
+    PENALTIES = 6
+
+
+DEFAULT_SAMPLER_ORDER = tuple(map(SamplerStep, (6, 0, 1, 3, 4, 2, 5)))
+
+
+@dataclass(frozen=True)
+class Sampling:
+    """The defaults pick the likeliest token."""
+
+    temperature: float = 0.0
+    top_k: int = 0
+    top_p: float = 1.0
+    min_p: float = 0.0
+    typical_p: float = 1.0
+    repeat_penalty: float = 1.0
+    presence_penalty: float = 0.0
+    frequency_penalty: float = 0.0
+    penalty_window_tokens: int = 320
+    order: tuple[SamplerStep, ...] = DEFAULT_SAMPLER_ORDER
+    seed: int | None = None
+    logit_bias: Mapping[int, float] = field(default_factory=dict)
+    ban_end_tokens: bool = False
+    grammar: str = ""
+
+
+@dataclass(frozen=True)
+class GenerationRequest:
+    prompt: str
+    # Goes before the prompt, and outlasts it when the context overflows.
+    memory: str = ""
+    # None is the rest of the context.
+    reply_tokens: int | None = None
+    context_tokens: int | None = None
+    # On overflow, shorten the reply before cutting the prompt.
+    prompt_first: bool = False
+    sampling: Sampling = field(default_factory=Sampling)
+    stops: tuple[str, ...] = ()
+    trim_stop: bool = True
+    stop_at_end_token: bool = True
+    render_special: bool = False
+    streamed: bool = True
+
+
+# From the host to the engine, after one LoadSpec.
+
+
+@dataclass(frozen=True)
+class Generate:
+    request_id: int
+    request: GenerationRequest
+
+
+@dataclass(frozen=True)
+class Cancel:
+    request_id: int
+
+
+# From the engine to the host.
+
+
+@dataclass(frozen=True)
+class DevicesListed:
+    devices: tuple[Device, ...]
+
+
+@dataclass(frozen=True)
+class LoadProgress:
+    fraction: float
+
+
+@dataclass(frozen=True)
+class Loaded:
+    info: ModelInfo
+
+
+@dataclass(frozen=True)
+class LoadFailed:
+    cause: str
+    remedy: str
+
+
+@dataclass(frozen=True)
+class Received:
+    """Until this comes, the request cannot be what killed an engine, and may be sent again."""
+
+    request_id: int
+
+
+@dataclass(frozen=True)
+class Accepted:
+    request_id: int
+
+
+@dataclass(frozen=True)
+class Rejected:
+    request_id: int
+    field: str
+    problem: str
+
+
+@dataclass(frozen=True)
+class Text:
+    request_id: int
+    text: str
+
+
+class FinishReason(Enum):
+    END_TOKEN = "end token"
+    STOP_STRING = "stop string"
+    LENGTH = "length"
+    CANCELLED = "cancelled"
+
+
+@dataclass(frozen=True)
+class Finished:
+    request_id: int
+    reason: FinishReason
+    prompt_tokens: int = 0
+    cached_tokens: int = 0
+    reply_tokens: int = 0
+    prompt_s: float = 0.0
+    # From the first token, which reading the prompt yields, to the last.
+    reply_s: float = 0.0
+
+    @property
+    def reply_tokens_per_s(self) -> float:
+        return (self.reply_tokens - 1) / self.reply_s if self.reply_tokens > 1 else 0.0
+
+
+@dataclass(frozen=True)
+class Failed:
+    request_id: int
+    cause: str
+    remedy: str
+
+
+# A request ends with exactly one Rejected, Finished or Failed.
+RequestEvent = Accepted | Rejected | Text | Finished | Failed
+
+
+# To and from the child that renders chat templates.
+
+
+@dataclass(frozen=True)
+class RenderTemplate:
+    template: str
+    variables: Mapping[str, object]
+
+
+@dataclass(frozen=True)
+class TemplateFailed:
+    problem: str
+    # The template itself turned the conversation down, as opposed to being broken.
+    refused: bool
