@@ -1,0 +1,1 @@
+"""Decides what to run: settings, hardware, models and the plan."""

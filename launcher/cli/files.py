@@ -1,0 +1,90 @@
+"""Opens the files that a launch needs."""
+
+import os
+import re
+from collections.abc import Mapping
+from pathlib import Path
+
+from launcher.cli.terminal import say, show_notices
+from launcher.models.starter import fetch_starter, starter_path
+from launcher.settings.notices import left_out_features
+from launcher.settings.options import run, server, text
+from launcher.settings.paths import MissingFile, find_setting
+from launcher.settings.resolve import load_settings
+from launcher.settings.values import Settings
+from runtime.api.listener import check_certificate
+from runtime.api.options import Certificate
+from runtime.chat.formatter import ChatOptions
+from runtime.errors import UsageError
+
+MAX_TEMPLATE_BYTES = 1 << 20
+_TEMPLATE_TAG = re.compile(r"\{[%{][^{}]*\bmessages\b")
+
+
+def settings_for(flags: Mapping[str, object]) -> Settings:
+    if flags.get(run.STARTER.key):
+        flags = {**flags, text.MODEL.key: str(starter_path())}
+    return load_settings(flags, os.environ)
+
+
+def require_model(settings: Settings) -> None:
+    if settings[text.MODEL]:
+        return
+    remedy = "Name a GGUF file with --model, or try --starter. pannier --help lists the flags."
+    if features := left_out_features(settings):
+        cause = f"There is nothing to run: no text model is named, and Pannier lacks {features}."
+        raise UsageError(cause, remedy)
+    raise UsageError("There is nothing to run: no model is named.", remedy)
+
+
+def model_path(settings: Settings) -> Path:
+    require_model(settings)
+    if settings[text.MODEL] == str(starter_path()):
+        return fetch_starter(say)
+    return find_setting(settings, settings[text.MODEL], "model")
+
+
+def lora_path(settings: Settings) -> Path | None:
+    return _optional(settings, (settings[text.LORA] or ("",))[0], "lora")
+
+
+def certificate(settings: Settings) -> Certificate | None:
+    if not (pair := settings[server.CERTIFICATE]):
+        return None
+    found = Certificate(*(find_setting(settings, typed, "ssl") for typed in pair))
+    check_certificate(found)
+    return found
+
+
+def chat_options(settings: Settings) -> ChatOptions:
+    variables = dict(settings[text.TEMPLATE_VARIABLES])
+    if settings[text.THINKING] != "default":
+        variables["enable_thinking"] = settings[text.THINKING] == "true"
+    path = _optional(settings, settings[text.CHAT_TEMPLATE], "jinjatemplate")
+    return ChatOptions(_read_template(path) if path else "", variables)
+
+
+def _read_template(path: Path) -> str:
+    try:
+        small = path.stat().st_size <= MAX_TEMPLATE_BYTES
+        template = path.read_text(encoding="utf-8-sig") if small else ""
+    except (OSError, UnicodeDecodeError) as error:
+        remedy = "Give --jinjatemplate a readable UTF-8 file."
+        raise UsageError(f"Cannot read the chat template {path}: {error}.", remedy) from None
+    # /props shows the template to anyone, so a config must not be able to name just any file.
+    if path.suffix.lower() == ".json" or not _TEMPLATE_TAG.search(template):
+        raise UsageError(
+            f"{path} is not a chat template.",
+            "Give --jinjatemplate a Jinja file of up to 1 MiB that uses the variable 'messages'.",
+        )
+    return template
+
+
+def _optional(settings: Settings, typed: str, flag: str) -> Path | None:
+    try:
+        return find_setting(settings, typed, flag) if typed else None
+    except MissingFile as missing:
+        if not settings[run.IGNORE_MISSING]:
+            raise
+        show_notices([f"{missing.cause} It is skipped."])
+        return None

@@ -1,0 +1,71 @@
+"""The `pannier` command."""
+
+import importlib
+import io
+import os
+import sys
+from collections.abc import Sequence
+
+from launcher.cli.terminal import show_error
+from runtime.errors import PannierError
+
+# Each is a module of this package, with a function run(arguments) that returns the exit code.
+COMMANDS = {
+    "config": ("config [FILE] [flags] [--json]", "Show each setting in force, and its source."),
+    "pull": ("pull starter", "Download the starter model, and print its path."),
+}
+_INTRODUCTION = """\
+Runs a GGUF language model, with KoboldCpp's files, flags and API.
+
+Usage: pannier [MODEL|CONFIG] [PORT] [flags]
+
+Examples:
+  pannier --starter --prompt "Once upon a time"
+  pannier model.gguf --contextsize 16384
+  pannier old.kcpps --port 5002 --exportconfig new.kcpps
+"""
+_CLOSING = """\
+KoboldCpp's other flags and spellings are accepted too: see docs/options.md.
+--no-KEY, as in --no-launch, takes back a switch that a config turns on."""
+_INTERRUPTED = 130
+_PIPE_CLOSED = 141
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    for stream in (sys.stdin, sys.stdout):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="replace")
+    try:
+        return _dispatch(sys.argv[1:] if arguments is None else arguments)
+    except PannierError as error:
+        show_error(error)
+        return error.exit_code
+    except KeyboardInterrupt:
+        return _INTERRUPTED
+    except BrokenPipeError:
+        # Or Python would complain again as it flushes stdout on its way out.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return _PIPE_CLOSED
+
+
+def _dispatch(arguments: Sequence[str]) -> int:
+    command = arguments[0] if arguments and arguments[0] in COMMANDS else None
+    if "--help" in arguments or "-h" in arguments:
+        print(_command_help(command) if command else _help())
+        return 0
+    module = importlib.import_module(f"launcher.cli.{command or 'launch'}")
+    exit_code: int = module.run(arguments[1:] if command else arguments)
+    sys.stdout.flush()
+    return exit_code
+
+
+def _command_help(command: str) -> str:
+    usage, summary = COMMANDS[command]
+    return f"  pannier {usage}\n      {summary}"
+
+
+def _help() -> str:
+    from launcher.settings.reference import flags_help
+
+    commands = "\n".join(map(_command_help, COMMANDS))
+    return f"{_INTRODUCTION}\nCommands:\n{commands}\n\n{flags_help()}\n\n{_CLOSING}"

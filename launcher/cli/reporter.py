@@ -1,0 +1,83 @@
+"""Tells the terminal what the engine is doing."""
+
+import contextlib
+import queue
+import sys
+import threading
+from typing import TYPE_CHECKING
+
+from launcher.cli.terminal import say
+from runtime.errors import EngineError
+from runtime.protocol import Finished, GenerationRequest
+
+if TYPE_CHECKING:
+    from rich.progress import Progress
+
+_EXCERPT_CHARACTERS = 300
+_MAX_UNWRITTEN_LINES = 10_000
+
+
+class Reporter:
+    def __init__(self, verbosity: int, show_text: bool) -> None:
+        self._verbosity = verbosity
+        self._show_text = show_text
+        self._bar: Progress | None = None
+        self._shown_quarters = 0
+        # A paused console or a pipe that nobody reads must not hold up replies.
+        self._lines: queue.Queue[str] = queue.Queue(_MAX_UNWRITTEN_LINES)
+        threading.Thread(target=self._write_lines, daemon=True).start()
+
+    def load_progress(self, fraction: float) -> None:
+        if not sys.stderr.isatty():
+            if int(fraction * 4) > self._shown_quarters:
+                self._shown_quarters = int(fraction * 4)
+                say(f"Loading: {self._shown_quarters * 25}%")
+            return
+        if not self._bar:
+            from rich.console import Console
+            from rich.progress import Progress
+
+            self._bar = Progress(
+                console=Console(stderr=True), transient=True, redirect_stdout=False
+            )
+            self._bar.add_task("Loading", total=1)
+            self._bar.start()
+        self._bar.update(self._bar.task_ids[0], completed=fraction)
+
+    def loading_ended(self) -> None:
+        if self._bar:
+            self._bar.stop()
+        self._bar, self._shown_quarters = None, 0
+
+    def engine_restarting(self, error: EngineError) -> None:
+        self.loading_ended()
+        say(f"{error} Restarting it.")
+
+    def engine_log(self, line: str) -> None:
+        if self._verbosity > 0:
+            self._log(f"engine: {line}")
+
+    def reply_finished(self, request: GenerationRequest, reply: str, finished: Finished) -> None:
+        if self._verbosity < 0:
+            return
+        if self._show_text:
+            prompt = request.memory + request.prompt
+            if not self._verbosity and len(prompt) > _EXCERPT_CHARACTERS:
+                prompt = f"...{prompt[-_EXCERPT_CHARACTERS:]}"
+            self._log(f"Prompt: {prompt}")
+            self._log(f"Reply: {reply}")
+        self._log(
+            f"Read {finished.prompt_tokens} tokens ({finished.cached_tokens} cached) "
+            f"in {finished.prompt_s:.2f} s, wrote {finished.reply_tokens} "
+            f"in {finished.reply_s:.2f} s ({finished.reply_tokens_per_s:.1f} a second); "
+            f"ended by {finished.reason.value}."
+        )
+
+    def _log(self, line: str) -> None:
+        with contextlib.suppress(queue.Full):
+            self._lines.put_nowait(line)
+
+    def _write_lines(self) -> None:
+        with contextlib.suppress(OSError):
+            while True:
+                say(self._lines.get())

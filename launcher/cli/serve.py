@@ -1,0 +1,90 @@
+"""`pannier MODEL`: the HTTP server."""
+
+import contextlib
+import os
+import re
+import signal
+import subprocess
+import sys
+import threading
+from collections.abc import Callable
+
+from launcher.cli import files
+from launcher.cli.engine import running_engine
+from launcher.cli.terminal import show_notices
+from launcher.settings.options import server, text
+from launcher.settings.values import Settings
+from launcher.units import MIB
+from runtime.api.listener import listen, local_url
+from runtime.api.options import ServerOptions
+
+_UNCHOSEN_QUEUE = 256
+
+
+def serve(settings: Settings) -> None:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with contextlib.suppress(KeyboardInterrupt):
+        _serve(settings)
+
+
+def _serve(settings: Settings) -> None:
+    model_path = files.model_path(settings)
+    options = server_options(settings, model_path.stem)
+    with (
+        listen(options.host, options.port) as listener,
+        running_engine(settings, model_path, log_requests=True) as host,
+    ):
+        # Imported only now, while the engine loads.
+        from runtime.api import server as http_server
+
+        url = local_url(listener, secure=bool(options.certificate))
+        http_server.serve(host, listener, options, on_ready=lambda: _announce(settings, url))
+
+
+def server_options(settings: Settings, model_stem: str) -> ServerOptions:
+    queue = settings[server.QUEUE]
+    waiting = {0: 0, 1: 10}.get(queue, queue - 1)
+    request_fields = settings[text.REQUEST_DEFAULTS]
+    chose_reply_length = settings.is_chosen(text.DEFAULT_REPLY)
+    return ServerOptions(
+        model_name=f"koboldcpp/{re.sub(r'[^A-Za-z0-9._-]', '', model_stem)}",
+        host=settings[server.HOST],
+        port=settings[server.PORT],
+        max_request_bytes=settings[server.MAX_REQUEST] * MIB,
+        max_waiting_requests=waiting if settings.is_chosen(server.QUEUE) else _UNCHOSEN_QUEUE,
+        password=settings[server.PASSWORD] or "",
+        certificate=files.certificate(settings),
+        allowed_hosts=settings[server.ALLOWED_HOSTS],
+        default_reply_tokens=settings[text.DEFAULT_REPLY] if chose_reply_length else None,
+        max_reply_tokens=max(settings[text.REPLY_LIMIT], 0) or None,
+        request_defaults=request_fields,
+        request_overrides=request_fields if settings[text.OVERWRITE_REQUESTS] else {},
+        chat=files.chat_options(settings),
+    )
+
+
+def _announce(settings: Settings, url: str) -> None:
+    body = '{"prompt": "Once upon a time", "max_length": 40}'
+    quoted = '"' + body.replace('"', '\\"') + '"' if os.name == "nt" else f"'{body}'"
+    password = ' -H "Authorization: Bearer PASSWORD"' if settings[server.PASSWORD] else ""
+    print(f"Ready at {url}  Try: curl {url}/api/v1/generate{password} -d {quoted}", flush=True)
+    if command := settings[server.ON_READY]:
+        _in_background(subprocess.run, command, shell=True)
+    if settings[server.OPEN_BROWSER]:
+        _open_browser(url)
+
+
+def _open_browser(url: str) -> None:
+    import webbrowser
+
+    # With no display, webbrowser would start a text browser over our log.
+    if sys.platform == "linux" and not any(
+        map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY", "BROWSER"))
+    ):
+        show_notices(["There is no display, so no browser is opened."])
+    else:
+        _in_background(webbrowser.open, url)
+
+
+def _in_background(work: Callable[..., object], *arguments: object, **options: object) -> None:
+    threading.Thread(target=work, args=arguments, kwargs=options, daemon=True).start()

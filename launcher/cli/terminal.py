@@ -1,0 +1,50 @@
+"""All output to the terminal. Results go to stdout; progress and notices go to stderr."""
+
+import re
+import sys
+from collections.abc import Iterable
+
+from launcher.settings.notices import WARNING
+from runtime.errors import PannierError
+
+# Configs, models and clients are strangers, and their text must not steer the terminal.
+_CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0a-\x1f\x7f-\x9f]")
+_BOLD_RED = "\x1b[1;31m{}\x1b[0m"
+
+
+def printable(text: str) -> str:
+    return _CONTROL_CHARACTERS.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
+def say(line: str) -> None:
+    _write(printable(line))
+
+
+def show_notices(notices: Iterable[str]) -> None:
+    for notice in notices:
+        if notice.startswith(WARNING):
+            _shout(notice)
+        else:
+            say(f"Note: {notice}")
+
+
+def show_error(error: PannierError) -> None:
+    _shout(f"Error: {error.cause}")
+    if error.remedy:
+        say(error.remedy)
+
+
+def write_reply(text: str) -> None:
+    if sys.stdout.isatty():
+        text = "\n".join(map(printable, text.replace("\r", "").split("\n")))
+    print(text, end="", flush=True)
+
+
+def _shout(line: str) -> None:
+    _write((_BOLD_RED if sys.stderr.isatty() else "{}").format(printable(line)))
+
+
+def _write(line: str) -> None:
+    # One write, because several threads log.
+    sys.stderr.write(f"{line}\n")
+    sys.stderr.flush()

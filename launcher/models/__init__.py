@@ -1,0 +1,1 @@
+"""Model files: reading, fetching and converting them."""

@@ -1,0 +1,34 @@
+"""Names what a file is, when it is not the GGUF that it was taken for."""
+
+import re
+from pathlib import Path
+
+from runtime.errors import EngineError
+
+_FIND_GGUF = "Download a GGUF version of the model."
+_DIRECT_LINK = "Download it again by its direct link: on Hugging Face, /resolve/ and not /blob/."
+
+# By how the file begins.
+_KINDS = (
+    (rb"\Z", "empty", "Download the file again."),
+    (rb"(?i)(\xef\xbb\xbf)?\s*<(!doctype|html|head|\?xml)", "a web page", _DIRECT_LINK),
+    (rb"version https://git-lfs", "a Git LFS pointer", f"Run 'git lfs pull'. Or: {_DIRECT_LINK}"),
+    (rb"lmgg|fmgg|tjgg|algg", "in the GGML format that GGUF replaced in 2023", _FIND_GGUF),
+    (rb'(?s).{4}\0{4}\{\s*"', "a safetensors file", _FIND_GGUF),
+    (rb"PK\x03\x04", "a zip archive or a PyTorch checkpoint", f"Unpack it. Or: {_FIND_GGUF}"),
+    (
+        rb"(\xef\xbb\xbf)?\s*\{",
+        "JSON text",
+        "If it is a config, name it .kcpps or pass it to --config.",
+    ),
+    (rb"\0{16}", "all zeros where its header belongs", "Let the download finish, or repeat it."),
+)
+
+
+def explain_not_gguf(path: Path, start: bytes) -> EngineError:
+    for pattern, kind, remedy in _KINDS:
+        if re.match(pattern, start):
+            return EngineError(f"{path.name} is not a GGUF model: it is {kind}.", remedy)
+    return EngineError(
+        f"{path.name} is not a GGUF model: it does not begin with 'GGUF'.", _FIND_GGUF
+    )

@@ -1,0 +1,1 @@
+"""Pure decisions: settings, a model and a machine in, a plan out."""

@@ -1,0 +1,105 @@
+"""Which of the engine's GPUs the settings ask for."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from launcher.settings.options.hardware import (
+    CPU_ONLY,
+    CUDA,
+    DEVICES,
+    GPU_LAYERS,
+    MAIN_GPU,
+    TENSOR_SPLIT,
+    VULKAN,
+)
+from launcher.settings.values import Settings
+from runtime.protocol import Device
+
+# The engine's names for its backends, the fastest first.
+_BACKENDS = ("CUDA", "ROCm", "MUSA", "MTL", "SYCL", "Vulkan")
+_CUDA_LIKE = _BACKENDS[:3]
+
+
+@dataclass(frozen=True)
+class GpuChoice:
+    gpus: tuple[Device, ...] = ()
+    # One for each GPU; empty if the user gave none.
+    shares: tuple[float, ...] = ()
+    main: int = 0
+
+
+def choose_gpus(settings: Settings, available: Sequence[Device], notices: list[str]) -> GpuChoice:
+    gpus = _asked_for(settings, available, notices)
+    shares = settings[TENSOR_SPLIT] or ()
+    if gpus and any(shares[len(gpus) :]):
+        notices.append(
+            f"tensor_split has {len(shares)} shares for {len(gpus)} GPU(s); the rest are ignored."
+        )
+    shares = (*shares, *[0.0] * len(gpus))[: len(gpus)]
+    main = settings[MAIN_GPU]
+    if main < 0 and settings[TENSOR_SPLIT]:
+        main = next(iter(_cuda_numbers(settings)), 0)
+    return GpuChoice(
+        tuple(gpus), shares if any(shares) else (), main if 0 <= main < len(gpus) else 0
+    )
+
+
+def _asked_for(settings: Settings, available: Sequence[Device], notices: list[str]) -> list[Device]:
+    names = re.findall(r"[^,\s]+", settings[DEVICES].lower())
+    if settings[CPU_ONLY] or names == ["none"]:
+        return []
+    if names:
+        by_name = {gpu.name.lower(): gpu for gpu in available}
+        if found := [by_name[name] for name in dict.fromkeys(names) if name in by_name]:
+            if missing := [name for name in names if name not in by_name]:
+                notices.append(f"There is no device {', '.join(missing)}; the others are used.")
+            return found
+        return _instead_of(f"The device {settings[DEVICES]}", available, notices)
+    if settings[CUDA] is not None:
+        numbers = [] if settings[TENSOR_SPLIT] else _cuda_numbers(settings)[:1]
+        return _of_backend("CUDA", _CUDA_LIKE, numbers, available, notices)
+    if (ids := settings[VULKAN]) is not None:
+        return _of_backend("Vulkan", ("Vulkan",), ids, available, notices)
+    if settings[GPU_LAYERS] == 0:
+        return []
+    if not available and settings[GPU_LAYERS] > 0:
+        notices.append("gpulayers asks for a GPU, but the engine has none: the CPU is used.")
+    return _best(available)
+
+
+def _of_backend(
+    label: str,
+    backends: Sequence[str],
+    numbers: Sequence[int],
+    available: Sequence[Device],
+    notices: list[str],
+) -> list[Device]:
+    gpus = [gpu for gpu in available if gpu.backend in backends]
+    if not gpus:
+        return _instead_of(label, available, notices)
+    if missing := [str(number) for number in numbers if number >= len(gpus)]:
+        notices.append(f"There is no {label} GPU number {', '.join(missing)}; the others are used.")
+    return [gpus[number] for number in dict.fromkeys(numbers) if number < len(gpus)] or _best(gpus)
+
+
+def _instead_of(label: str, available: Sequence[Device], notices: list[str]) -> list[Device]:
+    gpus = _best(available)
+    other = gpus[0].backend if gpus else "the CPU"
+    notices.append(f"{label} is not available in this build on this machine, so {other} is used.")
+    return gpus
+
+
+def _best(gpus: Sequence[Device]) -> list[Device]:
+    """One backend's GPUs, since two backends may list the same card."""
+
+    def rank(gpu: Device) -> tuple[bool, int]:
+        known = gpu.backend in _BACKENDS
+        return gpu.integrated, _BACKENDS.index(gpu.backend) if known else len(_BACKENDS)
+
+    best = min(map(rank, gpus), default=None)
+    return [gpu for gpu in gpus if rank(gpu) == best]
+
+
+def _cuda_numbers(settings: Settings) -> list[int]:
+    return [int(word) for word in settings[CUDA] or () if word.isdigit()]

@@ -1,0 +1,35 @@
+"""Rules that put single tensors somewhere else than their layer."""
+
+from collections.abc import Iterable, Sequence
+
+from launcher.models.layout import ModelLayout
+from launcher.settings.options.hardware import CPU_EXPERT_LAYERS, TENSOR_OVERRIDES
+from launcher.settings.structured import parse_tensor_overrides
+from launcher.settings.values import Settings
+from runtime.protocol import Device, TensorOverride
+
+CPU = "CPU"
+EXPERT_TENSORS = r"ffn_(up|down|gate|gate_up)_(ch|)exps"
+
+
+def in_blocks(blocks: Iterable[int], tensors: str, device: str) -> TensorOverride:
+    return TensorOverride(rf"blk\.({'|'.join(map(str, blocks))})\.{tensors}", device)
+
+
+def asked_overrides(
+    settings: Settings, model: ModelLayout, gpus: Sequence[Device], notices: list[str]
+) -> tuple[TensorOverride, ...]:
+    names = {name.lower(): name for name in (CPU, *(gpu.name for gpu in gpus))}
+    asked = parse_tensor_overrides(settings[TENSOR_OVERRIDES])
+    rules = [
+        TensorOverride(rule.pattern, names[rule.device.lower()])
+        for rule in asked
+        if rule.device.lower() in names
+    ]
+    if absent := dict.fromkeys(rule.device for rule in asked if rule.device.lower() not in names):
+        notices.append(
+            f"overridetensors rules for absent devices are dropped: {', '.join(absent)}."
+        )
+    if blocks := min(settings[CPU_EXPERT_LAYERS], model.block_count):
+        rules.append(in_blocks(range(blocks), EXPERT_TENSORS, CPU))
+    return tuple(rules)

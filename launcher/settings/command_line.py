@@ -1,0 +1,142 @@
+"""Reads KoboldCpp's command line: `[MODEL|CONFIG] [PORT] [flags]`."""
+
+import argparse
+import difflib
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import Any, NoReturn
+
+from launcher.settings.kinds import Kind, Switch
+from launcher.settings.option import flags_of
+from launcher.settings.options import ALL_OPTIONS
+from launcher.settings.reading import Unset, read_values
+from runtime.errors import UsageError
+
+CONFIG_SUFFIXES = (".kcpps", ".kcppt")
+SEE_HELP = "See pannier --help."
+# Word processors and chat programs turn "--" into one of the other two.
+_DASHES = "-\N{EN DASH}\N{EM DASH}"
+_EXCLUSIVE_KEYS = (
+    ("usecuda", "usevulkan", "usecpu", "useclblast"),
+    ("usecuda", "usevulkan", "noblas", "useclblast"),
+    ("model_param", "starter"),
+    ("showgui", "skiplauncher"),
+    ("usemmap", "nommap"),
+    ("noflashattention", "flashattention"),
+    ("noswa", "useswa"),
+    *(("cli", other) for other in ("launch", "benchmark", "nomodel", "admin")),
+)
+
+
+@dataclass(frozen=True)
+class _Given:
+    flag: str
+    raw: object
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        message = message.removeprefix("argument ")
+        raise UsageError(f"{message[0].upper()}{message[1:]}.", SEE_HELP)
+
+
+class _Record(argparse.Action):
+    def __call__(self, _: Any, given: argparse.Namespace, words: Any, flag: Any = None) -> None:
+        setattr(given, self.dest, _Given(flag, self.const if self.nargs == 0 else words))
+
+
+def parse_command_line(arguments: Sequence[str]) -> dict[str, object]:
+    """The values that it gives, by current key. `Unset` takes a file's value back."""
+    given: dict[str, _Given] = {}
+    remaining = []
+    for word in arguments:
+        if key := _negations().get(word):
+            given[key] = _Given(word, False)
+        elif (
+            re.fullmatch(r"-[a-z_-]{3,}", word) and f"-{word}" in _flags() and word not in _flags()
+        ):
+            # argparse would read -threads as -t with the value "hreads".
+            raise _unknown_flag(word)
+        else:
+            remaining.append(word)
+    namespace, positionals = _parser().parse_known_args(remaining)
+    given |= vars(namespace)
+    _add_positionals(given, positionals)
+    for keys in _EXCLUSIVE_KEYS:
+        clash = [given[key].flag for key in keys if key in given and given[key].raw is not False]
+        if len(clash) > 1:
+            raise UsageError(f"{clash[0]} and {clash[1]} cannot go together.", "Give one of them.")
+    raw = {key: each.raw for key, each in given.items()}
+    values = read_values(raw, lambda key: given[key].flag)
+    if values.get("host") is Unset:
+        # Typed on purpose, it means what it means in KoboldCpp: every interface.
+        values["host"] = "0.0.0.0"
+    return values
+
+
+def _add_positionals(given: dict[str, _Given], words: list[str]) -> None:
+    if unknown := [word for word in words if word.startswith(tuple(_DASHES)) and word != "--"]:
+        raise _unknown_flag(unknown[0])
+    for index, word in enumerate(word for word in words if word != "--"):
+        names_model = any(key in given for key in ("model_param", "config", "starter"))
+        if word.lower().partition("?")[0].endswith(CONFIG_SUFFIXES):
+            key, name = "config", "The config"
+        elif word.isdecimal() and (index or names_model):
+            key, name = "port", "The port"
+        else:
+            key, name = "model_param", "The model"
+        if key in given:
+            raise UsageError(
+                f"{name} is given twice: {word!r} comes after {_text(given[key].raw)!r}.",
+                "Give it once, and put quotes around a path or a prompt that holds spaces.",
+            )
+        given[key] = _Given(name, word)
+
+
+def _text(raw: object) -> str:
+    return " ".join(raw) if isinstance(raw, list) else str(raw)
+
+
+def _unknown_flag(word: str) -> UsageError:
+    flag = word.partition("=")[0]
+    by_name = {_bare_name(known): known for known in reversed(_flags())}
+    close = difflib.get_close_matches(_bare_name(flag), by_name, n=1, cutoff=0.7)
+    remedy = f"Did you mean {by_name[close[0]]}?" if close else SEE_HELP
+    return UsageError(f"There is no flag {flag}.", remedy)
+
+
+def _bare_name(flag: str) -> str:
+    return re.sub(f"[{_DASHES}_]", "", flag).lower()
+
+
+def _declared() -> Iterator[tuple[str, tuple[str, ...], Kind[Any]]]:
+    for option in ALL_OPTIONS:
+        yield option.key, option.flags, option.kind
+        for old in option.old_keys:
+            yield old.key, flags_of(old), old.kind or option.kind
+
+
+@cache
+def _flags() -> dict[str, None]:
+    return dict.fromkeys(flag for _, flags, _ in _declared() for flag in flags)
+
+
+@cache
+def _negations() -> dict[str, str]:
+    """--no-KEY takes back a switch. Kept from argparse, so that it spoils no abbreviation."""
+    return {f"--no-{each.key}": each.key for each in ALL_OPTIONS if isinstance(each.kind, Switch)}
+
+
+@cache
+def _parser() -> _Parser:
+    parser = _Parser(add_help=False, argument_default=argparse.SUPPRESS)
+    # Several options may share one old key.
+    for flags, (key, kind) in {
+        flags: (key, kind) for key, flags, kind in _declared() if flags
+    }.items():
+        parser.add_argument(
+            *flags, dest=key, action=_Record, nargs=kind.words, const=kind.bare_value
+        )
+    return parser

@@ -1,0 +1,97 @@
+"""What it takes to declare an option."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from enum import Enum, Flag, auto
+from typing import Any, Generic, TypeVar
+
+from launcher.settings.kinds import Kind
+
+T_co = TypeVar("T_co", covariant=True)
+
+
+class Group(Enum):
+    MODEL = "Model and context"
+    CHAT = "Replies and chat"
+    HARDWARE = "Hardware"
+    SERVER = "Server"
+    RUN = "Ways to run"
+    ADMIN = "Admin and model swap"
+    MEDIA = "Vision, speech, music and images"
+    OUTSIDE = "Outside services"
+    RETIRED = "Retired by KoboldCpp"
+
+
+class Risk(Flag):
+    NONE = 0
+    RUNS_PROGRAM = auto()
+    NETWORK = auto()
+    WRITES_FILE = auto()
+    SECRET = auto()
+
+
+class Fate(Enum):
+    EFFECTIVE = "takes effect"
+    ACCEPTED = "accepted"
+    LEFT_OUT = "left out"
+
+
+class Wins(Enum):
+    """When an old key beats the current one."""
+
+    IF_ABSENT = auto()
+    IF_UNSET = auto()
+    ALWAYS = auto()
+
+
+@dataclass(frozen=True)
+class OldKey:
+    """An earlier or second home of an option's value. It is a flag as well, unless `flags` says."""
+
+    key: str
+    # None: the option's own.
+    kind: Kind[Any] | None = None
+    # To the option's raw value, or to None where the old value says nothing about it.
+    convert: Callable[[Any], object] | None = None
+    wins: Wins = Wins.IF_ABSENT
+    flags: tuple[str, ...] | None = None
+
+
+class _SameAsDefault:
+    pass
+
+
+@dataclass(frozen=True, eq=False)
+class Option(Generic[T_co]):
+    key: str
+    kind: Kind[T_co]
+    default: T_co
+    group: Group
+    help: str
+    aliases: tuple[str, ...] = ()
+    old_keys: tuple[OldKey, ...] = ()
+    fate: Fate = Fate.EFFECTIVE
+    # For a left-out option that switches something on: its name in the notice.
+    feature: str = ""
+    risk: Risk = Risk.NONE
+    # What KoboldCpp writes when nobody chose, where that is not our default.
+    koboldcpp_default: object = _SameAsDefault
+    environment: str = ""
+    # Reset in a template.
+    machine_specific: bool = False
+    # False for what only a command line can ask for. A file's value is then ignored.
+    stored: bool = True
+    # Whether --KEY is a flag.
+    key_is_flag: bool = True
+
+    @property
+    def flags(self) -> tuple[str, ...]:
+        return (f"--{self.key}", *self.aliases) if self.key_is_flag else self.aliases
+
+    @property
+    def unchosen_value(self) -> object:
+        return self.default if self.koboldcpp_default is _SameAsDefault else self.koboldcpp_default
+
+
+def flags_of(old_key: OldKey) -> tuple[str, ...]:
+    return (f"--{old_key.key}",) if old_key.flags is None else old_key.flags

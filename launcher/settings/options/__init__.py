@@ -1,0 +1,20 @@
+"""The declarations. Parser, file reader and writer, help and reference all come from them."""
+
+from typing import Any
+
+from launcher.settings.option import Group, Option
+from launcher.settings.options import absent, hardware, run, server, text
+
+_DECLARED = [
+    *(
+        value
+        for module in (text, hardware, server, run)
+        for value in vars(module).values()
+        if isinstance(value, Option)
+    ),
+    *absent.OPTIONS,
+]
+ALL_OPTIONS: tuple[Option[Any], ...] = tuple(
+    option for group in Group for option in _DECLARED if option.group is group
+)
+BY_KEY = {option.key: option for option in ALL_OPTIONS}

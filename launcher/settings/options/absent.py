@@ -1,0 +1,251 @@
+"""KoboldCpp's options for what Pannier lacks, and those that KoboldCpp itself has retired.
+
+They are read and saved like any other. Only an option that switches a feature on raises a notice:
+KoboldCpp's window fills in the details of features that are off.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from typing import Any
+
+from launcher.settings.kinds import (
+    Anything,
+    Choice,
+    Integer,
+    Kind,
+    ListOf,
+    Number,
+    PathText,
+    Switch,
+    Text,
+)
+from launcher.settings.option import Fate, Group, OldKey, Option, Risk, Wins
+from launcher.settings.structured import FileOrObject
+
+# What a config may be run for when it has no text model.
+MODEL_KEYS = (
+    "sdmodel",
+    "whispermodel",
+    "ttsmodel",
+    "embeddingsmodel",
+    "musicdiffusion",
+    "musicllm",
+)
+
+
+def _option(key: str, kind: Kind[Any], default: object, *aliases: str, **more: Any) -> Option[Any]:
+    return Option(key, kind, default, Group.RETIRED, "", aliases, **more)
+
+
+def _switch(key: str, *aliases: str, **more: Any) -> Option[Any]:
+    return _option(key, Switch(), False, *aliases, **more)
+
+
+def _number(key: str, default: int, *aliases: str, **more: Any) -> Option[Any]:
+    return _option(key, Integer(), default, *aliases, **more)
+
+
+def _path(key: str, *aliases: str, **more: Any) -> Option[Any]:
+    return _option(key, PathText(), "", *aliases, **more)
+
+
+def _local(option: Option[Any]) -> Option[Any]:
+    return replace(option, machine_specific=True)
+
+
+def _feature(
+    name: str, group: Group, switches: list[Option[Any]], *details: Option[Any]
+) -> Iterator[Option[Any]]:
+    for option in switches:
+        yield replace(
+            option, group=group, fate=Fate.LEFT_OUT, help=f"Asks for {name}.", feature=name
+        )
+    for option in details:
+        yield replace(option, group=group, fate=Fate.LEFT_OUT, help=f"A detail of {name}.")
+
+
+def _packed(key: str, index: int, convert: Callable[[str], object] = str, least: int = 0) -> Any:
+    """One item of an old list of strings, which counts only if its first item is set."""
+
+    def pick(items: tuple[str, ...]) -> object:
+        return convert(items[index]) if items[0] and len(items) > max(index, least - 1) else None
+
+    return (OldKey(key, ListOf(Text(), split_text=False), pick, Wins.ALWAYS),)
+
+
+def _if_on(key: str, value: int, wins: Wins) -> tuple[OldKey]:
+    return (OldKey(key, Switch(), lambda on: value if on else None, wins),)
+
+
+def _retired(key: str, words: int | str, help: str = "Ignored, as in KoboldCpp.") -> Option[Any]:
+    return replace(_option(key, Anything(words), None), help=help, fate=Fate.ACCEPTED)
+
+
+_NET, _RUN, _WRITE = Risk.NETWORK, Risk.RUNS_PROGRAM, Risk.WRITES_FILE
+OPTIONS: tuple[Option[Any], ...] = (
+    *_feature(
+        "a draft model",
+        Group.MODEL,
+        [_path("draftmodel", "--model-draft", "-md")],
+        _number("draftamount", 8, "--draft-max", "--draft-n"),
+        _local(
+            _number("draftgpulayers", 999, "--gpu-layers-draft", "--n-gpu-layers-draft", "-ngld")
+        ),
+        _local(_option("draftgpusplit", ListOf(Number()), None)),
+    ),
+    *_feature(
+        "cache snapshots", Group.MODEL, [_option("smartcache", Integer(bare=1, when_true=1), 0)]
+    ),
+    *_feature("negative prompts", Group.CHAT, [_switch("enableguidance")]),
+    *_feature(
+        "a chat adapter in place of the model's template",
+        Group.CHAT,
+        [_option("chatcompletionsadapter", FileOrObject(), "AutoGuess")],
+    ),
+    *_feature("tool calls", Group.CHAT, [_switch("jinja_tools", "--jinja-tools", "--jinjatools")]),
+    *_feature("a rate limit", Group.SERVER, [_number("ratelimit", 0)]),
+    *_feature("replacing a running instance", Group.SERVER, [_switch("singleinstance")]),
+    *_feature("serving without a model", Group.SERVER, [_switch("nomodel")]),
+    *_feature(
+        "a preloaded story", Group.SERVER, [_option("preloadstory", FileOrObject(), "", risk=_NET)]
+    ),
+    *_feature("story slots", Group.SERVER, [_local(_path("savedatafile", risk=_WRITE))]),
+    *_feature("multiplayer", Group.SERVER, [_switch("multiplayer")]),
+    *_feature(
+        "GPUs on other machines",
+        Group.SERVER,
+        [
+            _local(
+                _option("rpcmode", Choice(("disabled", "connect", "host")), "disabled", risk=_NET)
+            )
+        ],
+        _local(_option("rpchost", Text(), "0.0.0.0")),
+        _local(_number("rpcport", 5551)),
+        _local(_option("rpcdevice", Text(), "")),
+        _local(_option("rpctargets", Text(), "", risk=_NET)),
+    ),
+    *_feature("the window", Group.RUN, [_switch("showgui")]),
+    *_feature("unpacking the executable", Group.RUN, [_path("unpack", risk=_WRITE, stored=False)]),
+    *_feature("a listing of a model", Group.RUN, [_path("analyze", stored=False)]),
+    *_feature("a listing of GPU memory", Group.RUN, [_switch("testmemory", stored=False)]),
+    *_feature(
+        "model swapping",
+        Group.ADMIN,
+        [_local(_switch(key, risk=_NET)) for key in ("admin", "routermode", "autoswapmode")],
+        _option("adminpassword", Text(), None, risk=Risk.SECRET, environment="KCPP_ADMINPASSWORD"),
+        _local(_path("admindir")),
+        _number("adminunloadtimeout", 0),
+        _local(_path("baseconfig")),
+        _number("reqtimeout", 600),
+    ),
+    *_feature(
+        "vision",
+        Group.MEDIA,
+        [_path("mmproj")],
+        _switch("mmprojcpu", "--no-mmproj-offload"),
+        _number("visionmaxres", 1024),
+        _number("visionmintokens", -1, "--image-min-tokens"),
+        _number("visionmaxtokens", -1, "--image-max-tokens"),
+    ),
+    *_feature(
+        "embeddings",
+        Group.MEDIA,
+        [_path("embeddingsmodel")],
+        _number("embeddingsmaxctx", 4096),
+        _switch("embeddingsgpu"),
+    ),
+    *_feature("speech to text", Group.MEDIA, [_path("whispermodel")]),
+    *_feature(
+        "text to speech",
+        Group.MEDIA,
+        [_path("ttsmodel")],
+        _path("ttswavtokenizer"),
+        _local(_path("ttsdir")),
+        _switch("ttsgpu"),
+        _number("ttsmaxlen", 4096),
+        _local(_number("ttsthreads", 0)),
+    ),
+    *_feature(
+        "music",
+        Group.MEDIA,
+        [_path("musicllm"), _path("musicdiffusion")],
+        _path("musicembeddings"),
+        _path("musicvae"),
+        _switch("musiclowvram"),
+    ),
+    *_feature(
+        "image generation",
+        Group.MEDIA,
+        [_path("sdmodel", old_keys=_packed("sdconfig", 0))],
+        *map(_path, ("sdvae", "sdaudiovae", "sdt5xxl", "sdphotomaker", "sdupscaler")),
+        _path("sdclip1", old_keys=(OldKey("sdclipl"),)),
+        _path("sdclip2", old_keys=(OldKey("sdclipg"),)),
+        _option("sdlora", ListOf(PathText(), split_text=False), None),
+        _option("sdloramult", ListOf(Number()), (1.0,)),
+        _option(
+            "sdquant",
+            Integer(bare=2, when_true=2),
+            0,
+            old_keys=_packed("sdconfig", 3, lambda word: 2 if word == "quant" else None),
+        ),
+        _option(
+            "sdclamped",
+            Integer(bare=512, when_true=512),
+            0,
+            old_keys=_packed("sdconfig", 1, lambda _: 512),
+        ),
+        _number("sdclampedsoft", 0),
+        _local(_number("sdthreads", 0, old_keys=_packed("sdconfig", 2))),
+        _number("sdtiledvae", 640, old_keys=_if_on("sdnotile", 0, Wins.IF_ABSENT)),
+        _local(_number("sdvramlimit", 0)),
+        *map(_switch, ("sdvaeauto", "sdflashattention", "sdoffloadcpu")),
+        _option("sdconvdirect", Choice(("off", "vaeonly", "full")), "off"),
+        _local(_option("sdmaingpu", Anything(), None)),
+        _local(
+            _option("sdvaedevice", Anything(), None, old_keys=_if_on("sdvaecpu", -2, Wins.IF_UNSET))
+        ),
+        _local(
+            _option(
+                "sdclipdevice", Anything(), None, old_keys=_if_on("sdclipgpu", -1, Wins.IF_UNSET)
+            )
+        ),
+    ),
+    *_feature(
+        "the AI Horde",
+        Group.OUTSIDE,
+        [
+            _option(
+                "hordekey",
+                Text(),
+                "",
+                risk=_NET | Risk.SECRET,
+                old_keys=_packed("hordeconfig", 3, least=5),
+            ),
+            _option("hordemodelname", Text(), "", old_keys=_packed("hordeconfig", 0)),
+        ],
+        _local(_option("hordeworkername", Text(), "", old_keys=_packed("hordeconfig", 4))),
+        _number("hordegenlen", 0, old_keys=_packed("hordeconfig", 1)),
+        _number("hordemaxctx", 0, old_keys=_packed("hordeconfig", 2)),
+    ),
+    *_feature(
+        "a public tunnel", Group.OUTSIDE, [_local(_switch("remotetunnel", risk=_RUN | _NET))]
+    ),
+    *_feature("web search", Group.OUTSIDE, [_switch("websearch", risk=_NET)]),
+    *_feature("MCP servers", Group.OUTSIDE, [_local(_path("mcpfile", risk=_RUN | _NET))]),
+    *_feature(
+        "token bans for every request", Group.RETIRED, [_option("bantokens", Anything("+"), None)]
+    ),
+    _local(_retired("useclblast", 2, "The backend is gone; a GPU is chosen automatically.")),
+    _retired("forceversion", "?"),
+    _retired("usemirostat", 3),
+    *(
+        _retired(key, 0)
+        for key in (
+            "pipelineparallel",
+            "stream",
+            "unbantokens",
+            "psutil_set_threads",
+            "checkforupdates",
+        )
+    ),
+)

@@ -1,0 +1,265 @@
+"""Options for GPUs, threads and memory."""
+
+from launcher.settings.kinds import Choice, Integer, ListOf, Number, Switch, Text
+from launcher.settings.option import Fate, Group, OldKey, Option, Wins
+from launcher.settings.structured import CudaWords, TensorOverrides
+
+MAX_GPUS = 16
+# ggml's own limit.
+MAX_THREADS = 512
+# The words of --usecuda that set another option: its key, and the value that they give it.
+CUDA_WORDS = {
+    "lowvram": ("lowvram", True),
+    "nommq": ("nommq", True),
+    "rowsplit": ("splitmode", "row"),
+}
+
+
+def _cuda_word(word: str) -> tuple[OldKey, ...]:
+    def convert(words: tuple[str, ...]) -> object:
+        return CUDA_WORDS[word][1] if word in words else None
+
+    return tuple(
+        OldKey(key, CudaWords(), convert, Wins.ALWAYS, flags=()) for key in ("usecuda", "usecublas")
+    )
+
+
+CUDA: Option[tuple[str, ...] | None] = Option(
+    key="usecuda",
+    kind=CudaWords(),
+    default=None,
+    group=Group.HARDWARE,
+    help="Use CUDA or ROCm. A number picks one GPU; with --tensor_split, the main one.",
+    aliases=("--usecublas", "--usehipblas"),
+    old_keys=(OldKey("usecublas", flags=()),),
+    machine_specific=True,
+)
+VULKAN: Option[tuple[int, ...] | None] = Option(
+    key="usevulkan",
+    kind=ListOf(Integer(0, MAX_GPUS - 1), least=0, most=MAX_GPUS),
+    default=None,
+    group=Group.HARDWARE,
+    help="Use Vulkan, on the GPUs with these numbers if any are given.",
+    machine_specific=True,
+)
+CPU_ONLY = Option(
+    key="usecpu",
+    kind=Switch(),
+    default=False,
+    group=Group.HARDWARE,
+    help="Use no GPU.",
+    old_keys=(OldKey("noblas", convert=lambda on: on or None, wins=Wins.ALWAYS),),
+    machine_specific=True,
+)
+DEVICES = Option(
+    key="device",
+    kind=Text("NAMES"),
+    default="",
+    group=Group.HARDWARE,
+    help="The engine's names of the GPUs to use, such as CUDA0,CUDA2, or none.",
+    aliases=("-dev",),
+    machine_specific=True,
+)
+GPU_LAYERS = Option(
+    key="gpulayers",
+    kind=Integer(-1, bare=1),
+    default=-1,
+    group=Group.HARDWARE,
+    help="How many layers go on the GPUs. -1 is automatic.",
+    aliases=("--gpu-layers", "--n-gpu-layers", "-ngl"),
+    machine_specific=True,
+)
+AUTOFIT = Option(
+    key="autofit",
+    kind=Switch(),
+    default=False,
+    group=Group.HARDWARE,
+    help="Place the model automatically, whatever --gpulayers, --moecpu and --overridetensors say.",
+    aliases=("--fit", "-fit"),
+)
+RESERVE = Option(
+    key="autofitpadding",
+    kind=Integer(0),
+    default=1024,
+    group=Group.HARDWARE,
+    help="MiB to leave free on each GPU when placing the model automatically.",
+    machine_specific=True,
+)
+TENSOR_SPLIT: Option[tuple[float, ...] | None] = Option(
+    key="tensor_split",
+    kind=ListOf(Number(0), most=MAX_GPUS),
+    default=None,
+    group=Group.HARDWARE,
+    help="Each GPU's share of the layers, such as 24 10.",
+    aliases=("--tensorsplit", "--tensor-split", "-ts"),
+    machine_specific=True,
+)
+MAIN_GPU = Option(
+    key="maingpu",
+    kind=Integer(-1, MAX_GPUS - 1),
+    default=-1,
+    group=Group.HARDWARE,
+    help="The number of the main GPU.",
+    aliases=("--main-gpu", "-mg"),
+    machine_specific=True,
+)
+SPLIT_MODE = Option(
+    key="splitmode",
+    kind=Choice(("layer", "row", "tensor")),
+    default="layer",
+    group=Group.HARDWARE,
+    help="How several GPUs share the model. This engine runs row as layer.",
+    aliases=("--split-mode", "-sm"),
+    old_keys=_cuda_word("rowsplit"),
+    machine_specific=True,
+)
+CPU_EXPERT_LAYERS = Option(
+    key="moecpu",
+    kind=Integer(0, bare=999, when_true=999),
+    default=0,
+    group=Group.HARDWARE,
+    help="Keep the experts of the first N layers in RAM; of all layers if N is left out.",
+    aliases=("--n-cpu-moe", "-ncmoe"),
+    machine_specific=True,
+)
+TENSOR_OVERRIDES = Option(
+    key="overridetensors",
+    kind=TensorOverrides("REGEX=DEVICE"),
+    default="",
+    group=Group.HARDWARE,
+    help="Put matching tensors on a device. Commas separate rules; the first match wins.",
+    aliases=("--override-tensor", "-ot"),
+    machine_specific=True,
+)
+CACHE_IN_RAM = Option(
+    key="lowvram",
+    kind=Switch(),
+    default=False,
+    group=Group.HARDWARE,
+    help="Keep the KV cache in RAM.",
+    aliases=("--no-kv-offload", "-nkvo"),
+    old_keys=_cuda_word("lowvram"),
+    machine_specific=True,
+)
+NO_FLASH_ATTENTION = Option(
+    key="noflashattention",
+    kind=Switch(),
+    default=False,
+    group=Group.HARDWARE,
+    help="Turn flash attention off. --flashattention is the opposite.",
+    aliases=("--no-flash-attn", "-nofa"),
+    old_keys=(
+        OldKey(
+            "flashattention",
+            convert=lambda on: not on,
+            flags=("--flashattention", "--flash-attn", "-fa"),
+        ),
+    ),
+)
+CACHE_TYPE = Option(
+    key="quantkv",
+    kind=Choice(
+        ("f16", "bf16", "q8_0", "q5_1", "q4_0"), {"0": "f16", "1": "q8_0", "2": "q4_0", "3": "bf16"}
+    ),
+    default="f16",
+    group=Group.HARDWARE,
+    help="The KV cache's type. Without flash attention only the keys are quantised.",
+)
+BATCH = Option(
+    key="batchsize",
+    kind=Integer(16, 16384, special=-1),
+    default=512,
+    group=Group.HARDWARE,
+    help="Prompt tokens read at a time. -1 is the smallest, 16.",
+    aliases=("--batch-size", "-b"),
+    old_keys=(OldKey("blasbatchsize"),),
+)
+MICRO_BATCH = Option(
+    key="ubatchsize",
+    kind=Integer(16, 16384, special=-1),
+    default=-1,
+    group=Group.HARDWARE,
+    help="Tokens computed at a time, which sizes the compute buffers. -1 follows --batchsize.",
+    aliases=("--ubatch-size", "-ub"),
+)
+THREADS = Option(
+    key="threads",
+    kind=Integer(-MAX_THREADS, MAX_THREADS),
+    default=-1,
+    group=Group.HARDWARE,
+    help="CPU threads. 0 or less is one for each physical core that Pannier may use.",
+    aliases=("-t",),
+    machine_specific=True,
+)
+BATCH_THREADS = Option(
+    key="blasthreads",
+    kind=Integer(-MAX_THREADS, MAX_THREADS),
+    default=0,
+    group=Group.HARDWARE,
+    help="CPU threads for reading prompts. 0 or less follows --threads.",
+    aliases=("--batchthreads", "--threadsbatch", "--threads-batch"),
+    machine_specific=True,
+)
+MMAP = Option(
+    key="usemmap",
+    kind=Switch(),
+    default=False,
+    group=Group.HARDWARE,
+    help="Map the model's file, and do not copy it into RAM. --nommap is the opposite.",
+    old_keys=(OldKey("nommap", convert=lambda off: not off, flags=("--nommap", "--no-mmap")),),
+    machine_specific=True,
+)
+MLOCK = Option(
+    key="usemlock",
+    kind=Switch(),
+    default=False,
+    group=Group.HARDWARE,
+    help="Keep the weights from being swapped out.",
+    aliases=("--mlock",),
+    machine_specific=True,
+)
+HIGH_PRIORITY = Option(
+    key="highpriority",
+    kind=Switch(),
+    default=False,
+    group=Group.HARDWARE,
+    help="Run at a higher process priority.",
+)
+NO_MMQ = Option(
+    key="nommq",
+    kind=Switch(),
+    default=False,
+    group=Group.HARDWARE,
+    help="This engine picks its CUDA kernels itself.",
+    old_keys=_cuda_word("nommq"),
+    fate=Fate.ACCEPTED,
+    machine_specific=True,
+)
+NO_PIPELINING = Option(
+    key="nopipelineparallel",
+    kind=Switch(),
+    default=False,
+    group=Group.HARDWARE,
+    help="This engine decides itself whether GPUs overlap their work.",
+    fate=Fate.ACCEPTED,
+)
+NO_AVX2, FAILSAFE = (
+    Option(
+        key=key,
+        kind=Switch(),
+        default=False,
+        group=Group.HARDWARE,
+        help="The engine is built for the CPU that it runs on.",
+        fate=Fate.ACCEPTED,
+        machine_specific=True,
+    )
+    for key in ("noavx2", "failsafe")
+)
+FOREGROUND = Option(
+    key="foreground",
+    kind=Switch(),
+    default=False,
+    group=Group.HARDWARE,
+    help="The console is never raised.",
+    fate=Fate.ACCEPTED,
+)

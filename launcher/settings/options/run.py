@@ -1,0 +1,94 @@
+"""Options that choose what the program does."""
+
+from launcher.settings.kinds import PathText, Switch, Text
+from launcher.settings.option import Group, Option, Risk
+
+STARTER = Option(
+    key="starter",
+    kind=Switch(),
+    default=False,
+    group=Group.RUN,
+    help="Run the small starter model, which is downloaded once.",
+    risk=Risk.NETWORK,
+    stored=False,
+)
+CONFIG = Option(
+    key="config",
+    kind=PathText(),
+    default="",
+    group=Group.RUN,
+    help="Load a .kcpps or .kcppt file. Flags beat its values.",
+    stored=False,
+)
+PROMPT = Option(
+    key="prompt",
+    kind=Text(),
+    default="",
+    group=Group.RUN,
+    help="Print one continuation of this text, and exit.",
+    aliases=("-p",),
+)
+TERMINAL_CHAT = Option(
+    key="cli",
+    kind=Switch(),
+    default=False,
+    group=Group.RUN,
+    help="Chat in the terminal. --prompt becomes the system message.",
+)
+BENCHMARK: Option[str | None] = Option(
+    key="benchmark",
+    kind=PathText("CSV", bare="stdout"),
+    default=None,
+    group=Group.RUN,
+    help="Measure speed with a full context, and exit. A file name gets a row appended.",
+    risk=Risk.WRITES_FILE,
+    machine_specific=True,
+)
+EXPORT_CONFIG = Option(
+    key="exportconfig",
+    kind=PathText(),
+    default="",
+    group=Group.RUN,
+    help="Save the settings as a .kcpps file, and exit.",
+    risk=Risk.WRITES_FILE,
+    stored=False,
+)
+EXPORT_TEMPLATE = Option(
+    key="exporttemplate",
+    kind=PathText(),
+    default="",
+    group=Group.RUN,
+    help="Save a .kcppt file for sharing, without secrets or this machine's settings, and exit.",
+    risk=Risk.WRITES_FILE,
+    stored=False,
+)
+DOWNLOAD_FOLDER = Option(
+    key="downloaddir",
+    kind=PathText("FOLDER"),
+    default="",
+    group=Group.RUN,
+    help="Where to look for an already downloaded file that a setting names by URL.",
+    machine_specific=True,
+)
+IGNORE_MISSING = Option(
+    key="ignoremissing",
+    kind=Switch(),
+    default=False,
+    group=Group.RUN,
+    help="Go on without a config, LoRA or chat template that is not found.",
+)
+SKIP_LAUNCHER = Option(
+    key="skiplauncher",
+    kind=Switch(),
+    default=False,
+    group=Group.RUN,
+    help="Never ask for the window, even if the config does.",
+)
+VERSION = Option(
+    key="version",
+    kind=Switch(),
+    default=False,
+    group=Group.RUN,
+    help="Print the version, and exit.",
+    stored=False,
+)

@@ -1,0 +1,120 @@
+"""Options for the HTTP server."""
+
+from launcher.settings.kinds import Integer, ListOf, PathText, Switch, Text
+from launcher.settings.option import Fate, Group, OldKey, Option, Risk, Wins
+
+_DEFAULT_PORT = 5001
+
+PORT = Option(
+    key="port",
+    kind=Integer(0, 65535),
+    default=_DEFAULT_PORT,
+    group=Group.SERVER,
+    help="The port to listen on. 0 takes any free one.",
+    old_keys=(
+        OldKey(
+            "port_param",
+            convert=lambda port: None if port == _DEFAULT_PORT else port,
+            wins=Wins.ALWAYS,
+            flags=(),
+        ),
+    ),
+)
+HOST = Option(
+    key="host",
+    kind=Text("ADDRESS"),
+    default="127.0.0.1",
+    group=Group.SERVER,
+    help="The address to listen on. 0.0.0.0 opens the server to your network.",
+    risk=Risk.NETWORK,
+    machine_specific=True,
+)
+PASSWORD: Option[str | None] = Option(
+    key="password",
+    kind=Text(),
+    default=None,
+    group=Group.SERVER,
+    help="The key that clients must send. KCPP_PASSWORD keeps it out of the process list.",
+    risk=Risk.SECRET,
+    environment="KCPP_PASSWORD",
+)
+CERTIFICATE: Option[tuple[str, ...] | None] = Option(
+    key="ssl",
+    kind=ListOf(PathText(), least=2, most=2, split_text=False),
+    default=None,
+    group=Group.SERVER,
+    help="Serve HTTPS with this PEM certificate and key.",
+    machine_specific=True,
+)
+ALLOWED_HOSTS = Option(
+    key="allowhost",
+    kind=ListOf(Text("NAME")),
+    default=(),
+    group=Group.SERVER,
+    help="Admit a web site's pages, or a reverse proxy's host name. * admits all.",
+    risk=Risk.NETWORK,
+    machine_specific=True,
+)
+SEQUENCES = Option(
+    key="parallelrequests",
+    kind=Integer(0, 32),
+    default=4,
+    koboldcpp_default=1,
+    group=Group.SERVER,
+    help="How many requests run at once. They share one context.",
+    aliases=("--continuous-batching", "--contbatch"),
+)
+QUEUE = Option(
+    key="multiuser",
+    kind=Integer(0, bare=10, when_true=1),
+    default=10,
+    group=Group.SERVER,
+    help="How many more requests may wait: 0 none, 1 ten, otherwise N-1. Unless set, 256.",
+)
+MAX_REQUEST = Option(
+    key="maxrequestsize",
+    kind=Integer(1),
+    default=32,
+    group=Group.SERVER,
+    help="The largest request body, in MB.",
+)
+OPEN_BROWSER = Option(
+    key="launch",
+    kind=Switch(),
+    default=False,
+    group=Group.SERVER,
+    help="Open the server's address in the browser when ready.",
+    risk=Risk.RUNS_PROGRAM,
+)
+ON_READY = Option(
+    key="onready",
+    kind=Text("COMMAND"),
+    default="",
+    group=Group.SERVER,
+    help="Run this shell command when ready. Never taken from a config.",
+    risk=Risk.RUNS_PROGRAM,
+    machine_specific=True,
+)
+QUIET = Option(
+    key="quiet",
+    kind=Switch(),
+    default=False,
+    group=Group.SERVER,
+    help="Keep prompts and replies out of the log.",
+)
+DEBUG = Option(
+    key="debugmode",
+    kind=Integer(-1, bare=1, when_true=1),
+    default=0,
+    group=Group.SERVER,
+    help="-1 logs nothing about requests; 1 adds whole prompts and the engine's log.",
+    machine_specific=True,
+)
+NO_CERTIFY = Option(
+    key="nocertify",
+    kind=Switch(),
+    default=False,
+    group=Group.SERVER,
+    help="Downloads always check certificates.",
+    fate=Fate.ACCEPTED,
+)

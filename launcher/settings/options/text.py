@@ -1,0 +1,179 @@
+"""Options for the model, its context and its replies."""
+
+from launcher.settings.kinds import Choice, Integer, ListOf, Number, PathText, Switch
+from launcher.settings.option import Fate, Group, OldKey, Option, Wins
+from launcher.settings.structured import FirstPath, JsonObject, MetadataOverrides
+
+MODEL = Option(
+    key="model_param",
+    kind=FirstPath(),
+    default="",
+    group=Group.MODEL,
+    help="The GGUF file to run.",
+    key_is_flag=False,
+    aliases=("--model", "-m"),
+    old_keys=(OldKey("model", wins=Wins.IF_UNSET, flags=()),),
+)
+CONTEXT = Option(
+    key="contextsize",
+    kind=Integer(256, 2**21),
+    default=8192,
+    group=Group.MODEL,
+    help="How many tokens the model keeps in view. More needs more memory.",
+    aliases=("--ctx-size", "-c"),
+)
+NO_PREFIX_REUSE = Option(
+    key="nofastforward",
+    kind=Switch(),
+    default=False,
+    group=Group.MODEL,
+    help="Read every prompt from its start, and reuse nothing.",
+)
+FULL_WINDOW_CACHE = Option(
+    key="noswa",
+    kind=Switch(),
+    default=False,
+    group=Group.MODEL,
+    help="Give sliding-window models a full-size cache. --useswa is the opposite.",
+    aliases=("--swa-full",),
+    old_keys=(OldKey("useswa", convert=lambda compact: not compact),),
+)
+ROPE = Option(
+    key="ropeconfig",
+    kind=ListOf(Number(0), most=2),
+    default=(0.0, 10000.0),
+    group=Group.MODEL,
+    help="RoPE frequency scale, then base. Scale 0 is automatic.",
+)
+TRAINED_CONTEXT = Option(
+    key="overridenativecontext",
+    kind=Integer(256, special=0),
+    default=0,
+    group=Group.MODEL,
+    help="Scale RoPE as if the model had been trained on this context.",
+)
+LORA: Option[tuple[str, ...] | None] = Option(
+    key="lora",
+    kind=ListOf(PathText(), split_text=False),
+    default=None,
+    group=Group.MODEL,
+    help="A GGUF LoRA adapter. Only the first file is applied.",
+)
+LORA_STRENGTH = Option(
+    key="loramult",
+    kind=Number(),
+    default=1.0,
+    group=Group.MODEL,
+    help="The adapter's strength.",
+)
+ACTIVE_EXPERTS = Option(
+    key="moeexperts",
+    kind=Integer(-1),
+    default=-1,
+    group=Group.MODEL,
+    help="How many experts work on each token. -1 keeps the model's number.",
+)
+NO_BOS = Option(
+    key="nobostoken",
+    kind=Switch(),
+    default=False,
+    group=Group.MODEL,
+    help="Do not put the BOS token before prompts.",
+)
+METADATA_OVERRIDES = Option(
+    key="overridekv",
+    kind=MetadataOverrides("NAME=TYPE:VALUE"),
+    default="",
+    group=Group.MODEL,
+    help="Replace values of the model's metadata, separated by commas.",
+    aliases=("--override-kv",),
+)
+NO_SHIFT = Option(
+    key="noshift",
+    kind=Switch(),
+    default=False,
+    group=Group.MODEL,
+    help="The cache is never shifted: text after a cut is read again.",
+    aliases=("--no-context-shift",),
+    fate=Fate.ACCEPTED,
+)
+SMART_CONTEXT = Option(
+    key="smartcontext",
+    kind=Switch(),
+    default=False,
+    group=Group.MODEL,
+    help="An old way to trim prompts.",
+    fate=Fate.ACCEPTED,
+)
+WINDOW_PADDING = Option(
+    key="swapadding",
+    kind=Integer(),
+    default=0,
+    group=Group.MODEL,
+    help="This engine sizes the sliding-window cache itself.",
+    fate=Fate.ACCEPTED,
+)
+
+DEFAULT_REPLY = Option(
+    key="defaultgenamt",
+    kind=Integer(1),
+    default=1024,
+    group=Group.CHAT,
+    help="Reply length when a request gives none, at most half the context.",
+)
+REPLY_LIMIT = Option(
+    key="genlimit",
+    kind=Integer(),
+    default=0,
+    group=Group.CHAT,
+    help="Above 0, the longest reply. Also the length for --prompt and --benchmark (else 100).",
+    aliases=("--promptlimit",),
+)
+REQUEST_DEFAULTS = Option(
+    key="gendefaults",
+    kind=JsonObject(),
+    default={},
+    koboldcpp_default="",
+    group=Group.CHAT,
+    help="Request fields to use where a request has none.",
+    old_keys=(OldKey("sdgendefaults"),),
+)
+OVERWRITE_REQUESTS = Option(
+    key="gendefaultsoverwrite",
+    kind=Switch(),
+    default=False,
+    group=Group.CHAT,
+    help="Let --gendefaults beat the request's own fields.",
+)
+CHAT_TEMPLATE = Option(
+    key="jinjatemplate",
+    kind=PathText(),
+    default="",
+    group=Group.CHAT,
+    help="A Jinja chat template to use in place of the model's.",
+    aliases=("--chat-template-file",),
+)
+TEMPLATE_VARIABLES = Option(
+    key="jinja_kwargs",
+    kind=JsonObject(),
+    default={},
+    koboldcpp_default="",
+    group=Group.CHAT,
+    help="Extra variables for the chat template.",
+    aliases=("--jinja-kwargs", "--jinjakwargs", "--chat-template-kwargs"),
+)
+THINKING = Option(
+    key="jinjathink",
+    kind=Choice(("default", "true", "false"), {"1": "true", "0": "false"}),
+    default="default",
+    group=Group.CHAT,
+    help="Set the template's enable_thinking.",
+)
+JINJA = Option(
+    key="jinja",
+    kind=Switch(),
+    default=False,
+    group=Group.CHAT,
+    help="Chat routes always use the model's template.",
+    fate=Fate.ACCEPTED,
+)

@@ -1,0 +1,73 @@
+"""Finds the files that settings name."""
+
+import os
+import re
+from collections.abc import Sequence
+from pathlib import Path, PureWindowsPath
+from urllib.parse import unquote
+
+from launcher.settings.options.run import DOWNLOAD_FOLDER
+from launcher.settings.values import Settings
+from runtime.errors import UsageError
+
+
+class MissingFile(UsageError):
+    pass
+
+
+def is_url(typed: str) -> bool:
+    return typed.lower().startswith(("http://", "https://"))
+
+
+def file_name(typed: str) -> str:
+    """The last part of a URL, or of a path from any system."""
+    return PureWindowsPath(unquote(re.split("[?#]", typed)[0]) if is_url(typed) else typed).name
+
+
+def find_setting(settings: Settings, typed: str, what: str) -> Path:
+    """`what` is the option's flag, without its dashes."""
+    folders = [Path(), *([settings.config_path.parent] if settings.config_path else [])]
+    if is_url(typed) and settings[DOWNLOAD_FOLDER]:
+        downloads = _as_path(settings[DOWNLOAD_FOLDER])
+        folders = [*(folder / downloads for folder in folders), *folders]
+    return find_file(typed, what, folders)
+
+
+def find_file(typed: str, what: str, folders: Sequence[Path], regular: bool = True) -> Path:
+    # KoboldCpp keeps a download under the URL's file name, so its users already have the file.
+    spellings = [file_name(typed)] if is_url(typed) else [typed, _tidied(typed)]
+    places = list(
+        dict.fromkeys(
+            (folder / _as_path(spelling)).absolute() for folder in folders for spelling in spellings
+        )
+    )
+    # os.path, because pathlib raises for a name that is too long.
+    for place in places:
+        if os.path.isfile(place) or (not regular and os.path.exists(place)):  # noqa: PTH110, PTH113
+            return place
+    if folder := next(filter(os.path.isdir, places), None):
+        raise MissingFile(f"The {what} path {typed} is a folder: {folder}.", "Name a file in it.")
+    looked = ", ".join(map(str, places))
+    if is_url(typed):
+        # Without the query, which may hold a token.
+        link = re.sub(r"//[^/]*@", "//", typed.partition("?")[0]).replace("/blob/", "/resolve/")
+        raise MissingFile(
+            f"The {what} setting is a URL, which Pannier does not download. "
+            f"Looked for a copy at: {looked}.",
+            f"Download {link} to there, or name a local file with --{what}.",
+        )
+    foreign = os.name != "nt" and PureWindowsPath(_tidied(typed)).drive
+    raise MissingFile(
+        f"The {what} file {typed} was not found. Looked for: {looked}.",
+        f"{'That is a Windows path. ' if foreign else ''}"
+        f"Correct the path, or name another file with --{what}.",
+    )
+
+
+def _tidied(typed: str) -> str:
+    """Without what pasting adds, and with separators that every system knows."""
+    return typed.strip().strip('"').replace("\\", "/")
+
+
+def _as_path(typed: str) -> Path:
+    return Path(os.path.expanduser(typed))  # noqa: PTH111  (pathlib raises for an unknown user)

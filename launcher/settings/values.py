@@ -1,0 +1,45 @@
+"""The settings in force, and who chose each."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import Enum
+from pathlib import Path
+from typing import TypeVar, cast
+
+from launcher.settings.option import Option
+
+T = TypeVar("T")
+
+
+class Source(Enum):
+    DEFAULT = "default"
+    FILE = "file"
+    ENVIRONMENT = "environment"
+    FLAG = "flag"
+
+
+@dataclass(frozen=True)
+class Chosen:
+    value: object
+    source: Source
+
+
+@dataclass(frozen=True)
+class Settings:
+    # By key. Whatever is absent is automatic.
+    chosen: Mapping[str, Chosen] = field(default_factory=dict)
+    # What the file held that has no effect here, to be written back as it was.
+    kept: Mapping[str, object] = field(default_factory=dict)
+    config_path: Path | None = None
+    notices: tuple[str, ...] = ()
+
+    def __getitem__(self, option: Option[T]) -> T:
+        chosen = self.chosen.get(option.key)
+        return cast(T, chosen.value) if chosen else option.default
+
+    def source(self, option: Option[object]) -> Source:
+        chosen = self.chosen.get(option.key)
+        return chosen.source if chosen else Source.DEFAULT
+
+    def is_chosen(self, option: Option[object]) -> bool:
+        return option.key in self.chosen
