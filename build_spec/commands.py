@@ -1,0 +1,58 @@
+"""What run.py does once it has a Python that is recent enough."""
+
+import argparse
+import os
+import subprocess
+from collections.abc import Sequence
+from pathlib import Path
+
+from build_spec import environment
+from build_spec.flavours import CMAKE_FLAGS
+from build_spec.steps import CHECK_NETWORK, CHECKOUT, pip, run_step, say
+
+_LINTERS = (("ruff", "check"), ("ruff", "format", "--check"), ("mypy",), ("lint-imports",))
+
+
+def dispatch(arguments: Sequence[str]) -> int:
+    parser = argparse.ArgumentParser(prog="run.py", add_help=False, allow_abbrev=False)
+    parser.add_argument("--flavour", choices=CMAKE_FLAGS)
+    own, rest = parser.parse_known_args(arguments)
+    if rest[:1] not in (["test"], ["bench"], ["build"]):
+        python = environment.ready_for_running(own.flavour)
+        return _become([python, "-P", "-m", "launcher", *rest])
+    flavour = own.flavour or "cpu"
+    python = environment.ready_for_development(flavour)
+    if rest[0] == "test":
+        return _test(python, rest[1:])
+    if rest[0] == "bench":
+        os.environ["PYTHONPATH"] = str(CHECKOUT)
+        return _become([python, "-m", "tests.benchmarks", "--flavour", flavour, *rest[1:]])
+    wheel = pip(environment.VENV, "wheel", "--no-deps", "-w", CHECKOUT / "dist", CHECKOUT)
+    run_step("Building the wheel", wheel, CHECK_NETWORK)
+    print(max((CHECKOUT / "dist").glob("pannier-*.whl"), key=lambda path: path.stat().st_mtime))
+    return 0
+
+
+def _test(python: Path, arguments: list[str]) -> int:
+    selection = [] if "--full" in arguments else ["-m", "not slow"]
+    pytest = ("pytest", *selection, *(word for word in arguments if word != "--full"))
+    failed = []
+    for tool, *words in (*_LINTERS, pytest):
+        say(f"\n== {tool} {' '.join(words)}")
+        if subprocess.run([python.with_name(tool), *words], cwd=CHECKOUT).returncode:
+            failed.append(tool)
+    say(f"\nFailed: {', '.join(failed)}" if failed else "\nAll checks passed.")
+    return int(bool(failed))
+
+
+def _become(command: Sequence[str | Path]) -> int:
+    """Signals sent to run.py then reach the program itself."""
+    if os.name != "nt":
+        os.execv(command[0], list(map(str, command)))
+    # Windows has no such call. Ctrl-C reaches both processes, and the child decides.
+    with subprocess.Popen(command) as child:
+        while True:
+            try:
+                return child.wait()
+            except KeyboardInterrupt:
+                continue
