@@ -13,6 +13,14 @@ _BACKLOG = 1024
 
 
 def listen(host: str, port: int) -> socket.socket:
+    listener = _bind(host, port)
+    # Connections inherit this. asyncio sets it only on sockets of its own making, and without it
+    # a reply's body waits 40 ms for the client to acknowledge its headers.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
+    return listener
+
+
+def _bind(host: str, port: int) -> socket.socket:
     try:
         if host in (EVERY_INTERFACE, "::") and socket.has_dualstack_ipv6():
             return socket.create_server(

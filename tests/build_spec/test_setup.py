@@ -1,0 +1,105 @@
+import os
+import shutil
+import subprocess
+import sys
+import tomllib
+
+import pytest
+
+from build_spec import engine, flavours
+from build_spec.prerequisites import SetupError, check_python
+from build_spec.steps import CHECKOUT, CONSTRAINTS, create_environment, pip, python_of, run_step
+from runtime import __version__
+
+
+@pytest.fixture
+def programs(tmp_path, monkeypatch):
+    """Puts stand-in programs on an otherwise empty PATH."""
+    monkeypatch.setenv("PATH", str(tmp_path))
+    monkeypatch.setenv("CUDA_PATH", str(tmp_path))
+    monkeypatch.delenv("CUDACXX", raising=False)
+
+    def install(**scripts):
+        for name, script in scripts.items():
+            path = tmp_path / name.replace("_", "-")
+            path.write_text(f"#!/bin/sh\n{script}\n")
+            path.chmod(0o755)
+
+    return install
+
+
+@pytest.fixture
+def clone(tmp_path):
+    ignored = shutil.ignore_patterns(".*", "dist", "__pycache__", "tests")
+    return shutil.copytree(CHECKOUT, tmp_path / "a clone", ignore=ignored)
+
+
+@pytest.mark.parametrize(
+    ("scripts", "flavour", "advice"),
+    [
+        ({"nvcc": ""}, "cpu", False),
+        ({"nvcc": "", "nvidia_smi": "echo driver not loaded; exit 9"}, "cpu", False),
+        ({"nvcc": "", "nvidia_smi": "echo RTX 3090"}, "cuda", False),
+        ({"nvidia_smi": "echo RTX 3090"}, "cpu", True),
+    ],
+)
+def test_cuda_needs_both_a_gpu_and_the_toolkit(programs, capsys, scripts, flavour, advice):
+    programs(**scripts)
+    assert flavours.detect() == flavour
+    assert ("CUDA Toolkit" in capsys.readouterr().err) == advice
+
+
+def test_an_old_python_is_named(monkeypatch):
+    monkeypatch.setattr(sys, "version_info", (3, 9, 1))
+    with pytest.raises(SetupError, match=r"3\.11 or newer, and this is 3\.9"):
+        check_python()
+
+
+def test_a_missing_compiler_stops_set_up_before_anything_slow(clone, tmp_path):
+    environment = {"PATH": str(tmp_path), "PANNIER_BUILD_CACHE": str(tmp_path / "cache")}
+    result = subprocess.run(
+        [sys.executable, clone / "run.py"], env=environment, capture_output=True, text=True
+    )
+    assert (result.returncode, "build-essential" in result.stderr) == (2, True)
+    assert not (clone / ".venv").exists()
+
+
+def test_a_failed_step_shows_its_errors_and_a_remedy(tmp_path, monkeypatch):
+    monkeypatch.setenv("PANNIER_BUILD_CACHE", str(tmp_path))
+    with pytest.raises(SetupError, match=r"(?s)Baking failed.*error: no flour.*Buy some"):
+        run_step(
+            "Baking", [sys.executable, "-c", "raise SystemExit('error: no flour')"], "Buy some"
+        )
+
+
+def test_the_project_pins_the_engine_that_is_built():
+    project = tomllib.loads((CHECKOUT / "pyproject.toml").read_text())["project"]
+    assert f"llama-cpp-python=={engine.VERSION}" in project["dependencies"]
+
+
+@pytest.mark.slow
+def test_set_up_survives_being_killed_and_then_costs_nothing(clone):
+    command = [sys.executable, clone / "run.py", "--flavour", "cpu", "--version"]
+    engine.build_wheel("cpu")
+    with subprocess.Popen(
+        command, stderr=subprocess.PIPE, text=True, start_new_session=True
+    ) as first:
+        assert any("Installing libraries" in line for line in first.stderr)
+        os.killpg(first.pid, 9)
+    second, third = (subprocess.run(command, capture_output=True, text=True) for _ in range(2))
+    assert second.stdout == f"{__version__}\n", second.stderr
+    assert (third.stdout, third.stderr) == (second.stdout, "")
+
+
+@pytest.mark.slow
+def test_the_installed_wheel_runs_away_from_the_checkout(clone, tmp_path, starter):
+    environment = tmp_path / "environment"
+    create_environment(environment, clear=False)
+    install = pip(environment, "install", "-c", CONSTRAINTS, engine.build_wheel("cpu"), clone)
+    subprocess.run(install, check=True, capture_output=True)
+    shutil.rmtree(clone)
+    # A user's own folder of this name must not be imported.
+    (tmp_path / "runtime").mkdir()
+    (tmp_path / "runtime" / "__init__.py").write_text("raise SystemExit(99)")
+    command = [python_of(environment).with_name("pannier"), starter, "--prompt", "One, two, three,"]
+    assert subprocess.check_output(command, cwd=tmp_path, text=True).strip()

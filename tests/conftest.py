@@ -1,0 +1,87 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from build_spec.steps import cache_folder
+from tests.support import pannier, tiny_models
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def isolated_from_the_user(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PANNIER_HOME", str(tmp_path_factory.mktemp("home")))
+        for name in (
+            "KCPP_PASSWORD",
+            "KCPP_ADMINPASSWORD",
+            "DISPLAY",
+            "WAYLAND_DISPLAY",
+            "BROWSER",
+        ):
+            patch.delenv(name, raising=False)
+        yield
+
+
+@pytest.fixture(scope="session")
+def tiny(tmp_path_factory):
+    """By kind."""
+    folder = tmp_path_factory.mktemp("models")
+    return {
+        kind: tiny_models.write_model(folder / f"{kind}.gguf", kind) for kind in tiny_models.KINDS
+    }
+
+
+@pytest.fixture(scope="session")
+def model(tiny):
+    return tiny["dense"]
+
+
+@pytest.fixture(scope="session")
+def starter():
+    """Downloaded once for each machine."""
+    result = subprocess.run(
+        [*pannier.COMMAND, "pull", "starter"],
+        env=os.environ | {"PANNIER_HOME": str(cache_folder() / "test-home")},
+        stdout=subprocess.PIPE,
+        text=True,
+        check=True,
+    )
+    return result.stdout.splitlines()[-1]
+
+
+@pytest.fixture(scope="session")
+def server(model):
+    with pannier.Server(model, "--contextsize", 512, "--threads", 1) as running:
+        yield running
+
+
+@pytest.fixture(scope="session")
+def starter_server(starter):
+    with pannier.Server(starter, "--contextsize", 4096) as running:
+        yield running
+
+
+@pytest.fixture(scope="session")
+def shared():
+    folder = Path(__file__).parents[2] / "shared"
+    if not folder.is_dir():
+        pytest.skip("the folder of outside test files is absent")
+    return folder
+
+
+@pytest.fixture(autouse=True)
+def _gpu_or_skip(request):
+    if request.node.get_closest_marker("gpu") and not request.getfixturevalue("engine_has_gpu"):
+        pytest.skip("the engine sees no GPU")
+
+
+@pytest.fixture(scope="session")
+def engine_has_gpu():
+    probe = "from runtime.native.devices import list_gpus; raise SystemExit(not list_gpus())"
+    return not subprocess.run([sys.executable, "-c", probe], capture_output=True).returncode

@@ -1,0 +1,45 @@
+import json
+
+from tests.support.pannier import assert_explained, run
+
+
+def test_config_shows_values_and_sources_and_masks_secrets(tmp_path):
+    path = tmp_path / "Old.KCPPS"
+    path.write_text(json.dumps({"model": "../gone.gguf", "usecublas": ["0"], "hordekey": "sesame"}))
+    arguments, environment = ("config", path, "-c", 4096), {"KCPP_PASSWORD": "sesame"}
+    as_json, as_text = run(*arguments, "--json", env=environment), run(*arguments, env=environment)
+    report = json.loads(as_json.stdout)
+    keys = ("model_param", "usecuda", "contextsize", "port", "password")
+    assert [report["settings"][key] for key in keys] == [
+        "../gone.gguf",
+        ["0"],
+        4096,
+        5001,
+        "********",
+    ]
+    assert [report["sources"][key] for key in keys] == [
+        "file",
+        "file",
+        "flag",
+        "default",
+        "environment",
+    ]
+    assert ["contextsize", "flag", "4096"] in [line.split() for line in as_text.stdout.splitlines()]
+    assert "sesame" not in as_json.stdout + as_text.stdout + as_text.stderr
+
+
+def test_export_neither_opens_nor_fetches_a_model(tmp_path):
+    home = tmp_path / "home"
+    flags = ("--starter", "--exportconfig", "a", "--exporttemplate", "b")
+    result = run(*flags, cwd=tmp_path, env={"PANNIER_HOME": str(home)})
+    assert result.stdout.split() == ["a.kcpps", "b.kcppt"]
+    assert json.loads((tmp_path / "a.kcpps").read_text())["model_param"].startswith(str(home))
+    assert not home.exists()
+
+
+def test_a_config_with_nothing_for_us_cannot_launch_but_can_be_exported(tmp_path):
+    path = tmp_path / "images.kcpps"
+    path.write_text('{"sdmodel": "flux.gguf"}')
+    assert_explained(run(path), 2, "nothing to run", "image generation")
+    assert_explained(run(path, "--exportconfig", path), 0)
+    assert json.loads(path.read_text())["sdmodel"] == "flux.gguf"

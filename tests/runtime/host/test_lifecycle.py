@@ -1,0 +1,105 @@
+import json
+import os
+import signal
+import socket
+from concurrent.futures import ThreadPoolExecutor
+
+import httpx
+import pytest
+
+from tests.support.pannier import Server, events, free_port, is_gone, wait_for
+
+ENDLESS = {"prompt": "Hi", "max_length": 3000, "ban_eos_token": True}
+
+
+def health(server):
+    try:
+        return server.http.get("/health").status_code
+    except httpx.ConnectError:
+        return None
+
+
+def test_early_requests_wait_while_health_says_loading(model):
+    with Server(model, port=free_port(), wait=False) as server, ThreadPoolExecutor() as pool:
+        engine = server.engine()
+        engine.suspend()
+        assert wait_for(lambda: health(server)) == 503
+        early = pool.submit(server.generate)
+        engine.resume()
+        assert early.result()["prompt_tokens"] == 3
+        assert health(server) == 200
+
+
+def test_a_killed_engine_fails_its_clients_and_comes_back(starter):
+    with Server(starter) as server, ThreadPoolExecutor() as pool:
+        whole = pool.submit(server.http.post, "/api/v1/generate", json=ENDLESS)
+        with (
+            server.stream(**ENDLESS) as kobold,
+            server.stream("/v1/completions", **ENDLESS) as openai,
+        ):
+            kobold_events = events(kobold)
+            for _ in range(20):
+                next(kobold_events)
+            server.engine().kill()
+            assert list(kobold_events)[-1]["finish_reason"] == "error"
+            assert "killed" in list(events(openai))[-2]["error"]["message"]
+        assert whole.result().status_code == 503
+        assert server.generate(ban_eos_token=True)["completion_tokens"] == 8
+
+
+def test_a_request_that_the_dead_engine_never_saw_is_answered(model):
+    with Server(model) as server:
+        for _ in range(5):
+            engine = server.engine()
+            engine.suspend()
+            with ThreadPoolExecutor() as pool:
+                pending = pool.submit(server.generate)
+                assert health(server) == 200
+                engine.kill()
+                assert pending.result()["prompt_tokens"] == 3
+
+
+def test_an_engine_that_keeps_dying_ends_the_server_with_the_reason(model):
+    with Server(model) as server:
+        for _ in range(4):
+            engine = server.engine()
+            engine.kill()
+            wait_for(lambda engine=engine: is_gone(engine))
+        assert server.process.wait() == 3
+        assert "Gave up after 3 restarts" in server.log
+        assert "SIGKILL" in server.log
+        assert "Traceback" not in server.log
+
+
+@pytest.mark.parametrize("sent", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+@pytest.mark.parametrize("moment", ["loading", "generating"])
+def test_no_process_outlives_the_server(starter, sent, moment):
+    with Server(starter, port=free_port(), wait=moment != "loading") as server:
+        if moment == "loading":
+            server.engine()
+        else:
+            server.chat("This starts the template process")
+            stream = server.stream(**ENDLESS)
+            stream.__enter__()
+        children = server.children()
+        # As a terminal does: to the whole group.
+        os.killpg(server.process.pid, sent)
+        assert server.process.wait() == (-sent if sent == signal.SIGKILL else 0)
+        wait_for(lambda: all(map(is_gone, children)))
+        assert "Traceback" not in server.log
+
+
+@pytest.mark.parametrize(
+    "path", ["/api/v1/generate", "/api/extra/generate/stream", "/v1/completions"]
+)
+def test_a_client_that_hangs_up_stops_its_work(starter_server, path):
+    cancelled_before = starter_server.log.count("ended by cancelled")
+    engine = starter_server.engine()
+    busy_before = engine.cpu_times().user
+    body = json.dumps(ENDLESS)
+    with socket.create_connection(("127.0.0.1", httpx.URL(starter_server.url).port)) as client:
+        head = f"POST {path} HTTP/1.1\r\nHost: localhost\r\nContent-Length: {len(body)}\r\n\r\n"
+        client.sendall((head + body).encode())
+        wait_for(lambda: engine.cpu_times().user > busy_before + 0.3)
+    wait_for(lambda: starter_server.log.count("ended by cancelled") > cancelled_before)
+    assert "Traceback" not in starter_server.log

@@ -1,0 +1,82 @@
+"""The real scheduler and llama.cpp in the test's own process, where logits can be seen."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from runtime.engine.job import Job
+from runtime.engine.outbox import Outbox
+from runtime.engine.scheduler import Scheduler
+from runtime.native.context import Chunk, Context
+from runtime.native.model import Model
+from runtime.protocol import Finished, GenerationRequest, LoadSpec, Sampling, Text
+
+ENDLESS = Sampling(ban_end_tokens=True)
+
+
+class RecordedJob(Job):
+    def __init__(self, *arguments):
+        super().__init__(*arguments)
+        self.logits = []
+        self.events = []
+
+    def advance(self, logits, candidates):
+        self.logits.append(logits.copy())
+        return super().advance(logits, candidates)
+
+    @property
+    def text(self):
+        return "".join(event.text for event in self.events if isinstance(event, Text))
+
+    @property
+    def finished(self):
+        assert isinstance(self.events[-1], Finished)
+        return self.events[-1]
+
+
+def small_spec(path, **changes):
+    return replace(LoadSpec(path, context_tokens=512, threads=1, batch_threads=1), **changes)
+
+
+class Engine:
+    def __init__(self, spec):
+        self.spec = spec
+        self.model = Model(spec, lambda _: None)
+        self.context = Context(self.model, spec)
+        self.jobs = []
+        self.scheduler = Scheduler(
+            self.context, spec, self.model.vocabulary.size, Outbox(self._deliver)
+        )
+
+    def add(self, prompt, reply_tokens=4, sampling=ENDLESS, **fields):
+        request = GenerationRequest(prompt, reply_tokens=reply_tokens, sampling=sampling, **fields)
+        job = RecordedJob(len(self.jobs), request, self.model.vocabulary, self.spec.context_tokens)
+        self.jobs.append(job)
+        self.scheduler.add(job)
+        return job
+
+    def run(self):
+        while not self.scheduler.idle:
+            self.scheduler.step()
+
+    def complete(self, prompt, *arguments, **fields):
+        job = self.add(prompt, *arguments, **fields)
+        self.run()
+        return job
+
+    def logits_after(self, tokens):
+        """Read from nothing, with no scheduler."""
+        self.context.truncate(0, 0)
+        step = self.context.batch_tokens
+        for start in range(0, len(tokens), step):
+            (logits,) = self.context.read([Chunk(0, start, tokens[start : start + step], True)])
+        return logits.copy()
+
+    def _deliver(self, events):
+        for event in events:
+            self.jobs[event.request_id].events.append(event)
+
+
+def distance(first, second):
+    """As a share of the logits' own spread."""
+    return float(np.abs(first - second).mean() / second.std())

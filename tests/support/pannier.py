@@ -1,0 +1,138 @@
+"""Runs the real program, as a user would."""
+
+import json
+import os
+import re
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import httpx
+import psutil
+
+COMMAND = (sys.executable, "-P", "-m", "launcher")
+# Only a bound on a hang: no test measures speed.
+PATIENCE_S = 120
+
+
+def run(*arguments, env=None, **options):
+    return subprocess.run(
+        [*COMMAND, *map(str, arguments)],
+        capture_output=True,
+        text=True,
+        timeout=PATIENCE_S,
+        env=os.environ | (env or {}),
+        **options,
+    )
+
+
+def assert_explained(result, exit_code, *words):
+    assert result.returncode == exit_code, result.stderr
+    assert "Traceback" not in result.stderr
+    for word in words:
+        assert word in result.stderr
+
+
+def wait_for(condition):
+    deadline = time.monotonic() + PATIENCE_S
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "gave up waiting"
+        time.sleep(0.02)
+    return result
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+def is_gone(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+def forcing(text):
+    """A grammar that allows only this text, whatever the model would like."""
+    return f"root ::= {json.dumps(text, ensure_ascii=False)}"
+
+
+def events(response):
+    lines = (
+        line.removeprefix("data: ") for line in response.iter_lines() if line.startswith("data: ")
+    )
+    return (line if line == "[DONE]" else json.loads(line) for line in lines)
+
+
+class Server:
+    def __init__(self, *arguments, port=0, env=None, wait=True, verify=True, cwd=None):
+        self._folder = tempfile.TemporaryDirectory()
+        self._log = Path(self._folder.name) / "log"
+        with self._log.open("ab") as log:
+            self.process = subprocess.Popen(
+                [*COMMAND, *map(str, arguments), "--port", str(port)],
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                env=os.environ | (env or {}),
+                cwd=cwd,
+                start_new_session=True,
+            )
+        self.url = self.wait_for_log(r"Ready at (\S+)")[1] if wait else f"http://127.0.0.1:{port}"
+        self.http = httpx.Client(
+            base_url=self.url, timeout=PATIENCE_S, verify=verify, trust_env=False
+        )
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.http.close()
+        self.process.kill()
+        self.process.wait()
+        self._folder.cleanup()
+
+    @property
+    def log(self):
+        return self._log.read_text(errors="replace")
+
+    def wait_for_log(self, pattern):
+        def found():
+            running = self.process.poll() is None
+            match = re.search(pattern, self.log)
+            assert match or running, self.log
+            return match
+
+        return wait_for(found)
+
+    def children(self):
+        return psutil.Process(self.process.pid).children(recursive=True)
+
+    def engine(self):
+        def find():
+            try:
+                return [x for x in self.children() if "runtime.engine" in x.cmdline()]
+            except psutil.NoSuchProcess:
+                return []
+
+        return wait_for(find)[0]
+
+    def generate(self, **fields):
+        response = self.http.post(
+            "/api/v1/generate", json={"prompt": "Hi", "max_length": 8} | fields
+        )
+        assert response.status_code == 200, response.text
+        return response.json()["results"][0]
+
+    def stream(self, path="/api/extra/generate/stream", **fields):
+        return self.http.stream("POST", path, json={"prompt": "Hi", "stream": True} | fields)
+
+    def chat(self, *messages, **fields):
+        messages = [{"role": "user", "content": x} if isinstance(x, str) else x for x in messages]
+        return self.http.post(
+            "/v1/chat/completions", json={"messages": messages, "max_tokens": 8} | fields
+        )
