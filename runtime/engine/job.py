@@ -6,8 +6,9 @@ from dataclasses import replace
 
 from runtime.engine.prompt import fit_prompt
 from runtime.engine.stops import ReplyText
+from runtime.native.candidates import BrokenLogits, Candidates
 from runtime.native.context import Logits
-from runtime.native.sampler import BrokenLogits, Candidates, Sampler
+from runtime.native.sampler import Sampler
 from runtime.native.vocabulary import Vocabulary
 from runtime.protocol import (
     Failed,

@@ -12,8 +12,8 @@ from runtime.engine.cache import Cache, SavedSlot, Slot, cells_used, common_pref
 from runtime.engine.job import Job
 from runtime.engine.outbox import Outbox
 from runtime.engine.pacing import Pacing, share_out
+from runtime.native.candidates import Candidates
 from runtime.native.context import Chunk, Context
-from runtime.native.sampler import Candidates
 from runtime.protocol import FinishReason, LoadSpec
 
 # A job is let in only if all can write this much more, or it would soon be parked again.

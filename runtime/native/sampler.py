@@ -1,6 +1,5 @@
 """Picks tokens with llama.cpp's samplers."""
 
-import ctypes
 import math
 import secrets
 import weakref
@@ -11,6 +10,7 @@ import llama_cpp.llama_cpp as llama
 import numpy as np
 
 from runtime.errors import BadRequest
+from runtime.native.candidates import Candidates
 from runtime.native.context import Logits
 from runtime.native.vocabulary import Vocabulary
 from runtime.protocol import SamplerStep, Sampling
@@ -21,42 +21,7 @@ MAX_CANDIDATES = 3000
 _GREEDY_BELOW_TEMPERATURE = 1e-4
 # The one seed that llama.cpp replaces with a random one.
 _SEED_LIMIT = 0xFFFFFFFF
-_CANDIDATE = np.dtype([("token", np.int32), ("logit", np.float32), ("p", np.float32)])
 _Handle = Any
-
-
-class BrokenLogits(Exception):
-    """The model computed NaN or infinity."""
-
-
-class Candidates:
-    """Scratch space that all samplers of one thread share."""
-
-    def __init__(self, size: int) -> None:
-        self._all_tokens = np.arange(size, dtype=np.int32)
-        self._rows = np.zeros(size, _CANDIDATE)
-        self.tokens = self._rows["token"]
-        self.logits = self._rows["logit"]
-        self._native: Any = llama.llama_token_data_array()
-        self._pointer = self._rows.ctypes.data_as(llama.llama_token_data_p)
-
-    def offer_all(self, logits: Logits) -> None:
-        self.tokens[:] = self._all_tokens
-        self.logits[:] = logits
-        self._reset(len(logits))
-
-    def offer_one(self, token: int) -> None:
-        self._rows[0] = (token, 0.0, 0.0)
-        self._reset(1)
-
-    def apply(self, sampler: _Handle) -> int:
-        """Returns the selected row."""
-        llama.llama_sampler_apply(sampler, ctypes.byref(self._native))
-        return int(self._native.selected)
-
-    def _reset(self, size: int) -> None:
-        native = self._native
-        native.data, native.size, native.selected, native.sorted = self._pointer, size, -1, False
 
 
 class Sampler:
@@ -70,6 +35,8 @@ class Sampler:
         self._chain = self._own(
             llama.llama_sampler_chain_init(llama.llama_sampler_chain_default_params())
         )
+        self._cut = _first_cut(sampling)
+        llama.llama_sampler_chain_add(self._chain, llama.llama_sampler_init_top_k(self._cut))
         for link in _links(vocabulary, sampling):
             llama.llama_sampler_chain_add(self._chain, link)
         if _penalises(sampling):
@@ -77,32 +44,18 @@ class Sampler:
                 llama.llama_sampler_accept(self._chain, token)
 
     def pick(self, logits: Logits, candidates: Candidates) -> int | None:
-        """None if the grammar and the bans leave no token."""
-        if not math.isfinite(logits.max()):
-            raise BrokenLogits
-        self._offer(logits, candidates)
-        token = int(candidates.tokens[candidates.apply(self._chain)])
-        if self._grammar:
-            # Testing one token is far cheaper than masking the vocabulary, and usually enough.
-            candidates.offer_one(token)
-            candidates.apply(self._grammar)
-            if candidates.logits[0] == -math.inf:
-                self._offer(logits, candidates)
-                candidates.apply(self._grammar)
-                if candidates.logits.max() == -math.inf:
-                    return None
-                row = candidates.apply(self._chain)
-                # Accepting a token that the grammar forbids would abort the process.
-                if not math.isfinite(candidates.logits[row]):
-                    return None
-                token = int(candidates.tokens[row])
-            llama.llama_sampler_accept(self._grammar, token)
-        llama.llama_sampler_accept(self._chain, token)
+        """None if the grammar and the bans leave no token. Changes `logits`."""
+        logits[self._biased_tokens] += self._biases
+        candidates.offer_likeliest(logits, self._cut)
+        token = candidates.select(self._chain)
+        # Testing one token is far cheaper than masking the vocabulary, and usually enough.
+        if self._grammar and token is not None and not candidates.allows(self._grammar, token):
+            candidates.offer_all(logits)
+            token = candidates.select(self._chain) if candidates.mask(self._grammar) else None
+        if token is not None:
+            for sampler in filter(None, (self._grammar, self._chain)):
+                llama.llama_sampler_accept(sampler, token)
         return token
-
-    def _offer(self, logits: Logits, candidates: Candidates) -> None:
-        candidates.offer_all(logits)
-        candidates.logits[self._biased_tokens] += self._biases
 
     def _own(self, sampler: _Handle) -> _Handle:
         weakref.finalize(self, llama.llama_sampler_free, sampler)
@@ -139,8 +92,6 @@ def _penalises(sampling: Sampling) -> bool:
 
 def _links(vocabulary: Vocabulary, sampling: Sampling) -> Iterator[_Handle]:
     greedy = sampling.temperature < _GREEDY_BELOW_TEMPERATURE
-    if cut := _first_cut(sampling, greedy):
-        yield llama.llama_sampler_init_top_k(cut)
     for step in sampling.order:
         if step is SamplerStep.PENALTIES and _penalises(sampling):
             yield llama.llama_sampler_init_penalties(
@@ -168,16 +119,14 @@ def _links(vocabulary: Vocabulary, sampling: Sampling) -> Iterator[_Handle]:
         yield llama.llama_sampler_init_dist(seed % _SEED_LIMIT)
 
 
-def _first_cut(sampling: Sampling, greedy: bool) -> int | None:
-    """How many of the likeliest tokens the chain needs to see; None for no cut."""
-    penalises = _penalises(sampling)
-    if greedy and not penalises:
-        return None
+def _first_cut(sampling: Sampling) -> int:
+    """How many of the likeliest tokens the chain needs to see."""
+    greedy = sampling.temperature < _GREEDY_BELOW_TEMPERATURE
     first_filter = next((step for step in sampling.order if step != SamplerStep.PENALTIES), None)
     if not greedy and (first_filter is not SamplerStep.TOP_K or sampling.top_k < 1):
         return MAX_CANDIDATES
     kept = 1 if greedy else sampling.top_k
-    if not penalises:
+    if not _penalises(sampling):
         return min(kept, MAX_CANDIDATES)
     if (
         sampling.repeat_penalty < 1

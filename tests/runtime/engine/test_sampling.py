@@ -2,8 +2,9 @@ import numpy as np
 import pytest
 
 from runtime.errors import BadRequest
+from runtime.native.candidates import BrokenLogits, Candidates
 from runtime.native.model import Model
-from runtime.native.sampler import BrokenLogits, Candidates, Sampler
+from runtime.native.sampler import Sampler
 from runtime.protocol import SamplerStep, Sampling
 from tests.support.engine import small_spec
 from tests.support.tiny_models import EOS, IM_END, token_of
@@ -28,7 +29,7 @@ def picks(vocabulary):
         samplers = (
             Sampler(vocabulary, Sampling(seed=seed, **fields), prompt) for seed in range(400)
         )
-        return [sampler.pick(logits, Candidates(vocabulary.size)) for sampler in samplers]
+        return [sampler.pick(logits.copy(), Candidates(vocabulary.size)) for sampler in samplers]
 
     return pick
 
@@ -62,6 +63,18 @@ def test_each_sampler_keeps_what_it_should(picks, fields, expected):
 
 def test_tokens_come_as_often_as_the_model_says(picks):
     assert picks(temperature=1).count(A) / 400 == pytest.approx(0.5, abs=0.08)
+
+
+@pytest.mark.parametrize("count", [1, 40, 420, 3000])
+@pytest.mark.parametrize("size", [300, 49152, 50257])
+def test_the_quick_cut_loses_none_of_the_likeliest(count, size):
+    logits = np.random.default_rng(count).standard_normal(size, np.float32)
+    logits[-1] = 9
+    candidates = Candidates(size)
+    candidates.offer_likeliest(logits, count)
+    offered = candidates._tokens[: candidates._native.size]
+    assert set(np.argsort(logits)[-count:]) <= set(offered)
+    assert len(offered) < 2 * count + 5
 
 
 def test_seeds_repeat(picks):
