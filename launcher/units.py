@@ -1,5 +1,6 @@
 """Sizes as people read them."""
 
+KIB = 1 << 10
 MIB = 1 << 20
 GIB = 1 << 30
 
@@ -9,4 +10,6 @@ def size_text(size_bytes: float) -> str:
         return f"{size_bytes / GIB:,.1f} GiB"
     if size_bytes >= MIB:
         return f"{size_bytes / MIB:,.0f} MiB"
-    return f"{size_bytes:,.0f} bytes"
+    if size_bytes >= KIB:
+        return f"{size_bytes / KIB:,.0f} KiB"
+    return f"{size_bytes:.0f} bytes"

@@ -13,6 +13,10 @@ class PannierError(Exception):
         return f"{self.cause} {self.remedy}"
 
 
+class DoesNotFit(PannierError):
+    """The plan needs more memory than there is."""
+
+
 class UsageError(PannierError):
     """A bad flag, a bad config, a missing file or a port that cannot be opened."""
 

@@ -6,7 +6,8 @@ from enum import Enum, IntEnum
 from pathlib import Path
 from typing import Literal
 
-ALL_LAYERS = -1
+CPU = "CPU"
+RPC = "RPC"
 
 SplitMode = Literal["layer", "tensor"]
 
@@ -20,7 +21,11 @@ class Device:
     description: str
     free_bytes: int
     total_bytes: int
+    # It has no memory of its own, and uses RAM.
     integrated: bool = False
+    pci_id: str = ""
+    # Weights left in RAM then go into its pinned buffers, and are not repacked for the CPU.
+    pins_ram: bool = False
 
 
 @dataclass(frozen=True)
@@ -60,6 +65,8 @@ class LoadSpec:
     full_window_cache: bool = False
     mmap: bool = False
     mlock: bool = False
+    # Lay weights out anew for this CPU's fastest kernels. That copies them out of a mapped file.
+    repack: bool = True
     # Zero keeps the model's own value.
     rope_base: float = 0.0
     rope_scale: float = 0.0
@@ -130,7 +137,75 @@ class GenerationRequest:
     streamed: bool = True
 
 
-# From the host to the engine, after one LoadSpec.
+# Questions that an engine answers before it is sent a LoadSpec.
+
+
+@dataclass(frozen=True)
+class ListDevices:
+    """Answered by DevicesListed."""
+
+
+@dataclass(frozen=True)
+class ConnectWorker:
+    """Answered by whether it worked. The worker's devices then join the list."""
+
+    endpoint: str
+
+
+@dataclass(frozen=True)
+class WeightShape:
+    type_id: int
+    shape: tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class DryRun:
+    """Loads without allocating, then sizes a context of each length. Answered by DryRunReport."""
+
+    spec: LoadSpec
+    contexts: tuple[int, ...]
+    weights: tuple[WeightShape, ...] = ()
+
+
+@dataclass(frozen=True)
+class CacheReport:
+    """One of a context's caches. A model may have several, each for some of its layers."""
+
+    layers: tuple[int, ...]
+    cells: int
+    key_bytes: int = 0
+    value_bytes: int = 0
+    # Recurrent state, whose size does not depend on the context.
+    state_bytes: int = 0
+
+
+@dataclass(frozen=True)
+class ContextReport:
+    context_tokens: int
+    caches: tuple[CacheReport, ...]
+    compute_bytes: Mapping[str, int]
+    output_bytes: int
+
+
+@dataclass(frozen=True)
+class DryRunReport:
+    spec: LoadSpec
+    contexts: tuple[ContextReport, ...]
+    unused_tensors: frozenset[str]
+    # The size in RAM of those of the asked weights that this CPU repacks.
+    repacked_bytes: Mapping[WeightShape, int]
+
+
+@dataclass(frozen=True)
+class ServeDevices:
+    """In place of a LoadSpec: lends these devices to other machines, for as long as it lives."""
+
+    endpoint: str
+    devices: tuple[str, ...]
+    threads: int
+
+
+# From the host to an engine that has loaded.
 
 
 @dataclass(frozen=True)
@@ -158,8 +233,23 @@ class LoadProgress:
 
 
 @dataclass(frozen=True)
+class MemoryUse:
+    weights_bytes: int = 0
+    cache_bytes: int = 0
+    compute_bytes: int = 0
+    other_bytes: int = 0
+
+    @property
+    def total_bytes(self) -> int:
+        return self.weights_bytes + self.cache_bytes + self.compute_bytes + self.other_bytes
+
+
+@dataclass(frozen=True)
 class Loaded:
     info: ModelInfo
+    # Both by device name: what the engine allocated, and how far the driver's free memory fell.
+    allocated: Mapping[str, MemoryUse]
+    taken_bytes: Mapping[str, int]
 
 
 @dataclass(frozen=True)

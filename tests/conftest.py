@@ -3,11 +3,14 @@ import subprocess
 import sys
 from pathlib import Path
 
+import gguf
 import pytest
 from hypothesis import settings
 
 from build_spec.steps import cache_folder
+from launcher.models.hollow import example_table, write_hollow_model
 from tests.support import pannier, tiny_models
+from tests.support.workers import Worker
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -85,3 +88,30 @@ def _gpu_or_skip(request):
 def engine_has_gpu():
     probe = "from runtime.native.devices import list_gpus; raise SystemExit(not list_gpus())"
     return not subprocess.run([sys.executable, "-c", probe], capture_output=True).returncode
+
+
+@pytest.fixture(scope="session")
+def workers():
+    with Worker() as first, Worker() as second, Worker() as third:
+        yield first, second, third
+
+
+@pytest.fixture(scope="session")
+def wide(tmp_path_factory):
+    """By kind, and large enough that a misplaced tensor or cache is more than 1 MiB."""
+    folder, q4_0 = tmp_path_factory.mktemp("wide"), gguf.GGMLQuantizationType.Q4_0
+
+    def write(name, kind, **options):
+        path = folder / f"{name}.gguf"
+        return tiny_models.write_model(
+            path, kind, width=1024, matrix_type=q4_0, vocabulary_size=4096, **options
+        )
+
+    return {kind: write(kind, kind) for kind in tiny_models.KINDS} | {
+        "tied": write("tied", "dense", tied=True)
+    }
+
+
+@pytest.fixture(scope="session")
+def model_72b(tmp_path_factory):
+    return write_hollow_model(tmp_path_factory.mktemp("hollow") / "72b.gguf", *example_table("72b"))

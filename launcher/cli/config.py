@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from launcher.cli.files import settings_for
+from launcher.cli.own_flags import split_own_flags
 from launcher.cli.terminal import printable, show_notices
 from launcher.settings.command_line import parse_command_line
 from launcher.settings.option import Fate, Group, Option, Risk
@@ -16,15 +17,15 @@ _SHOWN_CHARACTERS = 200
 
 
 def run(arguments: Sequence[str]) -> int:
-    flags = parse_command_line([word for word in arguments if word != "--json"])
-    settings = settings_for(flags)
+    own, rest = split_own_flags(arguments, ["--json"])
+    settings = settings_for(parse_command_line(rest))
     options = [
         option
         for option in ALL_OPTIONS
         if option.stored and (option.group is not Group.RETIRED or settings.is_chosen(option))
     ]
     unknown_keys = [key for key in settings.kept if key not in (*BY_KEY, "model", "istemplate")]
-    if "--json" in arguments:
+    if "--json" in own:
         report = {
             "settings": {option.key: _shown_value(settings, option) for option in options},
             "sources": {option.key: settings.source(option).value for option in options},

@@ -1,5 +1,7 @@
-"""Starts the engine for any way of running."""
+"""Starts the engine for any command or way of running."""
 
+import contextlib
+import signal
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -7,19 +9,20 @@ from pathlib import Path
 
 import psutil
 
-from launcher import storage
 from launcher.cli import files
 from launcher.cli.reporter import Reporter
-from launcher.cli.terminal import say, show_notices, write_reply
-from launcher.hardware.cpu import probe_cpu
-from launcher.hardware.machine import Machine
-from launcher.models.layout import read_layout
-from launcher.planning.plan import make_plan
+from launcher.cli.terminal import show_notices, write_reply
+from launcher.loading import failures
+from launcher.loading.loader import ModelLoader
+from launcher.loading.survey import engine_environment
+from launcher.models.layout import ModelLayout
+from launcher.models.reading import read_layout
 from launcher.settings.options import hardware, server
 from launcher.settings.values import Settings
 from runtime.errors import BadRequest, EngineError
 from runtime.host.engine_host import EngineHost
-from runtime.protocol import Device, Failed, Finished, GenerationRequest, LoadSpec, Rejected, Text
+from runtime.host.link import EngineDied, EngineLink
+from runtime.protocol import Failed, Finished, GenerationRequest, Rejected, Text
 
 _HIGH_NICENESS = -10
 
@@ -28,30 +31,36 @@ _HIGH_NICENESS = -10
 def running_engine(
     settings: Settings, model_path: Path, log_requests: bool
 ) -> Iterator[EngineHost]:
-    model = read_layout(model_path)
-    lora = files.lora_path(settings)
+    model, lora = read_layout(model_path), files.lora_layout(settings)
     if settings[hardware.HIGH_PRIORITY]:
         _raise_priority()
-
-    def plan(gpus: tuple[Device, ...]) -> LoadSpec:
-        made = make_plan(settings, model, Machine(probe_cpu(), gpus), lora)
-        show_notices(made.notices)
-        spec = made.spec
-        say(
-            f"Loading {model_path.name} on {', '.join(spec.devices) or 'the CPU'}: "
-            f"context {spec.context_tokens}, {spec.threads} thread(s)."
-        )
-        return spec
-
     debug = settings[server.DEBUG]
     reporter = Reporter(
         debug if log_requests or debug else -1, show_text=not settings[server.QUIET]
     )
     try:
-        with EngineHost(plan, reporter, storage.logs_folder()) as host:
+        with EngineHost(ModelLoader(settings, model, lora, reporter), reporter) as host:
             yield host
     finally:
         reporter.loading_ended()
+
+
+@contextmanager
+def short_lived_engine(settings: Settings, model: ModelLayout | None) -> Iterator[EngineLink]:
+    """For questions. Its death is explained as that of any other engine."""
+    try:
+        with EngineLink(environment=engine_environment(settings)) as engine:
+            yield engine
+    except EngineDied as death:
+        raise failures.explain(death, True, settings, model) from None
+
+
+@contextmanager
+def until_stopped() -> Iterator[None]:
+    """For what runs until it is told to stop, which is then no failure."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with contextlib.suppress(KeyboardInterrupt):
+        yield
 
 
 def generate(host: EngineHost, request: GenerationRequest, echo: bool) -> tuple[str, Finished]:

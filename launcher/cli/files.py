@@ -6,6 +6,9 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from launcher.cli.terminal import say, show_notices
+from launcher.models.checks import check_lora
+from launcher.models.layout import ModelLayout
+from launcher.models.reading import read_layout
 from launcher.models.starter import fetch_starter, starter_path
 from launcher.settings.notices import left_out_features
 from launcher.settings.options import run, server, text
@@ -44,8 +47,12 @@ def model_path(settings: Settings) -> Path:
     return find_setting(settings, settings[text.MODEL], "model")
 
 
-def lora_path(settings: Settings) -> Path | None:
-    return _optional(settings, (settings[text.LORA] or ("",))[0], "lora")
+def lora_layout(settings: Settings) -> ModelLayout | None:
+    if not (path := _optional(settings, (settings[text.LORA] or ("",))[0], "lora")):
+        return None
+    adapter = read_layout(path)
+    check_lora(adapter)
+    return adapter
 
 
 def certificate(settings: Settings) -> Certificate | None:

@@ -5,13 +5,18 @@ from collections.abc import Sequence
 from launcher.cli import files
 from launcher.cli.benchmark import benchmark
 from launcher.cli.chat import chat
+from launcher.cli.devices import show_devices
+from launcher.cli.inspect import show_model
 from launcher.cli.prompt import print_completion
 from launcher.cli.serve import serve
 from launcher.cli.terminal import show_notices
+from launcher.cli.worker import lend_devices
 from launcher.settings.command_line import parse_command_line
 from launcher.settings.option import Risk
 from launcher.settings.options import ALL_OPTIONS
 from launcher.settings.options import run as options
+from launcher.settings.options.workers import RPC_MODE
+from launcher.settings.paths import find_setting
 from launcher.settings.saving import save_config, save_template
 from launcher.settings.values import Settings, Source
 from runtime import __version__
@@ -28,6 +33,14 @@ def run(arguments: Sequence[str]) -> int:
         _export(settings)
         return 0
     _refuse_absent_actions(settings)
+    if typed := settings[options.ANALYZE]:
+        return show_model(find_setting(settings, typed, "analyze"), settings, everything=True)
+    if settings[options.TEST_MEMORY]:
+        show_devices(settings, as_json=False)
+        return 0
+    if settings[RPC_MODE] == "host":
+        lend_devices(settings)
+        return 0
     files.require_model(settings)
     show_notices(settings.notices)
     # A flag beats the way of running that a config holds.

@@ -11,6 +11,13 @@ from runtime.errors import PannierError
 
 # Each is a module of this package, with a function run(arguments) that returns the exit code.
 COMMANDS = {
+    "devices": ("devices [--json]", "Show the GPUs, CPU and RAM, and what the engine can use."),
+    "inspect": ("inspect MODEL [--tensor-types] [--json]", "Show a model's facts and faults."),
+    "plan": (
+        "plan MODEL|CONFIG|--example 72b [--gpus 24G,9740M] [--ram 64G] [flags] [--json]",
+        "Show where a model would go, here or on a machine with that much free memory.",
+    ),
+    "worker": ("worker [--rpchost ADDRESS] [--rpcport N]", "Lend this machine's GPUs to another."),
     "config": ("config [FILE] [flags] [--json]", "Show each setting in force, and its source."),
     "pull": ("pull starter", "Download the starter model, and print its path."),
 }

@@ -4,9 +4,14 @@ import contextlib
 import queue
 import sys
 import threading
+from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
-from launcher.cli.terminal import say
+from launcher.cli import plan_view
+from launcher.cli.terminal import say, show_notices
+from launcher.planning.alternatives import alternatives, automatic_plan
+from launcher.planning.plan import Plan
+from launcher.planning.situation import Situation
 from runtime.errors import EngineError
 from runtime.protocol import Finished, GenerationRequest
 
@@ -26,6 +31,21 @@ class Reporter:
         # A paused console or a pipe that nobody reads must not hold up replies.
         self._lines: queue.Queue[str] = queue.Queue(_MAX_UNWRITTEN_LINES)
         threading.Thread(target=self._write_lines, daemon=True).start()
+
+    def notices(self, notices: Iterable[str]) -> None:
+        show_notices(notices)
+
+    def planned(self, situation: Situation, plan: Plan) -> None:
+        verb = "Planned" if plan.problem else "Loading"
+        say(f"{verb} {plan.spec.model_path.name}: {plan_view.summary(plan)}.")
+        if plan.spec.devices or plan.problem:
+            for line in plan_view.device_lines(plan):
+                say(line)
+        if plan.by_hand and plan.spec.devices:
+            say(f"The automatic plan (--autofit): {plan_view.summary(automatic_plan(situation))}.")
+        if plan.problem:
+            for alternative in alternatives(situation, plan):
+                say(plan_view.alternative_line(alternative))
 
     def load_progress(self, fraction: float) -> None:
         if not sys.stderr.isatty():
@@ -50,8 +70,8 @@ class Reporter:
         self._bar, self._shown_quarters = None, 0
 
     def engine_restarting(self, error: EngineError) -> None:
-        self.loading_ended()
-        say(f"{error} Restarting it.")
+        say(str(error))
+        say("Restarting the engine.")
 
     def engine_log(self, line: str) -> None:
         if self._verbosity > 0:

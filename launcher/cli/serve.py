@@ -1,16 +1,14 @@
 """`pannier MODEL`: the HTTP server."""
 
-import contextlib
 import os
 import re
-import signal
 import subprocess
 import sys
 import threading
 from collections.abc import Callable
 
 from launcher.cli import files
-from launcher.cli.engine import running_engine
+from launcher.cli.engine import running_engine, until_stopped
 from launcher.cli.terminal import show_notices
 from launcher.settings.options import server, text
 from launcher.settings.values import Settings
@@ -21,13 +19,8 @@ from runtime.api.options import ServerOptions
 _UNCHOSEN_QUEUE = 256
 
 
+@until_stopped()
 def serve(settings: Settings) -> None:
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    with contextlib.suppress(KeyboardInterrupt):
-        _serve(settings)
-
-
-def _serve(settings: Settings) -> None:
     model_path = files.model_path(settings)
     options = server_options(settings, model_path.stem)
     with (

@@ -18,6 +18,22 @@ def cpu_quota(root: Path) -> float | None:
     return min(quotas, default=None)
 
 
+def memory_limits(root: Path) -> Iterator[tuple[int, int]]:
+    """Each limit, and how much of it is free."""
+    for group in _groups("memory", root):
+        limit = _words(group / "memory.max") or _words(group / "memory.limit_in_bytes")
+        used = _words(group / "memory.current") or _words(group / "memory.usage_in_bytes")
+        if used and limit and limit[0].isdigit():
+            words = _words(group / "memory.stat")
+            figures = dict(zip(words[::2], map(int, words[1::2]), strict=False))
+            # Cached files count as used, but give way. A model that was just downloaded is one.
+            cached = sum(
+                figures.get(f"total_{name}", figures.get(name, 0))
+                for name in ("active_file", "inactive_file")
+            )
+            yield int(limit[0]), max(0, int(limit[0]) - int(used[0]) + cached)
+
+
 def _groups(controller: str, root: Path) -> Iterator[Path]:
     """Our group and those above it, since any of them may hold the limit."""
     for line in _text(root / "proc/self/cgroup").splitlines():

@@ -13,6 +13,16 @@ class Cpu:
 
 
 @dataclass(frozen=True)
+class Gpu(Device):
+    # 0 if the driver does not say.
+    bandwidth_bytes_per_s: float = 0.0
+    # False for one that is only imagined, on which the engine cannot try a plan.
+    present: bool = True
+
+
+@dataclass(frozen=True)
 class Machine:
     cpu: Cpu
-    gpus: tuple[Device, ...]
+    gpus: tuple[Gpu, ...]
+    # None for an imagined machine of which only the GPUs are known.
+    ram_free_bytes: int | None

@@ -13,6 +13,7 @@ MAX_METADATA_KEYS = 100_000
 MAX_TENSORS = 200_000
 MAX_ARRAY_ITEMS = 4_000_000
 MAX_STRING_BYTES = 64 << 20
+MAX_HEADER_BYTES = 128 << 20
 _MAX_DIMENSIONS = 4
 # Enough for a value per layer. Longer arrays are the vocabulary, of which only the size matters.
 _KEPT_ARRAY_ITEMS = 1024
@@ -145,6 +146,8 @@ class _Reader:
         return bytes(text).decode(errors="replace")
 
     def _count(self, of: str, limit: int, code: str = "Q") -> int:
+        if self._at > MAX_HEADER_BYTES:
+            raise _Damaged(f"it goes on for more than {MAX_HEADER_BYTES >> 20} MiB")
         count = self._number(code)
         if count > limit:
             raise _Damaged(f"it claims {count:,} {of}, and the limit is {limit:,}")

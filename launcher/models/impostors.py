@@ -7,6 +7,7 @@ from runtime.errors import EngineError
 
 _FIND_GGUF = "Download a GGUF version of the model."
 _DIRECT_LINK = "Download it again by its direct link: on Hugging Face, /resolve/ and not /blob/."
+JOIN_PIECES = "Join all its pieces in order into one .gguf file, with cat or copy /b."
 
 # By how the file begins.
 _KINDS = (
@@ -25,10 +26,17 @@ _KINDS = (
 )
 
 
+def is_cut_piece(path: Path) -> bool:
+    """Before GGUF had parts, large models were cut by bytes, under names like these."""
+    return bool(re.search(r"\.part\d+of\d+$|-split-[a-z]$", path.name))
+
+
 def explain_not_gguf(path: Path, start: bytes) -> EngineError:
     for pattern, kind, remedy in _KINDS:
         if re.match(pattern, start):
             return EngineError(f"{path.name} is not a GGUF model: it is {kind}.", remedy)
+    if is_cut_piece(path):
+        return EngineError(f"{path.name} is a later piece of a file that was cut up.", JOIN_PIECES)
     return EngineError(
         f"{path.name} is not a GGUF model: it does not begin with 'GGUF'.", _FIND_GGUF
     )

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from launcher.hardware.machine import Gpu
 from launcher.settings.options.hardware import (
     CPU_ONLY,
     CUDA,
@@ -14,7 +15,7 @@ from launcher.settings.options.hardware import (
     VULKAN,
 )
 from launcher.settings.values import Settings
-from runtime.protocol import Device
+from runtime.protocol import RPC
 
 # The engine's names for its backends, the fastest first.
 _BACKENDS = ("CUDA", "ROCm", "MUSA", "MTL", "SYCL", "Vulkan")
@@ -23,13 +24,13 @@ _CUDA_LIKE = _BACKENDS[:3]
 
 @dataclass(frozen=True)
 class GpuChoice:
-    gpus: tuple[Device, ...] = ()
+    gpus: tuple[Gpu, ...] = ()
     # One for each GPU; empty if the user gave none.
     shares: tuple[float, ...] = ()
-    main: int = 0
+    main: int | None = None
 
 
-def choose_gpus(settings: Settings, available: Sequence[Device], notices: list[str]) -> GpuChoice:
+def choose_gpus(settings: Settings, available: Sequence[Gpu], notices: list[str]) -> GpuChoice:
     gpus = _asked_for(settings, available, notices)
     shares = settings[TENSOR_SPLIT] or ()
     if gpus and any(shares[len(gpus) :]):
@@ -39,13 +40,13 @@ def choose_gpus(settings: Settings, available: Sequence[Device], notices: list[s
     shares = (*shares, *[0.0] * len(gpus))[: len(gpus)]
     main = settings[MAIN_GPU]
     if main < 0 and settings[TENSOR_SPLIT]:
-        main = next(iter(_cuda_numbers(settings)), 0)
+        main = next(iter(_cuda_numbers(settings)), -1)
     return GpuChoice(
-        tuple(gpus), shares if any(shares) else (), main if 0 <= main < len(gpus) else 0
+        tuple(gpus), shares if any(shares) else (), main if 0 <= main < len(gpus) else None
     )
 
 
-def _asked_for(settings: Settings, available: Sequence[Device], notices: list[str]) -> list[Device]:
+def _asked_for(settings: Settings, available: Sequence[Gpu], notices: list[str]) -> list[Gpu]:
     names = re.findall(r"[^,\s]+", settings[DEVICES].lower())
     if settings[CPU_ONLY] or names == ["none"]:
         return []
@@ -56,6 +57,13 @@ def _asked_for(settings: Settings, available: Sequence[Device], notices: list[st
                 notices.append(f"There is no device {', '.join(missing)}; the others are used.")
             return found
         return _instead_of(f"The device {settings[DEVICES]}", available, notices)
+    # Workers come first, as in llama.cpp, so that tensor_split means what it means there.
+    workers = [gpu for gpu in available if gpu.backend == RPC]
+    local = [gpu for gpu in available if gpu.backend != RPC]
+    return workers + (_local(settings, local, notices) if local or not workers else [])
+
+
+def _local(settings: Settings, available: Sequence[Gpu], notices: list[str]) -> list[Gpu]:
     if settings[CUDA] is not None:
         numbers = [] if settings[TENSOR_SPLIT] else _cuda_numbers(settings)[:1]
         return _of_backend("CUDA", _CUDA_LIKE, numbers, available, notices)
@@ -72,9 +80,9 @@ def _of_backend(
     label: str,
     backends: Sequence[str],
     numbers: Sequence[int],
-    available: Sequence[Device],
+    available: Sequence[Gpu],
     notices: list[str],
-) -> list[Device]:
+) -> list[Gpu]:
     gpus = [gpu for gpu in available if gpu.backend in backends]
     if not gpus:
         return _instead_of(label, available, notices)
@@ -83,17 +91,17 @@ def _of_backend(
     return [gpus[number] for number in dict.fromkeys(numbers) if number < len(gpus)] or _best(gpus)
 
 
-def _instead_of(label: str, available: Sequence[Device], notices: list[str]) -> list[Device]:
+def _instead_of(label: str, available: Sequence[Gpu], notices: list[str]) -> list[Gpu]:
     gpus = _best(available)
     other = gpus[0].backend if gpus else "the CPU"
     notices.append(f"{label} is not available in this build on this machine, so {other} is used.")
     return gpus
 
 
-def _best(gpus: Sequence[Device]) -> list[Device]:
+def _best(gpus: Sequence[Gpu]) -> list[Gpu]:
     """One backend's GPUs, since two backends may list the same card."""
 
-    def rank(gpu: Device) -> tuple[bool, int]:
+    def rank(gpu: Gpu) -> tuple[bool, int]:
         known = gpu.backend in _BACKENDS
         return gpu.integrated, _BACKENDS.index(gpu.backend) if known else len(_BACKENDS)
 

@@ -1,19 +1,37 @@
 """Rules that put single tensors somewhere else than their layer."""
 
-from collections.abc import Iterable, Sequence
+import re
+from collections.abc import Iterable, Mapping, Sequence
 
 from launcher.models.layout import ModelLayout
 from launcher.settings.options.hardware import CPU_EXPERT_LAYERS, TENSOR_OVERRIDES
 from launcher.settings.structured import parse_tensor_overrides
 from launcher.settings.values import Settings
-from runtime.protocol import Device, TensorOverride
+from runtime.protocol import CPU, Device, TensorOverride
 
-CPU = "CPU"
 EXPERT_TENSORS = r"ffn_(up|down|gate|gate_up)_(ch|)exps"
 
 
 def in_blocks(blocks: Iterable[int], tensors: str, device: str) -> TensorOverride:
     return TensorOverride(rf"blk\.({'|'.join(map(str, blocks))})\.{tensors}", device)
+
+
+def rules_for(moved: Mapping[tuple[int, str], str]) -> tuple[TensorOverride, ...]:
+    """As few rules as will send each (block, role) to its device."""
+    roles: dict[tuple[int, str], list[str]] = {}
+    for (block, role), device in sorted(moved.items()):
+        roles.setdefault((block, device), []).append(re.escape(role))
+    blocks: dict[tuple[str, str], list[int]] = {}
+    for (block, device), names in roles.items():
+        blocks.setdefault(("|".join(names), device), []).append(block)
+    return tuple(
+        in_blocks(numbers, rf"({names})\.", device) for (names, device), numbers in blocks.items()
+    )
+
+
+def as_text(rules: Iterable[TensorOverride]) -> str:
+    """In the form that --overridetensors takes."""
+    return ",".join(f"{rule.pattern}={rule.device}" for rule in rules)
 
 
 def asked_overrides(

@@ -1,47 +1,231 @@
-"""Settings, a model and a machine in; what to load out."""
+"""A situation in; what to load out."""
 
+from bisect import bisect_left
 from dataclasses import dataclass, replace
-from pathlib import Path
+from functools import partial
 
-from launcher.hardware.machine import Machine
-from launcher.models.layout import ModelLayout
+from launcher.planning import speed, verdict
 from launcher.planning.backends import choose_gpus
-from launcher.planning.overrides import asked_overrides
-from launcher.planning.spec import unplaced_spec
-from launcher.settings.options import hardware, text
+from launcher.planning.ledger import Ledger, moved_by_name
+from launcher.planning.overrides import asked_overrides, rules_for
+from launcher.planning.placement import Placement, Rig
+from launcher.planning.placer import Placer
+from launcher.planning.situation import Situation, context_range
+from launcher.planning.spec import metadata_overrides, unplaced_spec
+from launcher.planning.verdict import DevicePlan
+from launcher.settings.options import hardware
 from launcher.settings.values import Settings
-from runtime.protocol import ALL_LAYERS, LoadSpec
+from launcher.units import MIB
+from runtime.errors import DoesNotFit
+from runtime.protocol import CPU, LoadSpec, MemoryUse
+
+_CONTEXT_STEP = 1024
+# A context that nobody asked for should not take the last of the RAM.
+_RAM_SHARE_FOR_GROWTH = 0.8
+_PLACING_OPTIONS = (
+    hardware.GPU_LAYERS,
+    hardware.TENSOR_SPLIT,
+    hardware.TENSOR_OVERRIDES,
+    hardware.CPU_EXPERT_LAYERS,
+)
 
 
 @dataclass(frozen=True)
 class Plan:
     spec: LoadSpec
+    # Every GPU of the machine, in use or not, then RAM.
+    devices: tuple[DevicePlan, ...]
+    tokens_per_s: float
+    problem: DoesNotFit | None
     notices: tuple[str, ...]
+    # Whether the user had a say in where the layers go.
+    by_hand: bool
+
+    @property
+    def gpu_weights_bytes(self) -> int:
+        return sum(device.use.weights_bytes for device in self.devices[:-1])
 
 
-def make_plan(settings: Settings, model: ModelLayout, machine: Machine, lora: Path | None) -> Plan:
-    notices: list[str] = []
-    context = settings[text.CONTEXT]
-    if not settings.is_chosen(text.CONTEXT):
-        context = min(context, model.trained_context or context)
-    choice = choose_gpus(settings, machine.gpus, notices)
-    automatic = settings[hardware.AUTOFIT]
-    layers = (
-        ALL_LAYERS if automatic and settings[hardware.GPU_LAYERS] else settings[hardware.GPU_LAYERS]
-    )
-    if settings[hardware.SPLIT_MODE] == "row":
-        notices.append("This engine cannot split by row, so it splits by layer.")
-    spec = replace(
-        unplaced_spec(settings, model, machine.cpu, lora, context, notices),
-        devices=tuple(gpu.name for gpu in choice.gpus),
-        gpu_layers=layers if choice.gpus else 0,
-        tensor_split=choice.shares,
-        main_gpu=choice.main,
-        split_mode="tensor"
-        if settings[hardware.SPLIT_MODE] == "tensor" and len(choice.gpus) > 1
-        else "layer",
-        tensor_overrides=()
-        if automatic
-        else asked_overrides(settings, model, choice.gpus, notices),
-    )
-    return Plan(spec, tuple(notices))
+def make_plan(situation: Situation) -> Plan:
+    return _Planner(situation).plan()
+
+
+def without_placement(settings: Settings) -> Settings:
+    return settings.without(*_PLACING_OPTIONS)
+
+
+class _Planner:
+    def __init__(self, situation: Situation) -> None:
+        settings = situation.settings
+        if settings[hardware.AUTOFIT]:
+            # As in KoboldCpp, no layers at all is still obeyed.
+            settings = (
+                settings if settings[hardware.GPU_LAYERS] == 0 else without_placement(settings)
+            )
+        model = situation.model.overridden(metadata_overrides(settings, situation.model, []))
+        self._situation = situation = replace(situation, settings=settings, model=model)
+        self._settings = settings
+        self._notices: list[str] = []
+        self._choice = choose_gpus(settings, situation.machine.gpus, self._notices)
+        self._gpus = self._choice.gpus
+        self._rules = asked_overrides(settings, model, self._gpus, self._notices)
+        self._layer_count = model.block_count + 1
+        self._asked_layers = min(settings[hardware.GPU_LAYERS], self._layer_count)
+        self._splits_tensors = settings[hardware.SPLIT_MODE] == "tensor" and len(self._gpus) > 1
+        if settings[hardware.SPLIT_MODE] == "row":
+            self._notices.append("This engine cannot split by row, so it splits by layer.")
+        self._ledger = Ledger(
+            situation, self._spec(context_range(settings, model)[0], []), self._gpus
+        )
+        reserves = (
+            *settings[hardware.RESERVES],
+            *[settings[hardware.RESERVE]] * len(situation.machine.gpus),
+        )
+        self._reserves = {
+            gpu.name: mib * MIB for gpu, mib in zip(situation.machine.gpus, reserves, strict=False)
+        }
+
+    def plan(self) -> Plan:
+        context = self._context()
+        placement = self._final_placement(context)
+        spec = self._placed_spec(placement, context)
+        devices = self._devices(placement, spec)
+        from_disk = spec.mmap and not spec.mlock
+        if from_disk and devices[-1].spare_bytes < 0:
+            # A repacked weight is a copy, which the system cannot drop and read again.
+            spec = replace(spec, repack=False)
+            devices = self._devices(placement, spec)
+        by_hand = any(self._settings[option] != option.default for option in _PLACING_OPTIONS)
+        read = self._ledger.bytes_read_per_token(placement)
+        return Plan(
+            spec=spec,
+            devices=devices,
+            tokens_per_s=speed.tokens_per_s(
+                read, self._situation.machine, spec.threads, placement.layers
+            ),
+            problem=verdict.shortage(devices, from_disk, by_hand),
+            notices=(*self._notices, *verdict.warnings(devices, from_disk)),
+            by_hand=by_hand,
+        )
+
+    def _context(self) -> int:
+        """The largest that takes nothing off the GPUs."""
+        least, most = context_range(self._settings, self._situation.model)
+        if least == most:
+            return least
+        at_least = self._place(least)
+        gpu_weights = self._gpu_weights(self._ledger.memory(at_least, least, repack=True))
+
+        def costs_something(context: int) -> bool:
+            placement = self._place(context)
+            memory = self._ledger.memory(placement, context, repack=True)
+            # Where experts are in RAM already, a few more there are worth a usable context.
+            loses_weights = self._gpu_weights(memory) < gpu_weights and not at_least.experts_apart
+            ram = verdict.ram_for_the_cpu(self._situation.machine, memory)
+            budgets = {gpu.name: self._budget(card) for card, gpu in enumerate(self._gpus)}
+            budgets[CPU] = min(
+                self._situation.ceilings.get(CPU, 2**63),
+                2**63
+                if ram is None
+                else int(ram * _RAM_SHARE_FOR_GROWTH) - verdict.RAM_RESERVE_BYTES,
+            )
+            overdraws = any(use.total_bytes > budgets[name] for name, use in memory.items())
+            return placement.layers < at_least.layers or loses_weights or overdraws
+
+        longer = [*range(least + _CONTEXT_STEP, most, _CONTEXT_STEP), most]
+        return [least, *longer][bisect_left(longer, True, key=costs_something)]
+
+    def _final_placement(self, context: int) -> Placement:
+        placement = self._place(context)
+        most = context_range(self._settings, self._situation.model)[1]
+        if placement.experts_apart and context < most:
+            longer = self._place(min(context + _CONTEXT_STEP, most))
+            if longer.layers < placement.layers:
+                # The context has first call on the GPUs. An expert in the gap before its next step
+                # would be given up again as soon as there is a little more memory.
+                return replace(placement, moved=dict.fromkeys(placement.moved))
+        return placement
+
+    @staticmethod
+    def _gpu_weights(memory: dict[str, MemoryUse]) -> int:
+        return sum(use.weights_bytes for name, use in memory.items() if name != CPU)
+
+    def _place(self, context: int) -> Placement:
+        weights, attached = self._ledger.weights, self._ledger.attached_bytes(context)
+        placer = Placer(self._rig(context, keep_reserves=True), weights, attached)
+        if self._asked_layers < 0 or not self._gpus:
+            return placer.automatic(may_move_pieces=not (self._rules or self._splits_tensors))
+        if self._asked_layers == 0:
+            # The GPU that the user named still reads prompts faster than the CPU does.
+            return placer.forced(0).with_cards([0])
+        return (
+            placer.exactly(self._asked_layers)
+            or Placer(self._rig(context, keep_reserves=False), weights, attached).exactly(
+                self._asked_layers
+            )
+            or placer.forced(self._asked_layers)
+        )
+
+    def _rig(self, context: int, keep_reserves: bool) -> Rig:
+        gpus, pinned = self._gpus, self._ledger.weights.pinned
+        budgets = [
+            (self._budget(card) if keep_reserves else gpu.free_bytes) - pinned[gpu.name]
+            for card, gpu in enumerate(gpus)
+        ]
+        shares = self._choice.shares
+        if self._splits_tensors and not shares:
+            shares = tuple(max(budget, 1) for budget in budgets)
+        ranking = sorted(
+            (card for card in range(len(gpus)) if not shares or shares[card]),
+            key=lambda x: (x != self._choice.main, -speed.bandwidth(gpus[x]), -budgets[x]),
+        )
+        named = {rule.device for rule in self._rules}
+        required = frozenset(card for card, gpu in enumerate(gpus) if gpu.name in named)
+        return Rig(budgets, ranking, required, shares, partial(self._ledger.gpu_compute, context))
+
+    def _budget(self, card: int) -> int:
+        gpu = self._gpus[card]
+        budget = gpu.free_bytes - self._reserves[gpu.name]
+        return min(budget, self._situation.ceilings.get(gpu.name, budget))
+
+    def _spec(self, context: int, notices: list[str]) -> LoadSpec:
+        situation = self._situation
+        lora = situation.lora.path if situation.lora else None
+        spec = unplaced_spec(
+            self._settings, situation.model, situation.machine.cpu, lora, context, notices
+        )
+        return replace(spec, tensor_overrides=self._rules)
+
+    def _placed_spec(self, placement: Placement, context: int) -> LoadSpec:
+        cards, main = placement.cards, self._choice.main
+        return replace(
+            self._spec(context, self._notices),
+            devices=tuple(self._gpus[card].name for card in cards),
+            gpu_layers=placement.layers,
+            # The engine keeps a split exactly only if it is whole counts that sum to the layers.
+            tensor_split=tuple(placement.counts[card] for card in cards),
+            main_gpu=cards.index(main) if main in cards else 0,
+            split_mode="tensor" if self._splits_tensors and len(cards) > 1 else "layer",
+            tensor_overrides=self._rules + rules_for(moved_by_name(placement, self._gpus)),
+        )
+
+    def _devices(self, placement: Placement, spec: LoadSpec) -> tuple[DevicePlan, ...]:
+        machine = self._situation.machine
+        memory = self._ledger.memory(placement, spec.context_tokens, spec.repack)
+        layers = dict(zip(spec.devices, map(int, spec.tensor_split), strict=True))
+        gpus = (
+            DevicePlan(
+                name=gpu.name,
+                description=gpu.description,
+                free_bytes=gpu.free_bytes,
+                reserve_bytes=min(self._reserves[gpu.name], gpu.free_bytes),
+                use=memory.get(gpu.name, MemoryUse()),
+                layers=layers.get(gpu.name, 0),
+                compute_is_estimate=gpu.name in memory,
+            )
+            for gpu in machine.gpus
+        )
+        ram = verdict.ram_plan(
+            machine, memory, self._layer_count - placement.layers, bool(spec.devices)
+        )
+        return (*gpus, ram)

@@ -36,7 +36,7 @@ class _Given:
     raw: object
 
 
-class _Parser(argparse.ArgumentParser):
+class Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         message = message.removeprefix("argument ")
         raise UsageError(f"{message[0].upper()}{message[1:]}.", SEE_HELP)
@@ -130,8 +130,8 @@ def _negations() -> dict[str, str]:
 
 
 @cache
-def _parser() -> _Parser:
-    parser = _Parser(add_help=False, argument_default=argparse.SUPPRESS)
+def _parser() -> Parser:
+    parser = Parser(add_help=False, argument_default=argparse.SUPPRESS)
     # Several options may share one old key.
     for flags, (key, kind) in {
         flags: (key, kind) for key, flags, kind in _declared() if flags

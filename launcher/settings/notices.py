@@ -12,6 +12,7 @@ from launcher.settings.options.hardware import CPU_ONLY, GPU_LAYERS, NO_FLASH_AT
 from launcher.settings.options.run import SKIP_LAUNCHER
 from launcher.settings.options.server import ALLOWED_HOSTS, HOST, ON_READY, PASSWORD, QUEUE
 from launcher.settings.options.text import FULL_WINDOW_CACHE, LORA
+from launcher.settings.options.workers import RPC_MODE, TARGETS
 from launcher.settings.values import Settings, Source
 from runtime.api.listener import is_loopback
 
@@ -50,6 +51,8 @@ def file_notices(file: ConfigFile, settings: Settings) -> Iterator[str]:
     if settings.source(ALLOWED_HOSTS) is Source.FILE:
         sites = ", ".join(settings[ALLOWED_HOSTS])
         yield f"The config's allowhost lets web pages from these sites call the server: {sites}."
+    if settings[RPC_MODE] == "connect" and settings.source(TARGETS) is Source.FILE:
+        yield f"The config sends the model and your prompts, unencrypted, to {settings[TARGETS]}."
     if file.automatic is None:
         for option, value, cost, flag in _COSTLY_OLD_DEFAULTS:
             moot = option is GPU_LAYERS and settings[CPU_ONLY]

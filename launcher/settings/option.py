@@ -15,6 +15,7 @@ class Group(Enum):
     CHAT = "Replies and chat"
     HARDWARE = "Hardware"
     SERVER = "Server"
+    WORKERS = "Other machines"
     RUN = "Ways to run"
     ADMIN = "Admin and model swap"
     MEDIA = "Vision, speech, music and images"

@@ -12,6 +12,7 @@ from launcher.settings.options.hardware import CPU_ONLY, CUDA, CUDA_WORDS, DEVIC
 from launcher.settings.options.run import CONFIG, IGNORE_MISSING
 from launcher.settings.options.server import ON_READY
 from launcher.settings.options.text import CONTEXT
+from launcher.settings.options.workers import RPC_MODE, TARGETS, WORKER_HOST
 from launcher.settings.paths import MissingFile, find_file
 from launcher.settings.reading import Unset, read_values
 from launcher.settings.values import Chosen, Settings, Source
@@ -51,6 +52,8 @@ def resolve(
             chosen.pop(key, None)
         else:
             chosen[key] = Chosen(value, Source.FLAG)
+    if isinstance(flags.get(TARGETS.key), str) and RPC_MODE.key not in flags:
+        chosen[RPC_MODE.key] = Chosen("connect", Source.FLAG)
     settings = _without_overruled_cuda_words(Settings(chosen, kept, file.path if file else None))
     notices = [*(file_notices(file, settings) if file else ()), *settings_notices(settings)]
     return replace(settings, notices=tuple(notices))
@@ -75,6 +78,9 @@ def _from_file(file: ConfigFile) -> tuple[dict[str, Chosen], dict[str, object]]:
 
 
 def _was_chosen(key: str, value: object, automatic: frozenset[str] | None) -> bool:
+    if automatic is None and (key, value) == (WORKER_HOST.key, "0.0.0.0"):
+        # KoboldCpp's default, which would lend the GPU to the whole network.
+        return False
     if value != BY_KEY[key].unchosen_value:
         return True
     if automatic is not None:

@@ -113,6 +113,15 @@ class MetadataOverrides(Text):
         return text
 
 
+class Endpoints(Text):
+    expected = "comma-separated HOST:PORT, with host names or IPv4 addresses"
+
+    def parse(self, raw: object) -> str:
+        text = super().parse(raw)
+        parse_endpoints(text)
+        return text
+
+
 class TensorOverrides(Text):
     expected = "comma-separated regex=DEVICE rules, such as exps=CPU"
 
@@ -120,6 +129,15 @@ class TensorOverrides(Text):
         text = super().parse(raw)
         parse_tensor_overrides(text)
         return text
+
+
+def parse_endpoints(text: str) -> tuple[str, ...]:
+    endpoints = tuple(dict.fromkeys(text.replace(",", " ").split()))
+    for endpoint in endpoints:
+        match = re.fullmatch(r"[A-Za-z0-9._-]{1,253}:([0-9]{1,5})", endpoint)
+        if not match or int(match[1]) > 65535:
+            raise ValueError
+    return endpoints
 
 
 def parse_metadata_overrides(text: str) -> dict[str, bool | int | float | str]:

@@ -1,7 +1,7 @@
 """The settings in force, and who chose each."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import Enum
 from pathlib import Path
 from typing import TypeVar, cast
@@ -43,3 +43,10 @@ class Settings:
 
     def is_chosen(self, option: Option[object]) -> bool:
         return option.key in self.chosen
+
+    def with_value(self, option: Option[object], value: object) -> "Settings":
+        return replace(self, chosen={**self.chosen, option.key: Chosen(value, Source.FLAG)})
+
+    def without(self, *options: Option[object]) -> "Settings":
+        keys = {option.key for option in options}
+        return replace(self, chosen={k: v for k, v in self.chosen.items() if k not in keys})

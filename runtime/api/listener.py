@@ -12,8 +12,12 @@ EVERY_INTERFACE = ""
 _BACKLOG = 1024
 
 
-def listen(host: str, port: int) -> socket.socket:
-    listener = _bind(host, port)
+def listen(host: str, port: int, flag_prefix: str = "") -> socket.socket:
+    """`flag_prefix` turns a remedy's --port into, say, --rpcport."""
+    try:
+        listener = _bind(host, port)
+    except (OSError, UnicodeError) as error:
+        raise _explain(error, host, port, f"--{flag_prefix}") from None
     # Connections inherit this. asyncio sets it only on sockets of its own making, and without it
     # a reply's body waits 40 ms for the client to acknowledge its headers.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
@@ -21,17 +25,14 @@ def listen(host: str, port: int) -> socket.socket:
 
 
 def _bind(host: str, port: int) -> socket.socket:
-    try:
-        if host in (EVERY_INTERFACE, "::") and socket.has_dualstack_ipv6():
-            return socket.create_server(
-                ("::", port), family=socket.AF_INET6, dualstack_ipv6=True, backlog=_BACKLOG
-            )
-        found = socket.getaddrinfo(host or "0.0.0.0", port, type=socket.SOCK_STREAM)
-        # IPv4 first: clients of "localhost" often try nothing else.
-        family, *_, address = min(found, key=lambda entry: entry[0] != socket.AF_INET)
-        return socket.create_server(address, family=family, backlog=_BACKLOG)
-    except (OSError, UnicodeError) as error:
-        raise _explain(error, host, port) from None
+    if host in (EVERY_INTERFACE, "::") and socket.has_dualstack_ipv6():
+        return socket.create_server(
+            ("::", port), family=socket.AF_INET6, dualstack_ipv6=True, backlog=_BACKLOG
+        )
+    found = socket.getaddrinfo(host or "0.0.0.0", port, type=socket.SOCK_STREAM)
+    # IPv4 first: clients of "localhost" often try nothing else.
+    family, *_, address = min(found, key=lambda entry: entry[0] != socket.AF_INET)
+    return socket.create_server(address, family=family, backlog=_BACKLOG)
 
 
 def is_loopback(host: str) -> bool:
@@ -61,16 +62,17 @@ def check_certificate(certificate: Certificate) -> None:
         ) from None
 
 
-def _explain(error: OSError | UnicodeError, host: str, port: int) -> UsageError:
+def _explain(error: OSError | UnicodeError, host: str, port: int, flag: str) -> UsageError:
     code = error.errno if isinstance(error, OSError) else None
     if code == errno.EADDRINUSE:
         return UsageError(
             f"Port {port} is already in use, perhaps by another Pannier or KoboldCpp.",
-            f"Stop that program, or choose another port, such as --port {port % 65535 + 1}.",
+            f"Stop that program, or choose another port, such as {flag}port {port % 65535 + 1}.",
         )
     if code == errno.EACCES:
-        return UsageError(f"You may not open port {port}.", "Choose a --port above 1023.")
+        return UsageError(f"You may not open port {port}.", f"Choose a {flag}port above 1023.")
     return UsageError(
         f"Cannot listen on the host {host!r}, which is not an address of this machine ({error}).",
-        "Use --host 127.0.0.1 for this machine alone, or --host 0.0.0.0 for every network.",
+        f"Use {flag}host 127.0.0.1 for this machine alone, or 0.0.0.0 for every network. "
+        f"The port goes in {flag}port.",
     )

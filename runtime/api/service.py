@@ -29,7 +29,8 @@ class Service:
     @property
     def model(self) -> ModelInfo:
         """Routes get a Service only once the model is loaded."""
-        return self.host.loaded.result()
+        assert self.host.model
+        return self.host.model
 
     async def read_fields(self, request: Request, shape: type[FieldsT]) -> FieldsT:
         body = parse_object(await request.body())

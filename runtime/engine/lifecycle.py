@@ -1,30 +1,24 @@
-"""An engine's life: list the devices, load what the parent then asks for, and generate."""
+"""An engine's life: load, then turn requests into jobs and run them."""
 
 import os
 import queue
 import threading
 import traceback
-from collections.abc import Callable
 
 from runtime.channel import ParentChannel
 from runtime.engine.job import Job
+from runtime.engine.loading import answer_questions, load
 from runtime.engine.outbox import Outbox
 from runtime.engine.scheduler import Scheduler
 from runtime.errors import BadRequest, EngineError
-from runtime.native.context import Context
-from runtime.native.devices import list_gpus
-from runtime.native.model import Model, NativeRefusal
+from runtime.native.model import NativeRefusal
 from runtime.native.vocabulary import Vocabulary
 from runtime.protocol import (
     Accepted,
     Cancel,
-    DevicesListed,
     Generate,
-    Loaded,
     LoadFailed,
-    LoadProgress,
     LoadSpec,
-    ModelInfo,
     Received,
     Rejected,
 )
@@ -33,28 +27,15 @@ Inbox = queue.SimpleQueue[Job | Cancel]
 
 
 def run_engine(channel: ParentChannel) -> None:
-    channel.send(DevicesListed(list_gpus()))
-    spec = channel.receive()
-    assert isinstance(spec, LoadSpec)
     try:
-        model = Model(spec, _progress_reporter(channel))
-        context = Context(model, spec)
+        spec = answer_questions(channel)
+        model, context = load(channel, spec)
     except NativeRefusal:
         raise SystemExit(1) from None
     except EngineError as error:
         channel.send(LoadFailed(error.cause, error.remedy))
         raise SystemExit(1) from None
-    context.warm_up()
     vocabulary = model.vocabulary
-    info = ModelInfo(
-        context_tokens=spec.context_tokens,
-        sequences=spec.sequences,
-        chat_template=model.chat_template,
-        bos_text=vocabulary.special_text(vocabulary.bos),
-        eos_text=vocabulary.special_text(vocabulary.eos),
-    )
-    channel.send(Loaded(info))
-
     inbox: Inbox = queue.SimpleQueue()
     # A dead intake thread would leave every client waiting; a dead engine is restarted.
     threading.excepthook = _exit_with_traceback
@@ -92,18 +73,6 @@ def _prepare_jobs(
                     inbox.put(job)
             case Cancel() as cancel:
                 inbox.put(cancel)
-
-
-def _progress_reporter(channel: ParentChannel) -> Callable[[float], None]:
-    reported_percent = -1
-
-    def report(fraction: float) -> None:
-        nonlocal reported_percent
-        if int(fraction * 100) > reported_percent:
-            reported_percent = int(fraction * 100)
-            channel.send(LoadProgress(fraction))
-
-    return report
 
 
 def _exit_with_traceback(failure: threading.ExceptHookArgs) -> None:

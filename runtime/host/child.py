@@ -7,7 +7,7 @@ import subprocess
 import sys
 import threading
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from typing import IO
 
 from runtime.channel import read_messages, write_message
@@ -15,6 +15,7 @@ from runtime.channel import read_messages, write_message
 # A large model's load logs a few thousand lines.
 _KEPT_LOG_LINES = 10_000
 _KEPT_LINE_BYTES = 4096
+_DYING_S = 3
 _CHILD_ENVIRONMENT = {
     # An abort would otherwise start a debugger to print a backtrace.
     "GGML_NO_BACKTRACE": "1",
@@ -26,7 +27,12 @@ _DEFAULT_ENVIRONMENT = {"CUDA_DEVICE_ORDER": "PCI_BUS_ID"}
 
 
 class ChildProcess:
-    def __init__(self, module: str, on_log_line: Callable[[str], None] = lambda _: None) -> None:
+    def __init__(
+        self,
+        module: str,
+        on_log_line: Callable[[str], None] = lambda _: None,
+        environment: Mapping[str, str] | None = None,
+    ) -> None:
         # In a group of its own, Ctrl-C reaches only us, and we decide what becomes of the child.
         if sys.platform == "win32":
             import psutil
@@ -41,7 +47,7 @@ class ChildProcess:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
-            env={**_DEFAULT_ENVIRONMENT, **os.environ, **_CHILD_ENVIRONMENT},
+            env={**_DEFAULT_ENVIRONMENT, **os.environ, **_CHILD_ENVIRONMENT, **(environment or {})},
             process_group=group,
             creationflags=flags,
         )
@@ -49,6 +55,10 @@ class ChildProcess:
         self._unsent: queue.SimpleQueue[object] = queue.SimpleQueue()
         self._log_reader = _start(self._read_log, self._process.stderr, on_log_line)
         _start(self._write_messages, self._process.stdin)
+
+    @property
+    def pid(self) -> int:
+        return self._process.pid
 
     @property
     def alive(self) -> bool:
@@ -65,7 +75,9 @@ class ChildProcess:
 
     def kill(self) -> None:
         self._process.kill()
-        self._process.wait()
+        # A process that is stuck inside a driver cannot die until the driver lets go.
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            self._process.wait(_DYING_S)
 
     def wait(self) -> tuple[int, list[str]]:
         """The exit status, and the end of the log."""

@@ -5,26 +5,22 @@ import itertools
 import queue
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Future, wait
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Protocol
 
-from runtime.errors import EngineError
+from runtime.errors import EngineError, PannierError
 from runtime.host.child import ChildProcess
-from runtime.host.diagnosis import explain_exit
+from runtime.host.link import EngineDied, EngineLink
 from runtime.protocol import (
     Cancel,
-    Device,
-    DevicesListed,
     Failed,
     Finished,
     FinishReason,
     Generate,
     GenerationRequest,
     Loaded,
-    LoadFailed,
     LoadProgress,
     LoadSpec,
     ModelInfo,
@@ -38,8 +34,19 @@ from runtime.protocol import (
 MAX_RESTARTS = 3
 _STABLE_AFTER_S = 60
 
-Planner = Callable[[tuple[Device, ...]], LoadSpec]
 Deliver = Callable[[list[RequestEvent]], None]
+
+
+class Loader(Protocol):
+    """The launcher's part: what to load, and what to make of a failure."""
+
+    @property
+    def environment(self) -> Mapping[str, str]: ...
+    def choose(self, engine: EngineLink) -> LoadSpec: ...
+    def loaded(self, report: Loaded) -> None: ...
+    def explain(self, death: EngineDied, loading: bool) -> EngineError: ...
+    def step_down(self, death: EngineDied) -> bool:
+        """Whether memory ran out, and the next choice will need less."""
 
 
 class HostObserver(Protocol):
@@ -64,10 +71,10 @@ class _OpenRequest:
 class EngineHost:
     """Thread-safe. Observer and `deliver` callbacks come from the host's own threads."""
 
-    def __init__(self, planner: Planner, observer: HostObserver, log_folder: Path) -> None:
-        self._planner = planner
+    def __init__(self, loader: Loader, observer: HostObserver) -> None:
+        self._loader = loader
         self._observer = observer
-        self._log_folder = log_folder
+        self._loaded_at: float | None = None
         self.spec: LoadSpec | None = None
         self._restarts = 0
         self._request_ids = itertools.count(1)
@@ -76,6 +83,8 @@ class EngineHost:
         self._child: ChildProcess | None = None
         self._end: Exception | None = None
         self.ready = False
+        # Of the latest load, since a recovery may change the context.
+        self.model: ModelInfo | None = None
         # The first load, or the error that prevented it.
         self.loaded: Future[ModelInfo] = Future()
         # Why the host is over for good.
@@ -135,64 +144,64 @@ class EngineHost:
 
     def _supervise(self) -> None:
         try:
-            while error := self._run_one_engine():
-                if not self.loaded.done():
-                    raise error
-                if self._restarts == MAX_RESTARTS:
-                    cause = f"Gave up after {MAX_RESTARTS} restarts in a row. {error.cause}"
-                    raise EngineError(cause, error.remedy)
-                self._restarts += 1
-                with self._lock:
-                    started = [key for key, entry in self._requests.items() if entry.received]
-                    self._fail(started, EngineError(error.cause, "It is restarting: try again."))
-                self._observer.engine_restarting(error)
+            while not self._end:
+                try:
+                    self._run_one_engine()
+                except EngineDied as death:
+                    if not self._end:
+                        self._after_death(death)
         except Exception as error:
             self._end_with(error)
 
-    def _run_one_engine(self) -> EngineError | None:
-        """Returns why the engine died, or None if we stopped it."""
+    def _run_one_engine(self) -> None:
+        self._loaded_at = None
         with self._lock:
             if self._end:
-                return None
-            child = self._child = ChildProcess("runtime.engine", self._observer.engine_log)
-        loaded_at = refusal = None
-        for message in child.messages():
+                return
+            engine = EngineLink(self._observer.engine_log, self._loader.environment)
+            self._child = engine.child
+        self.spec = self._loader.choose(engine)
+        engine.child.send(self.spec)
+        for message in engine.messages():
             match message:
                 case list(events):
                     self._route(events)
                 case Received(request_id):
                     with self._lock, contextlib.suppress(KeyError):
                         self._requests[request_id].received = True
-                case DevicesListed(devices):
-                    self.spec = self.spec or self._planner(devices)
-                    child.send(self.spec)
                 case LoadProgress(fraction):
                     self._observer.load_progress(fraction)
-                case Loaded(info):
-                    loaded_at = time.monotonic()
-                    self._open_for_requests(child, info)
-                case LoadFailed():
-                    refusal = message
+                case Loaded():
+                    self._loaded_at = time.monotonic()
+                    self._observer.loading_ended()
+                    self._loader.loaded(message)
+                    self._open_for_requests(engine.child, message.info)
+
+    def _after_death(self, death: EngineDied) -> None:
+        """Raises unless another engine should be started."""
         self.ready = False
-        status, log = child.wait()
-        if self._end:
-            return None
-        if loaded_at and time.monotonic() - loaded_at > _STABLE_AFTER_S:
+        self._observer.loading_ended()
+        error = self._loader.explain(death, loading=not self._loaded_at)
+        if self._loader.step_down(death) and not self._loaded_at:
+            return
+        if not self.loaded.done():
+            raise error
+        if self._loaded_at and time.monotonic() - self._loaded_at > _STABLE_AFTER_S:
             self._restarts = 0
-        if refusal:
-            cause, remedy = refusal.cause, refusal.remedy
-        else:
-            reason, remedy = explain_exit(status, log, loading=not loaded_at)
-            name = self.spec.model_path.name if self.spec else "a model"
-            cause = f"The engine {'stopped' if loaded_at else f'could not load {name}'}: {reason}."
-        return EngineError(cause, remedy + self._keep_log(log))
+        if self._restarts == MAX_RESTARTS:
+            cause = f"Gave up after {MAX_RESTARTS} restarts in a row. {error.cause}"
+            raise EngineError(cause, error.remedy)
+        self._restarts += 1
+        with self._lock:
+            started = [key for key, entry in self._requests.items() if entry.received]
+            self._fail(started, EngineError(error.cause, "It is restarting: try again."))
+        self._observer.engine_restarting(error)
 
     def _open_for_requests(self, child: ChildProcess, info: ModelInfo) -> None:
-        self._observer.loading_ended()
         with self._lock:
             if self._end:
                 return
-            self.ready = True
+            self.model, self.ready = info, True
             for request_id, entry in list(self._requests.items()):
                 child.send(Generate(request_id, entry.request))
                 if entry.cancelled:
@@ -219,7 +228,7 @@ class EngineHost:
                 entry.deliver(own_events)
 
     def _fail(self, request_ids: list[int], error: Exception) -> None:
-        if not isinstance(error, EngineError):
+        if not isinstance(error, PannierError):
             error = EngineError("Pannier has stopped.", "See its log.")
         self._route([Failed(request_id, error.cause, error.remedy) for request_id in request_ids])
 
@@ -234,12 +243,3 @@ class EngineHost:
             if not self.loaded.done():
                 self.loaded.set_exception(error)
             self.ended.set_result(error)
-
-    def _keep_log(self, log: list[str]) -> str:
-        path = self._log_folder / "engine.log"
-        try:
-            path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_text("\n".join(log) + "\n", encoding="utf-8")
-        except OSError:
-            return ""
-        return f" The engine's log is in {path}"

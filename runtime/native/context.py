@@ -36,14 +36,8 @@ class Chunk:
 class Context:
     def __init__(self, model: Model, spec: LoadSpec) -> None:
         self._model = model
-        handle = llama.llama_init_from_model(model.handle, _parameters(spec))
-        if not handle:
-            raise NativeRefusal
-        self._handle = handle
-        memory = llama.llama_get_memory(handle)
-        if not memory:
-            raise not_a_text_model(spec)
-        self._memory = memory
+        handle = self._handle = new_context(model, spec)
+        self._memory = llama.llama_get_memory(handle)
         self.cache_cells: int = llama.llama_n_ctx(handle)
         self.batch_tokens: int = llama.llama_n_batch(handle)
         self.window_tokens = model.window_tokens
@@ -156,6 +150,15 @@ class _Batch:
             last_rows.append(end - 1)
         self.native.n_tokens = end
         return last_rows
+
+
+def new_context(model: Model, spec: LoadSpec) -> Any:
+    handle = llama.llama_init_from_model(model.handle, _parameters(spec))
+    if not handle:
+        raise NativeRefusal
+    if not llama.llama_get_memory(handle):
+        raise not_a_text_model(spec)
+    return handle
 
 
 def _parameters(spec: LoadSpec) -> llama.llama_context_params:

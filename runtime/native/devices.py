@@ -1,27 +1,50 @@
-"""The engine's own list of GPUs."""
+"""The engine's own list of GPUs, on this machine and on RPC workers."""
 
-from ctypes import byref, c_char_p, c_int, c_size_t, c_void_p
+import ctypes
+from collections.abc import Iterable
+from ctypes import c_bool, c_char_p, c_int, c_size_t, c_void_p
 
 from runtime.errors import EngineError
-from runtime.native.library import bind, start_backends
-from runtime.protocol import Device
+from runtime.native.library import bind, bind_from_backend, start_backends
+from runtime.protocol import RPC, Device, ServeDevices
 
 # Values of ggml_backend_dev_type.
 _GPU = 1
 _INTEGRATED_GPU = 2
 
 
+class _Properties(ctypes.Structure):
+    _fields_ = (
+        ("name", c_char_p),
+        ("description", c_char_p),
+        ("free_bytes", c_size_t),
+        ("total_bytes", c_size_t),
+        ("kind", c_int),
+        ("pci_id", c_char_p),
+        ("can_work_asynchronously", c_bool),
+        ("has_host_buffer", c_bool),
+        ("other_capabilities", c_bool * 3),
+    )
+
+
 def list_gpus() -> tuple[Device, ...]:
     start_backends()
     count = bind("ggml_backend_dev_count", c_size_t)()
     handles = map(bind("ggml_backend_dev_get", c_void_p, c_size_t), range(count))
-    return tuple(_describe(gpu) for gpu in handles if _kind(gpu) in (_GPU, _INTEGRATED_GPU))
+    kind = bind("ggml_backend_dev_type", c_int, c_void_p)
+    return tuple(_describe(gpu) for gpu in handles if kind(gpu) in (_GPU, _INTEGRATED_GPU))
+
+
+def free_bytes(names: Iterable[str]) -> dict[str, int]:
+    return {name: _describe(device_handle(name)).free_bytes for name in names}
 
 
 def device_handle(name: str) -> int:
     handle = bind("ggml_backend_dev_by_name", c_void_p, c_char_p)(name.encode())
     if not handle:
-        raise EngineError(f"The device {name} is gone.", "Check its driver, and start again.")
+        raise EngineError(
+            f"The engine has no device {name}.", "pannier devices lists those it has."
+        )
     return int(handle)
 
 
@@ -30,23 +53,54 @@ def buffer_type(device_name: str) -> int:
     return int(look_up(device_handle(device_name)))
 
 
-def _kind(handle: int) -> int:
-    return int(bind("ggml_backend_dev_type", c_int, c_void_p)(handle))
+def buffer_name(device_name: str) -> str:
+    """What the log calls the device's memory."""
+    return _text(bind("ggml_backend_buft_name", c_char_p, c_void_p)(buffer_type(device_name)))
+
+
+def connect_worker(endpoint: str) -> bool:
+    add = bind_from_backend(_rpc_registry(), "ggml_backend_rpc_add_server", c_void_p, c_char_p)
+    if worker := add(endpoint.encode()):
+        bind("ggml_backend_register", None, c_void_p)(worker)
+    return bool(worker)
+
+
+def serve_devices(order: ServeDevices) -> None:
+    """Returns only on failure."""
+    arguments = (c_char_p, c_char_p, c_size_t, c_size_t, c_void_p)
+    serve = bind_from_backend(_rpc_registry(), "ggml_backend_rpc_start_server", None, *arguments)
+    handles = (c_void_p * len(order.devices))(*map(device_handle, order.devices))
+    serve(order.endpoint.encode(), None, order.threads, len(handles), handles)
+
+
+def _rpc_registry() -> int:
+    start_backends()
+    registry = bind("ggml_backend_reg_by_name", c_void_p, c_char_p)(RPC.encode())
+    if not registry:
+        raise EngineError(
+            "This engine was built without RPC, so it cannot work with other machines.",
+            "Start Pannier with run.py, or install it with CMAKE_ARGS=-DGGML_RPC=ON.",
+        )
+    return int(registry)
 
 
 def _describe(handle: int) -> Device:
-    def text(function: str, of: int) -> str:
-        return bytes(bind(function, c_char_p, c_void_p)(of)).decode(errors="replace")
-
-    free, total = c_size_t(), c_size_t()
-    read_memory = bind("ggml_backend_dev_memory", None, c_void_p, c_void_p, c_void_p)
-    read_memory(handle, byref(free), byref(total))
+    facts = _Properties()
+    bind("ggml_backend_dev_get_props", None, c_void_p, c_void_p)(handle, ctypes.byref(facts))
     registry = bind("ggml_backend_dev_backend_reg", c_void_p, c_void_p)(handle)
+    backend = _text(bind("ggml_backend_reg_name", c_char_p, c_void_p)(registry))
     return Device(
-        name=text("ggml_backend_dev_name", handle),
-        backend=text("ggml_backend_reg_name", registry),
-        description=text("ggml_backend_dev_description", handle),
-        free_bytes=free.value,
-        total_bytes=total.value,
-        integrated=_kind(handle) == _INTEGRATED_GPU,
+        name=_text(facts.name),
+        backend=backend,
+        description=_text(facts.description),
+        free_bytes=facts.free_bytes,
+        total_bytes=facts.total_bytes,
+        # Metal calls Apple's GPUs discrete, although they work in RAM.
+        integrated=facts.kind == _INTEGRATED_GPU or backend == "MTL",
+        pci_id=_text(facts.pci_id),
+        pins_ram=facts.has_host_buffer,
     )
+
+
+def _text(data: bytes | None) -> str:
+    return (data or b"").decode(errors="replace")

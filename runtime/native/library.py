@@ -26,6 +26,7 @@ def _libraries() -> list[ctypes.CDLL]:
     return [llama._lib]
 
 
+@cache
 def bind(name: str, result: Any, *arguments: Any) -> Any:
     library = next(library for library in _libraries() if hasattr(library, name))
     return ctypes.CFUNCTYPE(result, *arguments)((name, library))

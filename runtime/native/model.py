@@ -4,6 +4,7 @@ import ctypes
 import os
 from collections.abc import Callable, Mapping
 from ctypes import c_char_p, c_float, c_void_p
+from functools import cached_property
 from typing import Any
 
 import llama_cpp.llama_cpp as llama
@@ -33,7 +34,13 @@ class _BufferOverride(ctypes.Structure):
 
 
 class Model:
-    def __init__(self, spec: LoadSpec, on_progress: Callable[[float], None]) -> None:
+    def __init__(
+        self,
+        spec: LoadSpec,
+        on_progress: Callable[[float], None] = lambda _: None,
+        dry: bool = False,
+    ) -> None:
+        """A dry model has the shapes of its tensors, but no memory for them."""
         start_backends()
 
         def report(fraction: float, _: object) -> bool:
@@ -58,7 +65,10 @@ class Model:
             "n_gpu_layers": spec.gpu_layers,
             "main_gpu": spec.main_gpu,
             "split_mode": _SPLIT_MODES[spec.split_mode],
-            "load_mode": _LOAD_MODES[spec.mmap, spec.mlock],
+            # A dry run aborts if it is asked to map the file.
+            "load_mode": _LOAD_MODES[spec.mmap and not dry, spec.mlock and not dry],
+            "no_alloc": dry,
+            "use_extra_bufts": spec.repack,
             "progress_callback": llama.llama_progress_callback(report),
         }
         for name, value in fields.items():
@@ -69,7 +79,14 @@ class Model:
         self.handle = handle
         if llama.llama_model_has_encoder(handle) or llama.llama_model_is_diffusion(handle):
             raise not_a_text_model(spec)
-        self.vocabulary = Vocabulary(handle, add_bos=spec.add_bos)
+        self._add_bos = spec.add_bos
+
+    def free(self) -> None:
+        llama.llama_model_free(self.handle)
+
+    @cached_property
+    def vocabulary(self) -> Vocabulary:
+        return Vocabulary(self.handle, add_bos=self._add_bos)
 
     @property
     def chat_template(self) -> str:

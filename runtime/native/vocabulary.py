@@ -5,18 +5,13 @@ from ctypes import c_bool, c_int32, c_void_p
 
 import llama_cpp.llama_cpp as llama
 
-from runtime.errors import EngineError
 from runtime.native.library import bind
 
 
 class Vocabulary:
     def __init__(self, model: llama.llama_model_p, add_bos: bool) -> None:
         handle = llama.llama_model_get_vocab(model)
-        if not handle or llama.llama_vocab_type(handle) == llama.LLAMA_VOCAB_TYPE_NONE:
-            raise EngineError(
-                "The model has no vocabulary, so it cannot read or write text.",
-                "Download a GGUF that includes its tokenizer.",
-            )
+        assert handle
         self.handle = handle
         self.size = llama.llama_vocab_n_tokens(handle)
         self.bos = _known(llama.llama_vocab_bos(handle))

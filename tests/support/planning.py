@@ -1,17 +1,31 @@
+from functools import cache
 from pathlib import Path
 
-from launcher.hardware.machine import Cpu, Machine
-from launcher.models.layout import read_layout
+from launcher.hardware.machine import Cpu, Gpu, Machine
+from launcher.models.reading import read_layout
 from launcher.planning.plan import make_plan
+from launcher.planning.situation import Situation, calibration_order
 from launcher.units import GIB
-from runtime.protocol import Device
+from runtime.native.dry_run import dry_run
 from tests.support.settings import settings_of
+
+CPU = Cpu(cores=4, logical_cpus=8)
+layout_of = cache(read_layout)
 
 
 def gpu(name, free_bytes=24 * GIB, **fields):
-    return Device(name, name.rstrip("0123456789"), "A card", free_bytes, free_bytes, **fields)
+    backend = name.rstrip("0123456789")
+    return Gpu(name, backend, "A card", int(free_bytes), int(free_bytes), present=False, **fields)
 
 
-def plan_of(model, line="", *, gpus=(), file=None, lora=None):
-    machine = Machine(Cpu(cores=4, logical_cpus=8), tuple(gpus))
-    return make_plan(settings_of(line, file), read_layout(Path(model)), machine, lora)
+def situation_of(model, line="", *, gpus=(), ram=1024 * GIB, file=None, lora=None):
+    """Calibrated by the real engine, in this process."""
+    settings, layout = settings_of(line, file), layout_of(Path(model))
+    calibration = dry_run(calibration_order(settings, layout, CPU))
+    return Situation(
+        settings, layout, Machine(CPU, tuple(gpus), ram), calibration, lora and layout_of(lora)
+    )
+
+
+def plan_of(*arguments, **more):
+    return make_plan(situation_of(*arguments, **more))

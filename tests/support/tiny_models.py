@@ -5,7 +5,6 @@ import numpy as np
 
 UNK, BOS, EOS, IM_START, IM_END = range(5)
 FIRST_BYTE = 5
-VOCABULARY_SIZE = 288
 CHAT_TEMPLATE = (
     "{{ bos_token }}{% for m in messages %}<|im_start|>{{ m.role }}\n{{ m.content }}<|im_end|>\n"
     "{% endfor %}{% if add_generation_prompt %}<|im_start|>assistant\n{% endif %}"
@@ -22,13 +21,13 @@ def token_of(character):
     return FIRST_BYTE + ord(character)
 
 
-def tensor_shapes(kind, width, blocks, tied):
+def tensor_shapes(kind, width, blocks, tied, vocabulary_size):
     """In numpy's order: outputs first."""
     head, hidden = 64, 2 * width
-    shapes = {"token_embd.weight": (VOCABULARY_SIZE, width)}
+    shapes = {"token_embd.weight": (vocabulary_size, width)}
     shapes["token_embd_norm.weight" if kind == "hybrid" else "output_norm.weight"] = (width,)
     if not tied:
-        shapes["output.weight"] = (VOCABULARY_SIZE, width)
+        shapes["output.weight"] = (vocabulary_size, width)
     for block in range(blocks):
         layer = {"attn_norm": (width,), "ffn_norm": (width,)}
         if kind == "hybrid" and block not in LFM2_ATTENTION_BLOCKS:
@@ -71,14 +70,16 @@ def write_model(
     edit_shapes=None,
     split_max_tensors=0,
     vocabulary=True,
+    vocabulary_size=288,
 ):
     architecture, blocks = _ARCHITECTURES[kind], blocks or _BLOCKS[kind]
     tied = kind in ("sliding", "hybrid") if tied is None else tied
     matrix_type = matrix_type or (_Type.BF16 if kind == "hybrid" else _Type.F32)
     writer = gguf.GGUFWriter(path, architecture, split_max_tensors=split_max_tensors)
     _add_architecture(writer, kind, width, blocks)
+    writer.add_vocab_size(vocabulary_size)
     if vocabulary:
-        _add_vocabulary(writer, template)
+        _add_vocabulary(writer, template, vocabulary_size)
     else:
         writer.add_tokenizer_model("no_vocab")
     for key, value in (metadata or {}).items():
@@ -87,7 +88,7 @@ def write_model(
         writer.add_key_value(
             key, value, kinds.get(type(value)) or gguf.GGUFValueType.get_type(value)
         )
-    shapes = tensor_shapes(kind, width, blocks, tied)
+    shapes = tensor_shapes(kind, width, blocks, tied, vocabulary_size)
     if edit_shapes:
         edit_shapes(shapes)
     random = np.random.default_rng(0)
@@ -103,13 +104,13 @@ def write_model(
     return writer.format_shard_names(path)[0]
 
 
-def write_lora(path, width=128):
+def write_lora(path, width=128, rank=4):
     writer = gguf.GGUFWriter(path, "llama")
     writer.add_type("adapter")
     writer.add_string("adapter.type", "lora")
     writer.add_float32("adapter.lora.alpha", 4.0)
     random = np.random.default_rng(1)
-    for name, shape in (("lora_a", (4, width)), ("lora_b", (width, 4))):
+    for name, shape in (("lora_a", (rank, width)), ("lora_b", (width, rank))):
         writer.add_tensor(
             f"blk.0.attn_output.weight.{name}", random.standard_normal(shape, np.float32)
         )
@@ -129,7 +130,6 @@ def _add_architecture(writer, kind, width, blocks):
     writer.add_context_length(4096)
     writer.add_embedding_length(width)
     writer.add_feed_forward_length(2 * width)
-    writer.add_vocab_size(VOCABULARY_SIZE)
     writer.add_layer_norm_rms_eps(1e-5)
     writer.add_head_count(width // 64)
     kv_heads = width // 128
@@ -144,13 +144,13 @@ def _add_architecture(writer, kind, width, blocks):
         writer.add_sliding_window(32)
 
 
-def _add_vocabulary(writer, template):
+def _add_vocabulary(writer, template, size):
     kinds = gguf.TokenType
     tokens = [("<unk>", kinds.UNKNOWN)]
     tokens += [(text, kinds.CONTROL) for text in ("<s>", "</s>", "<|im_start|>", "<|im_end|>")]
     tokens += [(f"<0x{byte:02X}>", kinds.BYTE) for byte in range(256)]
     tokens.append(("\N{LOWER ONE EIGHTH BLOCK}", kinds.NORMAL))
-    tokens += [(f"<pad{index}>", kinds.NORMAL) for index in range(VOCABULARY_SIZE - len(tokens))]
+    tokens += [(f"<pad{index}>", kinds.NORMAL) for index in range(size - len(tokens))]
     writer.add_tokenizer_model("llama")
     writer.add_token_list([text for text, _ in tokens])
     writer.add_token_types([kind for _, kind in tokens])

@@ -3,12 +3,12 @@
 from typing import Any
 
 from launcher.settings.option import Group, Option
-from launcher.settings.options import absent, hardware, run, server, text
+from launcher.settings.options import absent, hardware, run, server, text, workers
 
 _DECLARED = [
     *(
         value
-        for module in (text, hardware, server, run)
+        for module in (text, hardware, server, workers, run)
         for value in vars(module).values()
         if isinstance(value, Option)
     ),

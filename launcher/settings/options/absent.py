@@ -22,16 +22,6 @@ from launcher.settings.kinds import (
 from launcher.settings.option import Fate, Group, OldKey, Option, Risk, Wins
 from launcher.settings.structured import FileOrObject
 
-# What a config may be run for when it has no text model.
-MODEL_KEYS = (
-    "sdmodel",
-    "whispermodel",
-    "ttsmodel",
-    "embeddingsmodel",
-    "musicdiffusion",
-    "musicllm",
-)
-
 
 def _option(key: str, kind: Kind[Any], default: object, *aliases: str, **more: Any) -> Option[Any]:
     return Option(key, kind, default, Group.RETIRED, "", aliases, **more)
@@ -111,23 +101,8 @@ OPTIONS: tuple[Option[Any], ...] = (
     ),
     *_feature("story slots", Group.SERVER, [_local(_path("savedatafile", risk=_WRITE))]),
     *_feature("multiplayer", Group.SERVER, [_switch("multiplayer")]),
-    *_feature(
-        "GPUs on other machines",
-        Group.SERVER,
-        [
-            _local(
-                _option("rpcmode", Choice(("disabled", "connect", "host")), "disabled", risk=_NET)
-            )
-        ],
-        _local(_option("rpchost", Text(), "0.0.0.0")),
-        _local(_number("rpcport", 5551)),
-        _local(_option("rpcdevice", Text(), "")),
-        _local(_option("rpctargets", Text(), "", risk=_NET)),
-    ),
     *_feature("the window", Group.RUN, [_switch("showgui")]),
     *_feature("unpacking the executable", Group.RUN, [_path("unpack", risk=_WRITE, stored=False)]),
-    *_feature("a listing of a model", Group.RUN, [_path("analyze", stored=False)]),
-    *_feature("a listing of GPU memory", Group.RUN, [_switch("testmemory", stored=False)]),
     *_feature(
         "model swapping",
         Group.ADMIN,

@@ -74,7 +74,7 @@ AUTOFIT = Option(
     kind=Switch(),
     default=False,
     group=Group.HARDWARE,
-    help="Place the model automatically, whatever --gpulayers, --moecpu and --overridetensors say.",
+    help="Place the model automatically, whatever layers, split and overrides are set.",
     aliases=("--fit", "-fit"),
 )
 RESERVE = Option(
@@ -82,7 +82,15 @@ RESERVE = Option(
     kind=Integer(0),
     default=1024,
     group=Group.HARDWARE,
-    help="MiB to leave free on each GPU when placing the model automatically.",
+    help="MiB to leave free on each GPU, for the driver and for other programs.",
+    machine_specific=True,
+)
+RESERVES = Option(
+    key="gpureserve",
+    kind=ListOf(Integer(0), most=MAX_GPUS),
+    default=(),
+    group=Group.HARDWARE,
+    help="The same for each GPU in turn, such as 2048 512 when the first drives a screen.",
     machine_specific=True,
 )
 TENSOR_SPLIT: Option[tuple[float, ...] | None] = Option(
@@ -99,7 +107,7 @@ MAIN_GPU = Option(
     kind=Integer(-1, MAX_GPUS - 1),
     default=-1,
     group=Group.HARDWARE,
-    help="The number of the main GPU.",
+    help="The number of the GPU to fill first.",
     aliases=("--main-gpu", "-mg"),
     machine_specific=True,
 )

@@ -84,6 +84,22 @@ SKIP_LAUNCHER = Option(
     group=Group.RUN,
     help="Never ask for the window, even if the config does.",
 )
+ANALYZE = Option(
+    key="analyze",
+    kind=PathText(),
+    default="",
+    group=Group.RUN,
+    help="Print a model's facts, metadata and tensors, and exit.",
+    stored=False,
+)
+TEST_MEMORY = Option(
+    key="testmemory",
+    kind=Switch(),
+    default=False,
+    group=Group.RUN,
+    help="The same as pannier devices.",
+    stored=False,
+)
 VERSION = Option(
     key="version",
     kind=Switch(),

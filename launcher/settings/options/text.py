@@ -19,7 +19,7 @@ CONTEXT = Option(
     kind=Integer(256, 2**21),
     default=8192,
     group=Group.MODEL,
-    help="How many tokens the model keeps in view. More needs more memory.",
+    help="How many tokens the model keeps in view. Unless set, as many as fit, up to 32768.",
     aliases=("--ctx-size", "-c"),
 )
 NO_PREFIX_REUSE = Option(

@@ -26,6 +26,7 @@ def engine_for(model, line, **more):
         ("--device none", {"devices": ()}),
         ("-ngl 0", {"devices": ()}),
         ("--usecuda 1", {"devices": ("CUDA1",)}),
+        ("-mg 1", {"devices": ("CUDA1",)}),
         ("--usecuda 0 -ngl 0", {"devices": ("CUDA0",), "gpu_layers": 0}),
         (
             "--usecuda 1 -ts 3 2 -ngl 5",

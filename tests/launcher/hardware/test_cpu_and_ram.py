@@ -3,6 +3,7 @@ import os
 import pytest
 
 from launcher.hardware.cpu import count_fast_cores, probe_cpu
+from launcher.hardware.ram import Ram, probe_ram
 
 
 def write(root, files):
@@ -49,3 +50,32 @@ def test_a_containers_quota_caps_the_threads(tmp_path, monkeypatch, groups, file
         tmp_path, {"proc/self/cgroup": groups} | {f"sys/fs/cgroup/{k}": v for k, v in files.items()}
     )
     assert probe_cpu(tmp_path).cores == cores
+
+
+@pytest.mark.parametrize(
+    ("groups", "files"),
+    [
+        (
+            "0::/a",
+            {
+                "memory.max": 1000,
+                "memory.current": 900,
+                "memory.stat": "active_file 100\ninactive_file 200",
+                "a/memory.max": "max",
+            },
+        ),
+        (
+            "4:memory:/",
+            {
+                "memory/memory.limit_in_bytes": 1000,
+                "memory/memory.usage_in_bytes": 900,
+                "memory/memory.stat": "total_inactive_file 300",
+            },
+        ),
+    ],
+)
+def test_a_containers_limit_caps_the_ram_and_cached_files_count_as_free(tmp_path, groups, files):
+    write(
+        tmp_path, {"proc/self/cgroup": groups} | {f"sys/fs/cgroup/{k}": v for k, v in files.items()}
+    )
+    assert probe_ram(tmp_path) == Ram(total_bytes=1000, free_bytes=400)

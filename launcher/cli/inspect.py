@@ -1,0 +1,142 @@
+"""`pannier inspect`: a model's facts, and whether the engine can load it."""
+
+import json
+import math
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from launcher.cli import files
+from launcher.cli.engine import short_lived_engine
+from launcher.cli.own_flags import split_own_flags
+from launcher.cli.terminal import printable, show_error
+from launcher.hardware.cpu import probe_cpu
+from launcher.loading.trials import calibrate
+from launcher.models.checks import check_vocabulary
+from launcher.models.header import LongArray, Value
+from launcher.models.layout import ModelLayout
+from launcher.models.reading import read_layout
+from launcher.models.tensor_types import TENSOR_TYPES
+from launcher.settings.command_line import parse_command_line
+from launcher.settings.options.hardware import CPU_ONLY
+from launcher.settings.values import Settings
+from launcher.units import GIB, size_text
+from runtime.errors import EngineError
+
+_SHOWN_CHARACTERS = 100
+
+
+def run(arguments: Sequence[str]) -> int:
+    own, rest = split_own_flags(arguments, ["--json", "--tensor-types"])
+    settings = files.settings_for(parse_command_line(rest))
+    path = files.model_path(settings)
+    if "--tensor-types" in own:
+        for tensor in read_layout(path).tensors:
+            print(printable(f"{tensor.name}={TENSOR_TYPES[tensor.type_id].name}"))
+        return 0
+    if "--json" in own:
+        return _print_json(path, settings)
+    return show_model(path, settings, everything=False)
+
+
+def show_model(path: Path, settings: Settings, everything: bool) -> int:
+    model = read_layout(path)
+    lines = [*(_listing(model) if everything else ()), *_fact_lines(model)]
+    print(*map(printable, lines), sep="\n", flush=True)
+    if fault := _fault(model, settings):
+        show_error(fault)
+        return fault.exit_code
+    print(f"{'Diagnosis':<14}{_all_clear(model)}")
+    return 0
+
+
+def _print_json(path: Path, settings: Settings) -> int:
+    facts: dict[str, object] = {}
+    try:
+        model = read_layout(path)
+        facts, fault = _facts(model), _fault(model, settings)
+    except EngineError as error:
+        fault = error
+    problem = fault and {"cause": fault.cause, "remedy": fault.remedy}
+    print(json.dumps(facts | {"problem": problem}, indent=2))
+    if fault:
+        show_error(fault)
+    return fault.exit_code if fault else 0
+
+
+def _fault(model: ModelLayout, settings: Settings) -> EngineError | None:
+    try:
+        with short_lived_engine(settings.with_value(CPU_ONLY, True), model) as engine:
+            calibrate(engine, settings, model, probe_cpu())
+    except EngineError as error:
+        return error
+    return None
+
+
+def _all_clear(model: ModelLayout) -> str:
+    try:
+        check_vocabulary(model)
+    except EngineError as lack:
+        return f"The engine accepts its tensors. {lack}"
+    return "The engine accepts it."
+
+
+def _facts(model: ModelLayout) -> dict[str, object]:
+    parameters = sum(math.prod(tensor.shape) for tensor in model.tensors)
+    return {
+        "parts": [str(part) for part in model.parts],
+        "name": str(model.metadata.get("general.name", "")),
+        "architecture": model.architecture,
+        "size_bytes": model.size_bytes,
+        "parameters": parameters,
+        "bits_per_weight": round(8 * model.size_bytes / max(parameters, 1), 2),
+        "tensor_count": len(model.tensors),
+        "tensor_types": dict(
+            Counter(TENSOR_TYPES[x.type_id].name for x in model.tensors).most_common()
+        ),
+        "blocks": model.block_count,
+        "trained_context": model.trained_context,
+        "experts": model.expert_count,
+        "active_experts": int(model.number("expert_used_count")),
+        "vocabulary_size": model.vocabulary_size if model.has_vocabulary else 0,
+        "has_chat_template": "tokenizer.chat_template" in model.metadata,
+    }
+
+
+def _fact_lines(model: ModelLayout) -> Iterator[str]:
+    facts: dict[str, Any] = _facts(model)
+    size = (
+        f"{model.size_bytes / GIB:.2f} GiB"
+        if model.size_bytes >= GIB
+        else size_text(model.size_bytes)
+    )
+    count = facts["parameters"]
+    parameters = f"{count / 1e9:.2f} B" if count >= 1e9 else f"{count / 1e6:.1f} M"
+    types = ", ".join(f"{number} {name}" for name, number in facts["tensor_types"].items())
+    rows = {
+        "File": f"{model.path}{f' (in {len(model.parts)} parts)' if model.parts[1:] else ''}",
+        "Name": facts["name"],
+        "Architecture": f"{model.architecture}, {model.block_count} blocks",
+        "Experts": model.expert_count
+        and f"{facts['active_experts']} of {model.expert_count} for each token",
+        "Size": f"{size}, {parameters} parameters, {facts['bits_per_weight']} bits a weight",
+        "Tensors": f"{len(model.tensors)}: {types}",
+        "Context": f"trained on {model.trained_context} tokens",
+        "Vocabulary": f"{facts['vocabulary_size']} tokens" if model.has_vocabulary else "none",
+        "Chat template": "yes" if facts["has_chat_template"] else "none",
+    }
+    return (f"{label:<14}{value}" for label, value in rows.items() if value)
+
+
+def _listing(model: ModelLayout) -> Iterator[str]:
+    yield "Metadata:"
+    yield from (f"  {key} = {_shown(value)}" for key, value in model.metadata.items())
+    yield "Tensors:"
+    for tensor in model.tensors:
+        yield f"  {tensor.name}  {TENSOR_TYPES[tensor.type_id].name}  {list(tensor.shape)}"
+
+
+def _shown(value: Value) -> str:
+    text = f"[{value.length} items]" if isinstance(value, LongArray) else str(value)
+    return text if len(text) <= _SHOWN_CHARACTERS else f"{text[:_SHOWN_CHARACTERS]}..."

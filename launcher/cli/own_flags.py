@@ -1,0 +1,18 @@
+"""The few flags that belong to one command, and are no settings."""
+
+from collections.abc import Sequence
+
+from launcher.settings.command_line import Parser
+
+
+def split_own_flags(
+    arguments: Sequence[str], switches: Sequence[str], valued: Sequence[str] = ()
+) -> tuple[dict[str, str], list[str]]:
+    """The given ones by flag, and the other words."""
+    parser = Parser(add_help=False, allow_abbrev=False)
+    for flag in switches:
+        parser.add_argument(flag, dest=flag, action="store_const", const="")
+    for flag in valued:
+        parser.add_argument(flag, dest=flag)
+    given, rest = parser.parse_known_args(arguments)
+    return {flag: value for flag, value in vars(given).items() if value is not None}, rest

@@ -1,0 +1,92 @@
+"""A plan as text, and as JSON."""
+
+import shlex
+from collections.abc import Iterator
+
+from launcher.planning.alternatives import Alternative
+from launcher.planning.overrides import as_text
+from launcher.planning.plan import Plan
+from launcher.planning.verdict import DevicePlan
+from launcher.units import size_text
+from runtime.protocol import CPU
+
+_BAR_WIDTH = 40
+LEGEND = "W weights  K cache  C compute  O other  . free  r reserve  ~ estimate"
+
+
+def summary(plan: Plan) -> str:
+    *gpus, ram = plan.devices
+    spec = plan.spec
+    split = f" (split {' '.join(str(gpu.layers) for gpu in gpus)})" if len(gpus) > 1 else ""
+    placed = f"{spec.gpu_layers} of {spec.gpu_layers + ram.layers} layers on GPU{split}"
+    return (
+        f"{placed if spec.devices else 'on the CPU'}, context {spec.context_tokens}, "
+        f"{spec.threads} thread(s), an estimated {plan.tokens_per_s:.3g} tokens/s"
+    )
+
+
+def device_lines(plan: Plan) -> Iterator[str]:
+    for device in plan.devices:
+        use = device.use
+        yield (
+            f"{'RAM' if device.name == CPU else device.name:<8}[{_bar(device)}] "
+            f"{size_text(use.total_bytes)} of {size_text(max(device.free_bytes, 0))}, "
+            f"{device.description}"
+        )
+        if use.total_bytes:
+            yield (
+                f"{'':<8}{device.layers} layers: weights {size_text(use.weights_bytes)}, "
+                f"cache {size_text(use.cache_bytes)}, "
+                f"compute {'~' * device.compute_is_estimate}{size_text(use.compute_bytes)}, "
+                f"other {size_text(use.other_bytes)}, reserve {size_text(device.reserve_bytes)}"
+            )
+
+
+def as_flags(plan: Plan) -> str:
+    """What would make the same plan by hand."""
+    gpus, spec = plan.devices[:-1], plan.spec
+    words = ["--contextsize", spec.context_tokens, "--gpulayers", spec.gpu_layers]
+    if len(gpus) > 1 and spec.gpu_layers:
+        words += ["--tensor_split", *(gpu.layers for gpu in gpus)]
+    if spec.tensor_overrides:
+        words += ["--overridetensors", as_text(spec.tensor_overrides)]
+    return shlex.join(map(str, words))
+
+
+def alternative_line(alternative: Alternative) -> str:
+    speed = f"an estimated {alternative.plan.tokens_per_s:.3g} tokens/s"
+    return f"  {alternative.change}: {alternative.gain}, {speed} ({alternative.flags})"
+
+
+def as_json(plan: Plan) -> dict[str, object]:
+    return {
+        "fits": not plan.problem,
+        "gpulayers": plan.spec.gpu_layers,
+        "tensor_split": [gpu.layers for gpu in plan.devices[:-1]],
+        "overridetensors": as_text(plan.spec.tensor_overrides),
+        "contextsize": plan.spec.context_tokens,
+        "estimated_tokens_per_s": round(plan.tokens_per_s, 2),
+        "devices": [
+            {
+                "name": device.name,
+                "kind": "cpu" if device.name == CPU else "gpu",
+                "description": device.description,
+                "free_bytes": device.free_bytes,
+                "reserve_bytes": device.reserve_bytes,
+                **vars(device.use),
+                "compute_is_estimate": device.compute_is_estimate,
+            }
+            for device in plan.devices
+        ],
+    }
+
+
+def _bar(device: DevicePlan) -> str:
+    use = device.use
+    scale = max(device.free_bytes, use.total_bytes, 1) / _BAR_WIDTH
+    unused = max(0, device.spare_bytes - device.reserve_bytes)
+    bar, total = "", 0
+    for letter, size in zip("WKCO.", (*vars(use).values(), unused), strict=True):
+        total += size
+        bar = bar.ljust(round(total / scale), letter)
+    return bar.ljust(_BAR_WIDTH, "r")

@@ -1,0 +1,1 @@
+"""From settings to a loaded engine: probe, try, plan, and explain or recover from failure."""

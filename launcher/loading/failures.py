@@ -1,0 +1,139 @@
+"""Turns a dead engine's log and exit status into a cause and a remedy."""
+
+import re
+import signal
+import socket
+from collections.abc import Sequence
+
+from launcher import storage
+from launcher.loading.survey import worker_endpoints
+from launcher.loading.tensor_faults import describe_tensor_fault
+from launcher.models.layout import ModelLayout
+from launcher.settings.options.text import METADATA_OVERRIDES
+from launcher.settings.values import Settings
+from runtime import ENGINE
+from runtime.errors import EngineError
+from runtime.host.link import EngineDied
+
+_USE_LESS_MEMORY = (
+    "Lower --contextsize or --gpulayers, close other programs, or choose a smaller model."
+)
+_TOO_NEW = (
+    f"The file is damaged, or made for another engine than ours ({ENGINE}). "
+    "Try another GGUF of the model, or update Pannier."
+)
+_REPORT = "If that keeps happening, report it with the engine's log."
+_LAST_LINES = 50
+_WORKER_CHECK_S = 1
+_WINDOWS_ILLEGAL_INSTRUCTION = 0xC000001D
+_SIGKILL = 9
+
+# llama.cpp's last word on a failure, as opposed to the lines that only repeat that it failed.
+_REASON = re.compile(
+    r"error loading model: (?:\w+: )?(.+)"
+    r"|failed to initialize the context: (.+)"
+    r"|^llama_init_from_model: (?!failed to init)(.*(?:requires?|not |cannot).*)"
+    r"|^(?P<abort>\S+\.(?:c|cpp|cu|cuh|h|m):\d+: .+)"
+    r"|^\s*what\(\):\s+(.+)"
+    r"|^((?:\w+\.)*\w+Error(?:: .+)?)$"
+)
+_OUT_OF_MEMORY = re.compile(
+    r"(unable|failed) to allocate|out of memory|OutOf\w+Memory|bad_alloc|MemoryError"
+)
+_REMEDIES = (
+    (
+        r"not within the file bounds|failed to load model from",
+        "Check the file, or download it again.",
+    ),
+    (r"cache type|cache quantization|quantized V", "This model needs --quantkv f16."),
+    (r"split.mode|SPLIT_MODE", "This model needs --splitmode layer, or flash attention."),
+    (r"regex|Mismatched|Invalid .* in regular", "Correct the pattern in --overridetensors."),
+    (
+        r"^(Attribute|Import|ModuleNotFound|FileNotFound)Error|shared library",
+        "Install Pannier again.",
+    ),
+)
+
+
+def ran_out_of_memory(death: EngineDied) -> bool:
+    return any(map(_OUT_OF_MEMORY.search, _last_words(death)))
+
+
+def was_killed(death: EngineDied) -> bool:
+    return death.status == -_SIGKILL
+
+
+def explain(
+    death: EngineDied, loading: bool, settings: Settings, model: ModelLayout | None
+) -> EngineError:
+    if death.refusal:
+        cause, remedy = death.refusal.cause, death.refusal.remedy
+    else:
+        reason, remedy = _reason_and_remedy(death, loading, settings, model)
+        failed = f"could not load {model.path.name}" if loading and model else "stopped"
+        cause = f"The engine {failed}: {reason}."
+    return EngineError(cause, remedy + keep_log(death.log))
+
+
+def keep_log(log: Sequence[str]) -> str:
+    """Returns a sentence that says where, with a space before it."""
+    path = storage.logs_folder() / "engine.log"
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text("\n".join(log) + "\n", encoding="utf-8")
+    except OSError:
+        return ""
+    return f" The engine's log is in {path}"
+
+
+def _reason_and_remedy(
+    death: EngineDied, loading: bool, settings: Settings, model: ModelLayout | None
+) -> tuple[str, str]:
+    if was_killed(death):
+        reason = "it was killed (SIGKILL), which is also what the system does when memory runs out"
+        return reason, _USE_LESS_MEMORY
+    if death.status in (-signal.SIGILL, _WINDOWS_ILLEGAL_INSTRUCTION):
+        remedy = "Build the engine on this machine: start it with run.py, or install it again here."
+        return "it uses an illegal instruction, one that this CPU lacks", remedy
+    if lost := [endpoint for endpoint in worker_endpoints(settings) if not _listens(endpoint)]:
+        remedy = "Start pannier worker there again, or take it out of --rpctargets."
+        return f"the worker at {' and '.join(lost)} was lost", remedy
+    if loading and model and (gone := [part for part in model.parts if not part.exists()]):
+        return f"{gone[0]} is no longer there", "Put it back, or start with another model."
+    reason = _logged_reason(death)
+    if ran_out_of_memory(death):
+        return f"it ran out of memory ({reason})", _USE_LESS_MEMORY
+    if model:
+        reason = describe_tensor_fault(reason, death.log, model) or reason
+    for pattern, remedy in _REMEDIES:
+        if re.search(pattern, reason):
+            return reason, remedy
+    if loading and settings[METADATA_OVERRIDES]:
+        return reason, f"First try without --overridekv. If that is not it: {_TOO_NEW}"
+    return reason, _TOO_NEW if loading and model else _REPORT
+
+
+def _logged_reason(death: EngineDied) -> str:
+    for line in reversed(death.log[-_LAST_LINES:]):
+        if match := _REASON.search(line):
+            reason = " ".join(match[match.lastindex or 0].split()).rstrip(".")
+            # Without the folders of the machine that built the engine.
+            return f"it aborted at {re.sub(r'^[^ ]*/', '', reason)}" if match["abort"] else reason
+    if death.status < 0:
+        return f"it ended on signal {-death.status} ({signal.strsignal(-death.status)})"
+    return f"it ended with status {death.status}"
+
+
+def _last_words(death: EngineDied) -> Sequence[str]:
+    """A failure to get pinned memory is survived, and is no cause of anything."""
+    return [line for line in death.log[-_LAST_LINES:] if "pinned" not in line]
+
+
+def _listens(endpoint: str) -> bool:
+    """Our engine is dead by now, so we are not using the worker."""
+    host, port = endpoint.split(":")
+    try:
+        socket.create_connection((host, int(port)), _WORKER_CHECK_S).close()
+    except (OSError, UnicodeError):
+        return False
+    return True

@@ -1,0 +1,94 @@
+"""Asks the drivers and the engine what this machine and its workers have."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from launcher.hardware.advice import unusable_cards
+from launcher.hardware.cpu import probe_cpu
+from launcher.hardware.machine import Machine
+from launcher.hardware.nvidia import (
+    NO_DRIVER,
+    NvidiaProbe,
+    NvidiaReport,
+    as_gpu,
+    has_nvidia_hardware,
+)
+from launcher.hardware.ram import probe_ram
+from launcher.settings.options import hardware, workers
+from launcher.settings.structured import parse_endpoints
+from launcher.settings.values import Settings
+from runtime.errors import EngineError, UsageError
+from runtime.host.link import EngineLink
+from runtime.protocol import Device
+
+# It includes starting the engine, and waking every GPU.
+LISTING_DEADLINE_S = 60
+WORKER_DEADLINE_S = 5
+_NO_GPUS = {"CUDA_VISIBLE_DEVICES": "-1", "HIP_VISIBLE_DEVICES": "-1", "GGML_DISABLE_VULKAN": "1"}
+
+
+@dataclass(frozen=True)
+class Survey:
+    machine: Machine
+    nvidia: NvidiaReport
+    # Each a sentence and its remedy.
+    problems: tuple[str, ...]
+
+
+def engine_environment(settings: Settings) -> Mapping[str, str]:
+    """--usecpu must work even where a GPU's driver hangs or crashes."""
+    return _NO_GPUS if settings[hardware.CPU_ONLY] else {}
+
+
+def worker_endpoints(settings: Settings) -> tuple[str, ...]:
+    if settings[workers.RPC_MODE] != "connect" or settings[hardware.CPU_ONLY]:
+        return ()
+    if not settings[workers.TARGETS]:
+        raise UsageError(
+            "rpcmode is connect, but no worker is named.", "Add --rpctargets HOST:PORT."
+        )
+    return parse_endpoints(settings[workers.TARGETS])
+
+
+def connect_engine(engine: EngineLink, settings: Settings) -> tuple[Device, ...]:
+    """Only the engine that will load talks to a worker, which serves one client at a time."""
+    devices = _list_gpus(engine)
+    for endpoint in worker_endpoints(settings):
+        try:
+            connected = engine.connect_worker(endpoint, WORKER_DEADLINE_S)
+        except TimeoutError:
+            raise EngineError(
+                f"The worker at {endpoint} did not answer within {WORKER_DEADLINE_S} seconds.",
+                "A worker serves one client at a time: stop the other one, or check the address.",
+            ) from None
+        if not connected:
+            raise EngineError(
+                f"The worker at {endpoint} cannot be reached, or runs another engine version.",
+                "Start pannier worker there, or take it out of --rpctargets.",
+            )
+    return _list_gpus(engine) if worker_endpoints(settings) else devices
+
+
+def survey(engine: EngineLink, settings: Settings) -> Survey:
+    probe = None if settings[hardware.CPU_ONLY] else NvidiaProbe()
+    try:
+        devices = connect_engine(engine, settings)
+    finally:
+        nvidia = probe.report() if probe else NvidiaReport()
+    gpus = tuple(as_gpu(device, nvidia.cards) for device in devices)
+    problems = [
+        x for x in nvidia.problems if x != NO_DRIVER or (not gpus and has_nvidia_hardware())
+    ]
+    problems += unusable_cards(nvidia, devices, os.environ)
+    return Survey(Machine(probe_cpu(), gpus, probe_ram().free_bytes), nvidia, tuple(problems))
+
+
+def _list_gpus(engine: EngineLink) -> tuple[Device, ...]:
+    try:
+        return engine.list_gpus(LISTING_DEADLINE_S)
+    except TimeoutError:
+        raise EngineError(
+            f"A GPU driver did not answer within {LISTING_DEADLINE_S} seconds.",
+            "Restart the machine, or run with --usecpu.",
+        ) from None

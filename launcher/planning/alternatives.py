@@ -1,0 +1,78 @@
+"""What other settings would gain over a plan."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from launcher.planning.plan import Plan, make_plan, without_placement
+from launcher.planning.situation import LEAST_AUTOMATIC_CONTEXT, Situation
+from launcher.settings.options import hardware, text
+from launcher.units import MIB, size_text
+
+_QUANTISED_BLOCK_VALUES = 32
+_WORTH_MENTIONING_BYTES = 64 * MIB
+
+
+@dataclass(frozen=True)
+class Alternative:
+    change: str
+    flags: str
+    gain: str
+    plan: Plan
+
+
+def automatic_plan(situation: Situation) -> Plan:
+    return make_plan(replace(situation, settings=without_placement(situation.settings)))
+
+
+def alternatives(situation: Situation, plan: Plan) -> Iterator[Alternative]:
+    settings, context = situation.settings, plan.spec.context_tokens
+    changes = []
+    if _cache_can_be_quantised(situation):
+        smaller = {"f16": ("q8_0", "q4_0"), "bf16": ("q8_0", "q4_0"), "q4_0": ()}
+        for kind in smaller.get(settings[hardware.CACHE_TYPE], ("q4_0",)):
+            changes.append(
+                (
+                    f"{kind} cache",
+                    f"--quantkv {kind}",
+                    settings.with_value(hardware.CACHE_TYPE, kind),
+                )
+            )
+    if (shorter := context // 2) >= LEAST_AUTOMATIC_CONTEXT // 2:
+        changes.append(
+            (
+                f"context {shorter}",
+                f"--contextsize {shorter}",
+                settings.with_value(text.CONTEXT, shorter),
+            )
+        )
+    for change, flags, changed in changes:
+        other = make_plan(replace(situation, settings=changed))
+        if not other.problem and (gain := _gain(plan, other)):
+            yield Alternative(change, flags, gain, other)
+
+
+def _gain(plan: Plan, other: Plan) -> str:
+    layers = other.spec.gpu_layers - plan.spec.gpu_layers
+    weights = other.gpu_weights_bytes - plan.gpu_weights_bytes
+    gains = (
+        (plan.problem, "fits"),
+        (layers > 0, f"{layers} more layer{'s' if layers > 1 else ''}"),
+        (
+            layers == 0 and weights >= _WORTH_MENTIONING_BYTES,
+            f"{size_text(weights)} more weights on the GPUs",
+        ),
+        (
+            other.spec.context_tokens > plan.spec.context_tokens,
+            f"context {other.spec.context_tokens}",
+        ),
+    )
+    return ", ".join(words for applies, words in gains if applies)
+
+
+def _cache_can_be_quantised(situation: Situation) -> bool:
+    model = situation.model
+    heads = model.number("attention.head_count")
+    head_size = model.number("attention.key_length") or (
+        heads and model.number("embedding_length") // heads
+    )
+    return head_size % _QUANTISED_BLOCK_VALUES == 0

@@ -1,0 +1,46 @@
+"""Everything that a plan is made from."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from launcher.hardware.machine import Cpu, Machine
+from launcher.models.layout import ModelLayout
+from launcher.planning.spec import unplaced_spec
+from launcher.settings.options.text import CONTEXT
+from launcher.settings.values import Settings
+from runtime.protocol import DryRun, DryRunReport, WeightShape
+
+LEAST_AUTOMATIC_CONTEXT = 4096
+MOST_AUTOMATIC_CONTEXT = 32768
+
+
+@dataclass(frozen=True)
+class Situation:
+    settings: Settings
+    model: ModelLayout
+    machine: Machine
+    # The engine's answer to `calibration_order`.
+    calibration: DryRunReport
+    lora: ModelLayout | None = None
+    # By device: what a dry run on it added to our estimate of its compute buffer.
+    compute_corrections: Mapping[str, int] = field(default_factory=dict)
+    # By device: the most to use, since more ran out of memory.
+    ceilings: Mapping[str, int] = field(default_factory=dict)
+
+
+def context_range(settings: Settings, model: ModelLayout) -> tuple[int, int]:
+    if settings.is_chosen(CONTEXT):
+        return settings[CONTEXT], settings[CONTEXT]
+    most = min(MOST_AUTOMATIC_CONTEXT, max(model.trained_context, 256))
+    return min(LEAST_AUTOMATIC_CONTEXT, most), most
+
+
+def calibration_order(settings: Settings, model: ModelLayout, cpu: Cpu) -> DryRun:
+    """A dry run on the CPU alone. It serves for any GPUs, layers, cache type and context."""
+    least, most = context_range(settings, model)
+    weights = {WeightShape(x.type_id, x.shape) for x in model.tensors if len(x.shape) in (2, 3)}
+    return DryRun(
+        spec=unplaced_spec(settings, model, cpu, None, least, []),
+        contexts=tuple(sorted({min(least, LEAST_AUTOMATIC_CONTEXT), most})),
+        weights=tuple(weights),
+    )

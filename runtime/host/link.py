@@ -1,0 +1,87 @@
+"""One engine process, and the questions that it answers before it loads."""
+
+import queue
+import threading
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TypeVar
+
+from runtime.host.child import ChildProcess
+from runtime.protocol import (
+    ConnectWorker,
+    Device,
+    DevicesListed,
+    DryRun,
+    DryRunReport,
+    ListDevices,
+    LoadFailed,
+)
+
+T = TypeVar("T")
+
+
+@dataclass
+class EngineDied(Exception):
+    status: int
+    log: Sequence[str]
+    # The engine's own explanation, where it had one.
+    refusal: LoadFailed | None = None
+
+
+class EngineLink:
+    """Questions raise EngineDied, or TimeoutError after the engine was killed for its silence."""
+
+    def __init__(
+        self,
+        on_log_line: Callable[[str], None] = lambda _: None,
+        environment: Mapping[str, str] | None = None,
+    ) -> None:
+        self.child = ChildProcess("runtime.engine", on_log_line, environment)
+        self._messages = self.child.messages()
+
+    def __enter__(self) -> "EngineLink":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.child.kill()
+
+    def list_gpus(self, timeout_s: float) -> tuple[Device, ...]:
+        return self._ask(ListDevices(), DevicesListed, timeout_s).devices
+
+    def connect_worker(self, endpoint: str, timeout_s: float) -> bool:
+        return self._ask(ConnectWorker(endpoint), bool, timeout_s)
+
+    def dry_run(self, order: DryRun, timeout_s: float) -> DryRunReport:
+        return self._ask(order, DryRunReport, timeout_s)
+
+    def messages(self) -> Iterator[object]:
+        """Ends only by raising EngineDied."""
+        refusal = None
+        for message in self._messages:
+            if isinstance(message, LoadFailed):
+                refusal = message
+            else:
+                yield message
+        raise EngineDied(*self.child.wait(), refusal)
+
+    def _ask(self, question: object, answer_type: type[T], timeout_s: float) -> T:
+        outcome: queue.SimpleQueue[object] = queue.SimpleQueue()
+
+        def listen() -> None:
+            try:
+                outcome.put(next(self.messages()))
+            except EngineDied as death:
+                outcome.put(death)
+
+        self.child.send(question)
+        # On a thread, because even a killed process keeps its pipe open while a driver holds it.
+        threading.Thread(target=listen, daemon=True).start()
+        try:
+            answer = outcome.get(timeout=timeout_s)
+        except queue.Empty:
+            self.child.kill()
+            raise TimeoutError from None
+        if isinstance(answer, EngineDied):
+            raise answer
+        assert isinstance(answer, answer_type)
+        return answer

@@ -1,0 +1,86 @@
+"""Reads buffer sizes from llama.cpp's log.
+
+The engine has a function for them, but it returns a C++ map, whose layout differs between
+compilers, and it knows nothing of layers. The engine is pinned, and tests check these patterns.
+"""
+
+import re
+import sys
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from ctypes import CFUNCTYPE, c_char_p, c_int, c_void_p
+
+from runtime.native.devices import buffer_name
+from runtime.native.library import bind, start_backends
+from runtime.protocol import CPU, CacheReport, MemoryUse
+
+_MIB = 1 << 20
+_BUFFER = re.compile(r"\w+: +(\S+) +([\w ]+?) buffer size = +([\d.]+) MiB")
+_CACHE_LAYER = re.compile(r"llama_(?:kv_cache|memory_recurrent)[:,] layer +(\d+): dev = ")
+_CACHE_SIZE = re.compile(
+    r"llama_(?:kv_cache|memory_recurrent): size = +(?P<all>[\d.]+) MiB \( *(?P<cells>\d+) cells"
+    r"(?:.*K \(\w+\): +(?P<keys>[\d.]+) MiB, V \(\w+\): +(?P<values>[\d.]+) MiB)?"
+)
+_UNUSED_TENSOR = re.compile(r"model has unused tensor (\S+)")
+_PURPOSES = {
+    "model": "weights_bytes",
+    "KV": "cache_bytes",
+    "RS": "cache_bytes",
+    "compute": "compute_bytes",
+}
+
+
+@contextmanager
+def captured_log() -> Iterator[list[str]]:
+    """The lines still go to stderr, where the parent needs them if we abort."""
+    start_backends()
+    lines: list[str] = []
+
+    def keep(_level: int, text: bytes, _user_data: object) -> None:
+        lines.append(text.decode(errors="replace"))
+        sys.stderr.buffer.write(text)
+        sys.stderr.buffer.flush()
+
+    callback = CFUNCTYPE(None, c_int, c_char_p, c_void_p)(keep)
+    set_logger = bind("llama_log_set", None, c_void_p, c_void_p)
+    set_logger(callback, None)
+    try:
+        yield lines
+    finally:
+        set_logger(None, None)
+
+
+def allocations(lines: Iterable[str], gpus: Iterable[str]) -> dict[str, MemoryUse]:
+    """By device. A dry run tells the truth only about compute and output buffers."""
+    owners = {buffer_name(gpu): gpu for gpu in gpus}
+    sizes: dict[str, Counter[str]] = defaultdict(Counter)
+    compute: dict[str, int] = {}
+    for buffer, purpose, mib in (match.groups() for match in map(_BUFFER.match, lines) if match):
+        size = _bytes(mib)
+        if purpose == "compute":
+            # Logged anew whenever the graph is sized again, as after a LoRA is applied.
+            size, compute[buffer] = size - compute.get(buffer, 0), size
+        device = owners.get(re.sub("_(Mapped|Private)$", "", buffer), CPU)
+        sizes[device][_PURPOSES.get(purpose, "other_bytes")] += size
+    return {device: MemoryUse(**purposes) for device, purposes in sizes.items()}
+
+
+def caches(lines: Iterable[str]) -> Iterator[CacheReport]:
+    layers: list[int] = []
+    for line in lines:
+        if match := _CACHE_LAYER.match(line):
+            layers.append(int(match[1]))
+        elif match := _CACHE_SIZE.match(line):
+            keys, values = _bytes(match["keys"] or "0"), _bytes(match["values"] or "0")
+            state = 0 if match["keys"] else _bytes(match["all"])
+            yield CacheReport(tuple(layers), int(match["cells"]), keys, values, state)
+            layers = []
+
+
+def unused_tensors(lines: Iterable[str]) -> frozenset[str]:
+    return frozenset(match[1] for match in map(_UNUSED_TENSOR.search, lines) if match)
+
+
+def _bytes(mib: str) -> int:
+    return round(float(mib) * _MIB)
