@@ -1,13 +1,5 @@
 #!/usr/bin/env python3
-"""Sets Pannier up from a checkout, then runs it.
-
-python3 run.py [ARGS]          runs `pannier ARGS`
-python3 run.py test [--full]   runs the linters and tests; other arguments go to pytest
-python3 run.py bench [ARGS]    races Pannier against llama-server
-python3 run.py build           builds a wheel of Pannier in dist/
-
---flavour cpu|cuda|vulkan|metal chooses the engine's build.
-"""
+"""Sets Pannier up from a checkout, then runs it. See docs/setup.md, or run.py --help."""
 
 import sys
 

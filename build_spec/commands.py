@@ -10,6 +10,13 @@ from build_spec import environment
 from build_spec.flavours import CMAKE_FLAGS
 from build_spec.steps import CHECK_NETWORK, CHECKOUT, pip, run_step, say
 
+_USAGE = """\
+python3 run.py [ARGS]          sets up, then runs `pannier ARGS`, as described below
+python3 run.py test [--full]   runs the linters and tests; other arguments go to pytest
+python3 run.py bench [ARGS]    races Pannier against llama-server
+python3 run.py build           builds a wheel of Pannier in dist/
+--flavour cpu|cuda|vulkan|metal chooses the engine's build.
+"""
 _LINTERS = (("ruff", "check"), ("ruff", "format", "--check"), ("mypy",), ("lint-imports",))
 
 
@@ -18,6 +25,8 @@ def dispatch(arguments: Sequence[str]) -> int:
     parser.add_argument("--flavour", choices=CMAKE_FLAGS)
     own, rest = parser.parse_known_args(arguments)
     if rest[:1] not in (["test"], ["bench"], ["build"]):
+        if rest in (["--help"], ["-h"]):
+            print(_USAGE, flush=True)
         python = environment.ready_for_running(own.flavour)
         return _become([python, "-P", "-m", "launcher", *rest])
     flavour = own.flavour or "cpu"

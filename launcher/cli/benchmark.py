@@ -10,6 +10,7 @@ from launcher.cli.engine import generate, running_engine
 from launcher.cli.prompt import one_off_reply_tokens
 from launcher.cli.terminal import printable, say
 from launcher.settings.options.run import BENCHMARK
+from launcher.settings.paths import as_path
 from launcher.settings.values import Settings, Source
 from runtime.errors import UsageError
 from runtime.protocol import Finished, GenerationRequest, LoadSpec, Sampling
@@ -70,7 +71,7 @@ def _table_path(settings: Settings) -> Path | None:
     """Checked before the run, which may take minutes."""
     if (typed := settings[BENCHMARK]) in (None, "stdout"):
         return None
-    path = Path(typed or "")
+    path = as_path(typed or "")
     remedy = "Give --benchmark a new .csv file in a folder that exists, or one that it wrote."
     if settings.source(BENCHMARK) is Source.FILE and path.resolve().suffix.lower() != ".csv":
         raise UsageError(f"The config's benchmark names {path}, which is not a .csv file.", remedy)

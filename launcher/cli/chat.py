@@ -1,6 +1,7 @@
 """`--cli`: a conversation in the terminal."""
 
 import contextlib
+import importlib
 import sys
 from collections.abc import Iterator
 
@@ -52,6 +53,10 @@ def chat(settings: Settings) -> None:
 
 
 def _user_lines() -> Iterator[str]:
+    if sys.stdin.isatty() and sys.platform != "win32":
+        with contextlib.suppress(ImportError):
+            # Importing it is what gives input() line editing and history.
+            importlib.import_module("readline")
     with contextlib.suppress(EOFError):
         while (
             line := input("> " if sys.stdin.isatty() else "").strip()

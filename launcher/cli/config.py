@@ -1,6 +1,7 @@
 """`pannier config`: the settings in force, and where each came from."""
 
 import json
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,9 +11,11 @@ from launcher.cli.terminal import printable, show_notices
 from launcher.settings.command_line import parse_command_line
 from launcher.settings.option import Fate, Group, Option, Risk
 from launcher.settings.options import ALL_OPTIONS, BY_KEY
+from launcher.settings.paths import is_url
 from launcher.settings.values import Settings
 
 MASK = "********"
+_URL_SECRET = re.compile(r"(?<=://)[^/]*(?=@)|(?<=[?&])(?!download=)[^&]+")
 _SHOWN_CHARACTERS = 200
 
 
@@ -49,7 +52,15 @@ def run(arguments: Sequence[str]) -> int:
 
 
 def _shown_value(settings: Settings, option: Option[Any]) -> object:
-    return MASK if Risk.SECRET in option.risk and settings[option] else settings[option]
+    return MASK if Risk.SECRET in option.risk and settings[option] else _masked(settings[option])
+
+
+def _masked(value: object) -> object:
+    if isinstance(value, tuple):
+        return tuple(map(_masked, value))
+    if isinstance(value, str) and is_url(value):
+        return _URL_SECRET.sub(MASK, value)
+    return value
 
 
 def _row(settings: Settings, option: Option[Any]) -> str:

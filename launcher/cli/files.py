@@ -42,9 +42,14 @@ def require_model(settings: Settings) -> None:
 
 def model_path(settings: Settings) -> Path:
     require_model(settings)
-    if settings[text.MODEL] == str(starter_path()):
-        return fetch_starter(say)
-    return find_setting(settings, settings[text.MODEL], "model")
+    typed = settings[text.MODEL]
+    try:
+        return find_setting(settings, typed, "model")
+    except MissingFile:
+        # A template holds its bare name.
+        if typed in (str(starter_path()), starter_path().name):
+            return fetch_starter(say)
+        raise
 
 
 def lora_layout(settings: Settings) -> ModelLayout | None:

@@ -1,5 +1,6 @@
 """`pannier [MODEL|CONFIG] [PORT] [flags]`: KoboldCpp's command line."""
 
+import os
 from collections.abc import Sequence
 
 from launcher.cli import files
@@ -15,6 +16,7 @@ from launcher.settings.command_line import parse_command_line
 from launcher.settings.option import Risk
 from launcher.settings.options import ALL_OPTIONS
 from launcher.settings.options import run as options
+from launcher.settings.options.text import MODEL
 from launcher.settings.options.workers import RPC_MODE
 from launcher.settings.paths import find_setting
 from launcher.settings.saving import save_config, save_template
@@ -63,7 +65,14 @@ def _export(settings: Settings) -> None:
         if Risk.SECRET in option.risk and settings.source(option) is Source.ENVIRONMENT
     )
     if settings[options.EXPORT_CONFIG]:
-        print(save_config(settings, settings[options.EXPORT_CONFIG]))
+        saved = save_config(settings, settings[options.EXPORT_CONFIG])
+        print(saved)
+        old, model = settings.config_path, settings[MODEL]
+        moved = old and model and saved.absolute().parent / model != old.parent / model
+        if old and moved and os.path.isfile(old.parent / model):  # noqa: PTH113
+            show_notices(
+                [f"The model's path is relative, and it is in {old.parent}, not beside {saved}."]
+            )
     if settings[options.EXPORT_TEMPLATE]:
         print(save_template(settings, settings[options.EXPORT_TEMPLATE]))
 

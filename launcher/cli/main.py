@@ -5,9 +5,11 @@ import io
 import os
 import sys
 from collections.abc import Sequence
+from pathlib import Path
 
 from launcher.cli.terminal import show_error
-from runtime.errors import PannierError
+from launcher.settings.near_misses import nearest
+from runtime.errors import PannierError, UsageError
 
 # Each is a module of this package, with a function run(arguments) that returns the exit code.
 COMMANDS = {
@@ -39,9 +41,7 @@ _PIPE_CLOSED = 141
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    for stream in (sys.stdin, sys.stdout):
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="replace")
+    _prepare_streams()
     try:
         return _dispatch(sys.argv[1:] if arguments is None else arguments)
     except PannierError as error:
@@ -49,17 +49,36 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return error.exit_code
     except KeyboardInterrupt:
         return _INTERRUPTED
-    except BrokenPipeError:
+    except OSError as error:
         # Or Python would complain again as it flushes stdout on its way out.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return _PIPE_CLOSED
+        if isinstance(error, BrokenPipeError):
+            return _PIPE_CLOSED
+        show_error(UsageError(f"The system refused: {error}.", "Check free space and permissions."))
+        return UsageError.exit_code
+
+
+def _prepare_streams() -> None:
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        if getattr(sys, name) is None:
+            setattr(sys, name, Path(os.devnull).open(mode))  # noqa: SIM115
+    for stream in (sys.stdin, sys.stdout):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="replace")
 
 
 def _dispatch(arguments: Sequence[str]) -> int:
     command = arguments[0] if arguments and arguments[0] in COMMANDS else None
-    if "--help" in arguments or "-h" in arguments:
+    if "--help" in arguments or "-h" in arguments or arguments[:1] == ["help"]:
         print(_command_help(command) if command else _help())
         return 0
+    first = arguments[0] if arguments and not command else ""
+    if first.isalpha() and not os.path.exists(first):  # noqa: PTH110
+        meant = nearest(first, {name: name for name in COMMANDS}, cutoff=0.7)
+        if meant:
+            raise UsageError(
+                f"There is no command or file {first}.", f"Did you mean pannier {meant}?"
+            )
     module = importlib.import_module(f"launcher.cli.{command or 'launch'}")
     exit_code: int = module.run(arguments[1:] if command else arguments)
     sys.stdout.flush()

@@ -1,14 +1,14 @@
 """Reads KoboldCpp's command line: `[MODEL|CONFIG] [PORT] [flags]`."""
 
 import argparse
-import difflib
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
-from typing import Any, NoReturn
+from typing import Any, NoReturn, cast
 
 from launcher.settings.kinds import Kind, Switch
+from launcher.settings.near_misses import nearest
 from launcher.settings.option import flags_of
 from launcher.settings.options import ALL_OPTIONS
 from launcher.settings.reading import Unset, read_values
@@ -18,6 +18,7 @@ CONFIG_SUFFIXES = (".kcpps", ".kcppt")
 SEE_HELP = "See pannier --help."
 # Word processors and chat programs turn "--" into one of the other two.
 _DASHES = "-\N{EN DASH}\N{EM DASH}"
+_MODEL_FILE = re.compile(r"^https?://|\.gguf$", re.IGNORECASE)
 _EXCLUSIVE_KEYS = (
     ("usecuda", "usevulkan", "usecpu", "useclblast"),
     ("usecuda", "usevulkan", "noblas", "useclblast"),
@@ -63,7 +64,7 @@ def parse_command_line(arguments: Sequence[str]) -> dict[str, object]:
             remaining.append(word)
     namespace, positionals = _parser().parse_known_args(remaining)
     given |= vars(namespace)
-    _add_positionals(given, positionals)
+    _add_positionals(given, [*_stray_model_words(given), *positionals])
     for keys in _EXCLUSIVE_KEYS:
         clash = [given[key].flag for key in keys if key in given and given[key].raw is not False]
         if len(clash) > 1:
@@ -76,12 +77,27 @@ def parse_command_line(arguments: Sequence[str]) -> dict[str, object]:
     return values
 
 
+def _stray_model_words(given: dict[str, _Given]) -> list[str]:
+    """--model swallows all words up to the next flag. Only more model files are meant for it."""
+    if not (model := given.get("model_param")):
+        return []
+    first, *others = cast(list[str], model.raw)
+    if _is_config(first):
+        del given["model_param"]
+        return [first, *others]
+    return [word for word in others if not (_MODEL_FILE.search(first) and _MODEL_FILE.search(word))]
+
+
+def _is_config(word: str) -> bool:
+    return word.lower().partition("?")[0].endswith(CONFIG_SUFFIXES)
+
+
 def _add_positionals(given: dict[str, _Given], words: list[str]) -> None:
     if unknown := [word for word in words if word.startswith(tuple(_DASHES)) and word != "--"]:
         raise _unknown_flag(unknown[0])
     for index, word in enumerate(word for word in words if word != "--"):
         names_model = any(key in given for key in ("model_param", "config", "starter"))
-        if word.lower().partition("?")[0].endswith(CONFIG_SUFFIXES):
+        if _is_config(word):
             key, name = "config", "The config"
         elif word.isdecimal() and (index or names_model):
             key, name = "port", "The port"
@@ -101,14 +117,8 @@ def _text(raw: object) -> str:
 
 def _unknown_flag(word: str) -> UsageError:
     flag = word.partition("=")[0]
-    by_name = {_bare_name(known): known for known in reversed(_flags())}
-    close = difflib.get_close_matches(_bare_name(flag), by_name, n=1, cutoff=0.7)
-    remedy = f"Did you mean {by_name[close[0]]}?" if close else SEE_HELP
-    return UsageError(f"There is no flag {flag}.", remedy)
-
-
-def _bare_name(flag: str) -> str:
-    return re.sub(f"[{_DASHES}_]", "", flag).lower()
+    meant = nearest(flag, {known: known for known in (*_flags(), *_negations())}, cutoff=0.7)
+    return UsageError(f"There is no flag {flag}.", f"Did you mean {meant}?" if meant else SEE_HELP)
 
 
 def _declared() -> Iterator[tuple[str, tuple[str, ...], Kind[Any]]]:

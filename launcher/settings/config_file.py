@@ -84,6 +84,7 @@ def _explain_syntax(path: Path, error: json.JSONDecodeError) -> UsageError:
             "A Windows path needs / or \\\\ in place of each single backslash.",
         ),
         (error.pos < 8 and rest.startswith("<"), "This is a web page: download the raw file."),
+        (rest.startswith("```"), "Remove the ``` lines around the settings."),
         (rest.startswith(("//", "/*", "#")), "JSON has no comments: remove this one."),
         (
             before.endswith(",") and rest.startswith(("}", "]")),

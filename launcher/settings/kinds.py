@@ -34,7 +34,8 @@ class Kind(ABC, Generic[T_co]):
 
     def is_unset(self, raw: object) -> bool:
         """KoboldCpp's versions and launchers write "unset" in all these ways."""
-        return raw is None or raw is False or raw in ("", [], [""], [None])
+        items = raw if isinstance(raw, list) else [raw]
+        return raw is False or all(item in (None, "") for item in items)
 
 
 class Switch(Kind[bool]):
@@ -214,8 +215,8 @@ class ListOf(Kind[tuple[T_co, ...]]):
     def _items(self, items: Sequence[object]) -> Sequence[object]:
         if not (self.split_text and all(isinstance(item, str) for item in items)):
             return items
-        texts = list(map(str, items))
-        if len(texts) > 1 and any("," in text.rstrip(",") for text in texts):
+        texts = " ".join(map(str, items)).split()
+        if len(texts) > 1 and any("," in text.strip(",") for text in texts):
             raise ValueError("mixes commas and spaces; write decimals with a point, as in 0.5 0.5")
         return " ".join(texts).replace(",", " ").split()
 

@@ -1,12 +1,12 @@
 """What a user should hear about their settings. Nothing here depends on the model or machine."""
 
-import difflib
 import itertools
-import re
 import shlex
 from collections.abc import Iterator
 
 from launcher.settings.config_file import ConfigFile
+from launcher.settings.near_misses import nearest
+from launcher.settings.option import flags_of
 from launcher.settings.options import ALL_OPTIONS, BY_KEY
 from launcher.settings.options.hardware import CPU_ONLY, GPU_LAYERS, NO_FLASH_ATTENTION
 from launcher.settings.options.run import SKIP_LAUNCHER
@@ -87,17 +87,10 @@ def left_out_features(settings: Settings) -> str:
 
 def _typos(settings: Settings) -> Iterator[str]:
     """An unknown key is no error, but one that is nearly ours was probably meant to work."""
-    known = {
-        _squeezed(name): option.key
-        for option in ALL_OPTIONS
-        for name in (*option.flags, *(old.key for old in option.old_keys if not old.convert))
-    }
+    known = {name: option.key for option in ALL_OPTIONS for name in option.flags}
+    for option in ALL_OPTIONS:
+        known |= {name: old.key for old in option.old_keys for name in flags_of(old)}
     unknown = (key for key in settings.kept if key not in (*BY_KEY, "model", "promptlimit"))
     for key in itertools.islice(unknown, _KEYS_CHECKED_FOR_TYPOS):
-        close = difflib.get_close_matches(_squeezed(key[:64]), known, n=1, cutoff=0.88)
-        if close and known[close[0]] not in settings.chosen:
-            yield f'The config\'s key "{key}" is unknown. Did you mean "{known[close[0]]}"?'
-
-
-def _squeezed(name: str) -> str:
-    return re.sub(r"[-_\s]", "", name).lower()
+        if (meant := nearest(key, known, cutoff=0.88)) and meant not in settings.chosen:
+            yield f'The config\'s key "{key}" is unknown. Did you mean "{meant}"?'

@@ -19,6 +19,11 @@ def is_url(typed: str) -> bool:
     return typed.lower().startswith(("http://", "https://"))
 
 
+def without_credentials(url: str) -> str:
+    """A token may stand before the host, or in the query."""
+    return re.sub(r"//[^/]*@", "//", url.partition("?")[0], count=1)
+
+
 def file_name(typed: str) -> str:
     """The last part of a URL, or of a path from any system."""
     return PureWindowsPath(unquote(re.split("[?#]", typed)[0]) if is_url(typed) else typed).name
@@ -28,7 +33,7 @@ def find_setting(settings: Settings, typed: str, what: str) -> Path:
     """`what` is the option's flag, without its dashes."""
     folders = [Path(), *([settings.config_path.parent] if settings.config_path else [])]
     if is_url(typed) and settings[DOWNLOAD_FOLDER]:
-        downloads = _as_path(settings[DOWNLOAD_FOLDER])
+        downloads = as_path(settings[DOWNLOAD_FOLDER])
         folders = [*(folder / downloads for folder in folders), *folders]
     return find_file(typed, what, folders)
 
@@ -38,7 +43,7 @@ def find_file(typed: str, what: str, folders: Sequence[Path], regular: bool = Tr
     spellings = [file_name(typed)] if is_url(typed) else [typed, _tidied(typed)]
     places = list(
         dict.fromkeys(
-            (folder / _as_path(spelling)).absolute() for folder in folders for spelling in spellings
+            (folder / as_path(spelling)).absolute() for folder in folders for spelling in spellings
         )
     )
     # os.path, because pathlib raises for a name that is too long.
@@ -49,8 +54,7 @@ def find_file(typed: str, what: str, folders: Sequence[Path], regular: bool = Tr
         raise MissingFile(f"The {what} path {typed} is a folder: {folder}.", "Name a file in it.")
     looked = ", ".join(map(str, places))
     if is_url(typed):
-        # Without the query, which may hold a token.
-        link = re.sub(r"//[^/]*@", "//", typed.partition("?")[0]).replace("/blob/", "/resolve/")
+        link = without_credentials(typed).replace("/blob/", "/resolve/")
         raise MissingFile(
             f"The {what} setting is a URL, which Pannier does not download. "
             f"Looked for a copy at: {looked}.",
@@ -69,5 +73,5 @@ def _tidied(typed: str) -> str:
     return typed.strip().strip('"').replace("\\", "/")
 
 
-def _as_path(typed: str) -> Path:
+def as_path(typed: str) -> Path:
     return Path(os.path.expanduser(typed))  # noqa: PTH111  (pathlib raises for an unknown user)

@@ -1,10 +1,12 @@
 """Writes settings as a file that both Pannier and KoboldCpp open with the same meaning."""
 
 import json
+import os
 import re
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path, PureWindowsPath
+from typing import Any
 
 from launcher import storage
 from launcher.settings.command_line import CONFIG_SUFFIXES
@@ -12,7 +14,7 @@ from launcher.settings.config_file import FORMAT_VERSION, OWN_KEY
 from launcher.settings.option import Group, Risk
 from launcher.settings.options import ALL_OPTIONS, BY_KEY
 from launcher.settings.options.server import PORT
-from launcher.settings.paths import file_name, is_url
+from launcher.settings.paths import as_path, file_name, is_url, without_credentials
 from launcher.settings.values import Settings, Source
 from runtime.errors import UsageError
 
@@ -20,6 +22,7 @@ _TEMPLATE_KEY = "istemplate"
 _SECRET_NAME = re.compile(
     r"pass(word|wd|phrase)|secret|credential|(key|token|auth)$", re.IGNORECASE
 )
+_MACHINE_NAME = re.compile("gpu|device|backend|thread|host", re.IGNORECASE)
 # Values that are prose or patterns, though they may begin with a slash.
 _NEVER_PATHS = ("prompt", "gendefaults", "jinja_kwargs", "overridekv")
 
@@ -32,6 +35,9 @@ def save_config(settings: Settings, typed: str) -> Path:
 
 def save_template(settings: Settings, typed: str) -> Path:
     path = _with_suffix(typed, ".kcppt")
+    if path.suffix.lower() == ".kcpps" and os.path.exists(path):  # noqa: PTH110
+        cause = f"A template would replace the config {path}, and lose what it leaves out."
+        raise UsageError(cause, "Give --exporttemplate a name that ends in .kcppt.")
     _write(path, to_document(_for_sharing(settings)) | {_TEMPLATE_KEY: True})
     return path
 
@@ -40,8 +46,10 @@ def to_document(settings: Settings) -> dict[str, object]:
     document: dict[str, object] = {"model": []}
     automatic = []
     for option in ALL_OPTIONS:
-        # A secret in the environment is there to stay off the disk.
-        if option.stored and settings.source(option) in (Source.FILE, Source.FLAG):
+        if settings.source(option) is Source.ENVIRONMENT:
+            # It is there to stay off the disk. In KoboldCpp, even a null would erase it.
+            continue
+        if option.stored and settings.is_chosen(option):
             document[option.key] = settings[option]
         elif option.stored and option.group is not Group.RETIRED:
             document[option.key] = option.unchosen_value
@@ -59,21 +67,23 @@ def _for_sharing(settings: Settings) -> Settings:
         for key, each in settings.chosen.items()
         if not BY_KEY[key].machine_specific and Risk.SECRET not in BY_KEY[key].risk
     }
-    kept = {
-        key: _portable(value)
-        for key, value in settings.kept.items()
-        if key not in BY_KEY and not _SECRET_NAME.search(key)
-    }
-    return Settings(chosen, kept)
+    unknown = {key: value for key, value in settings.kept.items() if key not in BY_KEY}
+    return Settings(chosen, _portable(unknown, unknown=True))
 
 
-def _portable(value: object) -> object:
+def _portable(value: Any, unknown: bool = False) -> Any:
     """A full path shrinks to its file name, which is then looked for beside the template."""
     match value:
         case list() | tuple():
-            return [_portable(item) for item in value]
+            return [_portable(item, unknown) for item in value]
+        case dict() if unknown:
+            return {
+                key: _portable(item, unknown)
+                for key, item in value.items()
+                if not (_SECRET_NAME.search(key) or _MACHINE_NAME.search(key))
+            }
         case str() if is_url(value):
-            return re.sub(r"//[^/]*@", "//", value.partition("?")[0], count=1)
+            return without_credentials(value)
         case str() if value.startswith("~") or PureWindowsPath(value).root:
             return file_name(value)
     return value
@@ -81,7 +91,9 @@ def _portable(value: object) -> object:
 
 def _with_suffix(typed: str, suffix: str) -> Path:
     """The suffix also keeps a slip of the hand from overwriting a model."""
-    return Path(typed if typed.lower().endswith(CONFIG_SUFFIXES) else typed + suffix)
+    if typed.endswith(("/", os.sep)):
+        raise UsageError(f"{typed} names a folder.", f"Add a file name, such as {typed}my{suffix}.")
+    return as_path(typed if typed.lower().endswith(CONFIG_SUFFIXES) else typed + suffix)
 
 
 def _write(path: Path, document: Mapping[str, object]) -> None:

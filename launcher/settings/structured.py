@@ -101,6 +101,17 @@ class CudaWords(ListOf[str]):
         return words
 
 
+class RopeNumbers(ListOf[float]):
+    def __init__(self) -> None:
+        super().__init__(Number(0), most=2)
+
+    def parse(self, raw: object) -> tuple[float, ...]:
+        # As two numbers, "0,5" would silently mean "automatic".
+        if re.search(r"\b0,\d", str(raw)):
+            raise ValueError("has a decimal comma; write it with a point, as in 0.5")
+        return super().parse(raw)
+
+
 class MetadataOverrides(Text):
     expected = (
         f"up to {MAX_METADATA_OVERRIDES} comma-separated name=type:value, "

@@ -23,6 +23,12 @@ def _at_most(limit: int) -> AfterValidator:
     return AfterValidator(check)
 
 
+def _no_media(items: list[object]) -> list[object]:
+    if items:
+        raise ValueError("must be empty, because this server reads only text")
+    return items
+
+
 def _as_list(value: object) -> object:
     return [value] if isinstance(value, str) else value
 
@@ -100,6 +106,8 @@ class GenerationFields(Fields):
     bypass_eos: bool = False
     render_special: bool = False
     grammar: Annotated[str, _at_most(MAX_GRAMMAR_CHARACTERS)] = ""
+    images: Annotated[list[object], AfterValidator(_no_media)] = Field(default_factory=list)
+    audio: Annotated[list[object], AfterValidator(_no_media)] = Field(default_factory=list)
     genkey: Annotated[str, Field(coerce_numbers_to_str=True)] = ""
 
     def _seed(self) -> int | None:

@@ -83,17 +83,29 @@ class ChatFormatter:
 
     def _render(self, job: RenderTemplate) -> str:
         with self._lock:
-            if not self._child or not self._child.alive:
+            # A child that was killed while idle is no fault of this template.
+            result = self._ask(job) if self._child else None
+            if result is None:
                 self._child = ChildProcess("runtime.chat")
                 self._replies = self._child.messages()
-            self._child.send(job)
-            match next(self._replies, None):
-                case str(text):
-                    return text
-                case TemplateFailed(problem, refused=True):
-                    raise BadRequest("messages", f"the model's chat template says: {problem}")
-                case TemplateFailed(problem):
-                    raise TemplateError(f"The chat template failed: {problem}.", _OTHER_TEMPLATE)
-            self._child.wait()
-            cause = f"The chat template did not finish within {DEADLINE_S} seconds."
-            raise TemplateError(cause, _OTHER_TEMPLATE)
+                result = self._ask(job)
+        match result:
+            case str(text):
+                return text
+            case TemplateFailed(problem, refused=True):
+                raise BadRequest("messages", f"the model's chat template says: {problem}")
+            case TemplateFailed(problem):
+                raise TemplateError(f"The chat template failed: {problem}.", _OTHER_TEMPLATE)
+        raise TemplateError("The process that renders the chat template died.", _OTHER_TEMPLATE)
+
+    def _ask(self, job: RenderTemplate) -> object:
+        """None if the child died, other than of its deadline."""
+        assert self._child
+        self._child.send(job)
+        if (reply := next(self._replies, None)) is not None:
+            return reply
+        _, log = self._child.wait()
+        self._child = None
+        if any(line.startswith("Timeout") for line in log):
+            return TemplateFailed(f"it did not finish within {DEADLINE_S} seconds", refused=False)
+        return None

@@ -2,7 +2,7 @@
 
 from launcher.settings.kinds import Choice, Integer, ListOf, Number, PathText, Switch
 from launcher.settings.option import Fate, Group, OldKey, Option, Wins
-from launcher.settings.structured import FirstPath, JsonObject, MetadataOverrides
+from launcher.settings.structured import FirstPath, JsonObject, MetadataOverrides, RopeNumbers
 
 MODEL = Option(
     key="model_param",
@@ -40,7 +40,7 @@ FULL_WINDOW_CACHE = Option(
 )
 ROPE = Option(
     key="ropeconfig",
-    kind=ListOf(Number(0), most=2),
+    kind=RopeNumbers(),
     default=(0.0, 10000.0),
     group=Group.MODEL,
     help="RoPE frequency scale, then base. Scale 0 is automatic.",

@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 from tests.support.pannier import assert_explained, run
 
@@ -43,3 +44,28 @@ def test_a_config_with_nothing_for_us_cannot_launch_but_can_be_exported(tmp_path
     assert_explained(run(path), 2, "nothing to run", "image generation")
     assert_explained(run(path, "--exportconfig", path), 0)
     assert json.loads(path.read_text())["sdmodel"] == "flux.gguf"
+
+
+def test_credentials_in_a_url_are_masked():
+    report = json.loads(
+        run("config", "https://me:a@x.example/m.gguf?download=true&token=b", "--json").stdout
+    )
+    assert (
+        report["settings"]["model_param"]
+        == "https://********@x.example/m.gguf?download=true&********"
+    )
+
+
+def test_a_copy_that_loses_sight_of_its_model_gets_a_notice(tmp_path):
+    (tmp_path / "m.gguf").touch()
+    (tmp_path / "a.kcpps").write_text('{"model": "m.gguf"}')
+    (tmp_path / "other").mkdir()
+    for target, noticed in (("b", False), ("other/b", True)):
+        result = run(tmp_path / "a.kcpps", "--exportconfig", tmp_path / target)
+        assert ("path is relative" in result.stderr) == noticed
+
+
+def test_the_starters_template_finds_the_starter(starter, tmp_path):
+    home = {"PANNIER_HOME": str(Path(starter).parents[1])}
+    run("--starter", "--exporttemplate", "a", cwd=tmp_path, env=home)
+    assert starter in run("inspect", "a.kcppt", cwd=tmp_path, env=home).stdout

@@ -1,9 +1,11 @@
+import shlex
 import socket
+import subprocess
 
 import pytest
 
 from runtime import __version__
-from tests.support.pannier import assert_explained, run
+from tests.support.pannier import COMMAND, assert_explained, run
 from tests.support.tiny_models import write_model
 
 
@@ -72,3 +74,15 @@ def test_a_model_without_a_vocabulary(tmp_path):
     assert_explained(
         run(write_model(tmp_path / "m.gguf", vocabulary=False), "-p", "Hi"), 3, "no vocabulary"
     )
+
+
+def test_a_mistyped_command():
+    assert_explained(run("confg"), 2, "Did you mean pannier config?")
+
+
+@pytest.mark.parametrize(
+    ("redirection", "exit_code"), [(">/dev/full", 2), ("--cli <&-", 0), ("2>&-", 0)]
+)
+def test_full_or_closed_streams(model, redirection, exit_code):
+    command = f"{shlex.join([*COMMAND, str(model)])} -p Hi {redirection}"
+    assert_explained(subprocess.run(command, shell=True, capture_output=True, text=True), exit_code)

@@ -30,7 +30,14 @@ CLEAN_TEXT = json.dumps(CLEAN, indent=1, ensure_ascii=False)
         CLEAN | {"gpulayers": " 33", "usemlock": 1, "tensor_split": ["3", "1.0"]},
         CLEAN | {"gpulayers": 33.0, "usemlock": "True", "tensor_split": "3, 1"},
         CLEAN
-        | {"lora": "", "threads": None, "ssl": [], "ropeconfig": "", "mmproj": False, "quiet": "0"},
+        | {
+            "lora": "",
+            "threads": None,
+            "ssl": ["", ""],
+            "ropeconfig": "",
+            "mmproj": False,
+            "quiet": "0",
+        },
     ],
 )
 def test_files_as_people_save_them_open_alike(saved):
@@ -95,6 +102,8 @@ def test_what_a_file_means(file, expected):
         ('{"a": True}', "lower case"),
         ('{// note\n"a": 1}', "no comments"),
         ('{"a": 1', "cut short"),
+        ("```json\n{}\n```", "Remove the ```"),
+        ({"tensor_split": "0,6 0,4"}, "decimals with a point"),
         ("<!DOCTYPE html>", "web page"),
         ("", "empty"),
         ("[]", "one JSON object"),
@@ -163,6 +172,8 @@ def test_the_environment_fills_only_a_files_null(line, stored, source):
         ({"multiuser": False}, "--multiuser"),
         ({"allowhost": "*"}, "allowhost"),
         ({"sdmodel": "s", "ttsmodel": "t", "remotetunnel": 1}, "speech.*image generation.*tunnel"),
+        ({"flash_attn": False}, 'Did you mean "flashattention"'),
+        ({"no_mmap": True}, 'Did you mean "nommap"'),
         ({"ContextSize": 4096}, 'Did you mean "contextsize"'),
         ('{"threads": 1, "threads": 2}', '"threads" more than once'),
     ],
@@ -178,7 +189,7 @@ def test_one_notice(file, notice):
         {key: value for key, value in to_document(Settings()).items() if key != "pannier"},
         {"sdthreads": 7, "sdtiledvae": 768, "embeddingsmaxctx": 0, "chatcompletionsadapter": None},
         {"host": "0.0.0.0", "password": "x"},
-        {"from_a_later_version": 1},
+        {"from_a_later_version": 1, "contextshift": False},
     ],
 )
 def test_no_notice(file):

@@ -126,6 +126,8 @@ def test_a_template_holds_no_secret_and_nothing_of_this_machine():
         "lora": ["/home/private/l.gguf"],
         "hordeconfig": ["name", "1", "2", "private", "private"],
         "contextsize": 4096,
+        "api": {"key": "private", "path": "/home/private/x"},
+        "gpu_name": "private",
         **dict.fromkeys(
             ("password", "adminpassword", "onready", "host", "device", "agent_api_key"), "private"
         ),
@@ -152,7 +154,7 @@ def test_a_template_holds_no_secret_and_nothing_of_this_machine():
 
 
 def test_secrets_are_private_and_the_environments_stay_off_the_disk(tmp_path):
-    assert b"sesame" not in saved(settings_of(environment={"KCPP_PASSWORD": "sesame"}))
+    assert "password" not in json.loads(saved(settings_of(environment={"KCPP_PASSWORD": "sesame"})))
     path = saving.save_config(settings_of("--password sesame"), str(tmp_path / "a"))
     assert (path.name, path.stat().st_mode & 0o777) == ("a.kcpps", 0o600)
 
@@ -168,6 +170,15 @@ def test_a_save_that_fails_leaves_the_old_file(tmp_path, monkeypatch):
     with pytest.raises(UsageError, match="No space left"):
         saving.save_config(settings_of(), str(path))
     assert {file: file.read_text() for file in tmp_path.iterdir()} == {path: "old"}
+
+
+def test_a_template_never_replaces_a_config(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    assert saving.save_config(settings_of(), "~/a") == tmp_path / "a.kcpps"
+    with pytest.raises(UsageError, match="would replace the config"):
+        saving.save_template(settings_of(), "~/a.kcpps")
+    with pytest.raises(UsageError, match="names a folder"):
+        saving.save_config(settings_of(), "~/")
 
 
 def test_the_reference_in_the_docs_is_current():

@@ -24,6 +24,7 @@ HELLO = [{"role": "user", "content": "Hi"}]
         (GENERATE, {"stop_sequence": ["a" * 2000]}, "stop_sequence.0"),
         (GENERATE, {"sampler_order": [9]}, "sampler_order.0"),
         (GENERATE, {"logit_bias": {"word": 1}}, "logit_bias"),
+        (GENERATE, {"images": ["aaaa"]}, "images"),
         (STREAM, {"grammar": "root ::= ("}, "grammar"),
         ("/v1/completions", {}, "prompt"),
         ("/v1/completions", {"prompt": "", "max_tokens": 1.5}, "max_tokens"),

@@ -103,3 +103,10 @@ def test_a_client_that_hangs_up_stops_its_work(starter_server, path):
         wait_for(lambda: engine.cpu_times().user > busy_before + 0.3)
     wait_for(lambda: starter_server.log.count("ended by cancelled") > cancelled_before)
     assert "Traceback" not in starter_server.log
+
+
+def test_a_killed_template_process_is_replaced_unnoticed(server):
+    server.chat("Hi")
+    (renderer,) = (child for child in server.children() if "runtime.chat" in child.cmdline())
+    renderer.kill()
+    assert server.chat("Hi").status_code == 200
