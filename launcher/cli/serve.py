@@ -2,6 +2,7 @@
 
 import os
 import re
+import signal
 import subprocess
 import sys
 import threading
@@ -23,6 +24,10 @@ _UNCHOSEN_QUEUE = 256
 def serve(settings: Settings) -> None:
     model_path = files.model_path(settings)
     options = server_options(settings, model_path.stem)
+    # A KeyboardInterrupt in the middle of an import can get lost, or come out as another error.
+    stop = threading.Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: stop.set())
     with (
         listen(options.host, options.port) as listener,
         running_engine(settings, model_path, log_requests=True) as host,
@@ -31,7 +36,7 @@ def serve(settings: Settings) -> None:
         from runtime.api import server as http_server
 
         url = local_url(listener, secure=bool(options.certificate))
-        http_server.serve(host, listener, options, on_ready=lambda: _announce(settings, url))
+        http_server.serve(host, listener, options, lambda: _announce(settings, url), stop)
 
 
 def server_options(settings: Settings, model_stem: str) -> ServerOptions:

@@ -3,6 +3,7 @@
 import socket
 import time
 from collections.abc import Sequence
+from typing import Any
 
 import psutil
 
@@ -88,14 +89,17 @@ def _warning(host: str) -> str:
     )
 
 
+def _sockets(engine: EngineLink) -> list[Any]:
+    # On Windows, a virtual environment's python.exe only starts the real one.
+    top = psutil.Process(engine.child.pid)
+    return [x for process in (top, *top.children()) for x in process.net_connections()]
+
+
 def _starts_listening(engine: EngineLink) -> bool:
     """Watched from outside: a connection of ours would take the worker's one place."""
     while engine.child.alive:
         try:
-            if any(
-                x.status == psutil.CONN_LISTEN
-                for x in psutil.Process(engine.child.pid).net_connections()
-            ):
+            if any(x.status == psutil.CONN_LISTEN for x in _sockets(engine)):
                 return True
         except psutil.Error:
             return False

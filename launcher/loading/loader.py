@@ -1,6 +1,5 @@
 """Decides what each engine loads, and steps down when memory runs out."""
 
-import re
 import sys
 from collections.abc import Iterable
 from dataclasses import replace
@@ -11,6 +10,7 @@ from launcher.hardware.cpu import probe_cpu
 from launcher.hardware.nvidia import card_of
 from launcher.loading import ceilings, failures
 from launcher.loading.audit import audit
+from launcher.loading.recovery import STEPS, smaller_plan
 from launcher.loading.survey import Survey, connect_engine, engine_environment, survey
 from launcher.loading.trials import calibrate, settle
 from launcher.models.checks import check_vocabulary
@@ -21,10 +21,8 @@ from launcher.settings.values import Settings
 from launcher.units import size_text
 from runtime.errors import EngineError
 from runtime.host.link import EngineDied, EngineLink
-from runtime.protocol import CPU, RPC, Loaded, LoadSpec
+from runtime.protocol import Loaded, LoadSpec
 
-# What is kept of a device's use at each step down. A near miss is the likeliest.
-_STEPS = (0.9, 0.7, 0.5)
 _KEPT_AS_SET = (
     "What you set is never lowered: --autofit and an unset --contextsize let Pannier choose."
 )
@@ -100,7 +98,7 @@ class ModelLoader:
         return failures.explain(death, loading, self._settings, self._model)
 
     def step_down(self, death: EngineDied) -> bool:
-        if self._current and failures.ran_out_of_memory(death) and self._steps_taken < len(_STEPS):
+        if self._current and failures.ran_out_of_memory(death) and self._steps_taken < len(STEPS):
             self._shortage = death
         return self._shortage is death
 
@@ -125,64 +123,16 @@ class ModelLoader:
         self, engine: EngineLink, situation: Situation, failed: Plan, death: EngineDied
     ) -> tuple[Situation, Plan]:
         found = survey(engine, self._settings)
-        situation = replace(situation, machine=found.machine)
-        used = {
-            x.name: x.use.total_bytes
-            for x in failed.devices
-            if x.name in _short_devices(death, failed, situation)
-        }
-        # If another program took the memory, the new probe shows it, and there is nothing to learn.
-        steps = (None, *_STEPS[self._steps_taken :])
-        self._steps_taken += 1
-        for share in steps:
-            lowered = {name: int(size * share) for name, size in used.items()} if share else {}
-            candidate, plan = settle(
-                engine, replace(situation, ceilings={**situation.ceilings, **lowered})
-            )
-            if not plan.problem and any(
-                x.use.total_bytes < used.get(x.name, 0) for x in plan.devices
-            ):
-                self._learned |= bool(lowered)
-                change = _difference(failed, plan)
-                self._observer.notices(
-                    [
-                        f"{' and '.join(used)} ran out of memory. Trying again with {change}.",
-                        *memory_users(found),
-                    ]
-                )
-                self._observer.planned(candidate, plan)
-                return candidate, plan
-        error = self.explain(death, loading=True)
-        raise EngineError(
-            error.cause, f"{_KEPT_AS_SET} {error.remedy}" if failed.by_hand else error.remedy
+        smaller = smaller_plan(
+            engine, replace(situation, machine=found.machine), failed, death, self._steps_taken
         )
-
-
-def _short_devices(death: EngineDied, plan: Plan, situation: Situation) -> list[str]:
-    named = re.findall(r"(?:unable|failed) to allocate (\S+) buffer", "\n".join(death.log[-50:]))
-    if not named:
-        return list(plan.spec.devices) or [CPU]
-    # A worker's buffers are named after its address, and numbered apart from its devices.
-    gpus = [
-        gpu.name
-        for gpu in situation.machine.gpus
-        if (f"[{gpu.description}]" in named[0] if gpu.backend == RPC else gpu.name == named[0])
-    ]
-    return gpus or [CPU]
-
-
-def _difference(old: Plan, new: Plan) -> str:
-    def facts(plan: Plan) -> dict[str, object]:
-        return {
-            "context": plan.spec.context_tokens,
-            "GPU layers": "+".join(str(gpu.layers) for gpu in plan.devices[:-1]),
-            "weights on the GPUs": size_text(plan.gpu_weights_bytes),
-        }
-
-    before, after = facts(old), facts(new)
-    changes = [
-        f"{name} {after[name]} (was {before[name]})"
-        for name in after
-        if after[name] != before[name]
-    ]
-    return ", ".join(changes) or "other tensor overrides"
+        self._steps_taken += 1
+        if not smaller:
+            error = self.explain(death, loading=True)
+            raise EngineError(
+                error.cause, f"{_KEPT_AS_SET} {error.remedy}" if failed.by_hand else error.remedy
+            )
+        self._learned |= smaller.situation.ceilings != situation.ceilings
+        self._observer.notices([smaller.notice, *memory_users(found)])
+        self._observer.planned(smaller.situation, smaller.plan)
+        return smaller.situation, smaller.plan

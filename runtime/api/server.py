@@ -2,6 +2,7 @@
 
 import asyncio
 import socket
+import threading
 from collections.abc import Callable
 from types import FrameType
 
@@ -28,9 +29,14 @@ _ROUTERS = (identity.router, kobold.router, openai.router)
 
 class _Server(uvicorn.Server):
     def __init__(
-        self, config: uvicorn.Config, on_ready: Callable[[], None], host: EngineHost
+        self,
+        config: uvicorn.Config,
+        on_ready: Callable[[], None],
+        host: EngineHost,
+        stop: threading.Event,
     ) -> None:
         super().__init__(config)
+        self._stop = stop
         self._on_ready = on_ready
         self._host = host
         self.failure: Exception | None = None
@@ -40,6 +46,8 @@ class _Server(uvicorn.Server):
         self.should_exit = True
 
     async def main_loop(self) -> None:
+        # From here on uvicorn has the signals; one may have come before.
+        self.should_exit |= self._stop.is_set()
         watcher = asyncio.create_task(self._watch_host())
         await super().main_loop()
         watcher.cancel()
@@ -57,7 +65,11 @@ class _Server(uvicorn.Server):
 
 
 def serve(
-    host: EngineHost, listener: socket.socket, options: ServerOptions, on_ready: Callable[[], None]
+    host: EngineHost,
+    listener: socket.socket,
+    options: ServerOptions,
+    on_ready: Callable[[], None],
+    stop: threading.Event,
 ) -> None:
     _check_request_defaults(options)
     service = Service(host, options)
@@ -72,7 +84,7 @@ def serve(
         server_header=False,
         timeout_graceful_shutdown=_SHUTDOWN_GRACE_S,
     )
-    server = _Server(config, on_ready, host)
+    server = _Server(config, on_ready, host, stop)
     try:
         server.run([listener])
     finally:

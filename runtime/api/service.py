@@ -68,9 +68,11 @@ async def _loaded_service(request: Request) -> Service:
     service: Service = request.app.state.service
     try:
         await asyncio.wrap_future(service.host.loaded)
-    except PannierError as error:
-        # The remedy is for whoever started the server, and may name their files.
-        raise EngineError(error.cause, "See the server's log.") from None
+    except PannierError:
+        if service.access.has_password(request.headers):
+            raise
+        # The explanation names the user's files.
+        raise EngineError("The model could not be loaded.", "See the server's log.") from None
     return service
 
 

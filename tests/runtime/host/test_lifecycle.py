@@ -1,3 +1,4 @@
+import http.client
 import json
 import os
 import signal
@@ -8,6 +9,7 @@ import httpx
 import pytest
 
 from tests.support.pannier import Server, events, free_port, is_gone, wait_for
+from tests.support.tiny_models import write_model
 
 ENDLESS = {"prompt": "Hi", "max_length": 3000, "ban_eos_token": True}
 
@@ -110,3 +112,21 @@ def test_a_killed_template_process_is_replaced_unnoticed(server):
     (renderer,) = (child for child in server.children() if "runtime.chat" in child.cmdline())
     renderer.kill()
     assert server.chat("Hi").status_code == 200
+
+
+def test_a_client_that_came_early_learns_why_the_model_did_not_load(tmp_path):
+    path = write_model(tmp_path / "m.gguf", metadata={"general.architecture": "llama9"})
+    port = free_port()
+    with Server(path, port=port, wait=False) as server:
+        engine = server.engine()
+        engine.suspend()
+        early = http.client.HTTPConnection("127.0.0.1", port)
+        early.request("POST", "/api/v1/generate", "{}")
+        # Answered in order, so the early request is waiting by now.
+        assert [health(server) for _ in range(3)] == [503] * 3
+        engine.resume()
+        response = early.getresponse()
+        message = json.load(response)["detail"]["msg"]
+        assert (response.status, server.process.wait()) == (503, 3)
+        assert "llama9" in message
+        assert message in " ".join(server.log.split())
