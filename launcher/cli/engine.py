@@ -3,7 +3,9 @@
 import contextlib
 import signal
 import sys
+import threading
 from collections.abc import Iterator
+from concurrent.futures import wait
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -14,7 +16,7 @@ from launcher.cli.reporter import Reporter
 from launcher.cli.terminal import show_notices, write_reply
 from launcher.loading import failures
 from launcher.loading.loader import ModelLoader
-from launcher.loading.survey import engine_environment
+from launcher.loading.survey import engine_environment, worker_endpoints
 from launcher.models.layout import ModelLayout
 from launcher.models.reading import read_layout
 from launcher.settings.options import hardware, server
@@ -25,6 +27,7 @@ from runtime.host.link import EngineDied, EngineLink
 from runtime.protocol import Failed, Finished, GenerationRequest, Rejected, Text
 
 _HIGH_NICENESS = -10
+_LONG_SILENCE_S = 20
 
 
 @contextmanager
@@ -40,6 +43,10 @@ def running_engine(
     )
     try:
         with EngineHost(ModelLoader(settings, model, lora, reporter), reporter) as host:
+            if endpoints := worker_endpoints(settings):
+                threading.Thread(
+                    target=_name_silent_workers, args=(host, endpoints), daemon=True
+                ).start()
             yield host
     finally:
         reporter.loading_ended()
@@ -78,6 +85,20 @@ def generate(host: EngineHost, request: GenerationRequest, echo: bool) -> tuple[
             case Finished():
                 return "".join(texts), event
     raise AssertionError("every request has a last event")
+
+
+def _name_silent_workers(host: EngineHost, endpoints: tuple[str, ...]) -> None:
+    """A stalled worker looks like a slow one, and may not be probed, so we only say so."""
+    was_silent = False
+    while not wait([host.ended], timeout=1).done:
+        silent = host.silent_s > _LONG_SILENCE_S
+        if silent and not was_silent:
+            notice = (
+                f"Nothing has come back for {_LONG_SILENCE_S} seconds. Unless a long prompt is "
+                f"being read, check the worker at {' and '.join(endpoints)}."
+            )
+            show_notices([notice])
+        was_silent = silent
 
 
 def _raise_priority() -> None:

@@ -47,7 +47,7 @@ def show_model(path: Path, settings: Settings, everything: bool) -> int:
     if fault := _fault(model, settings):
         show_error(fault)
         return fault.exit_code
-    print(f"{'Diagnosis':<14}{_all_clear(model)}")
+    print(printable(f"{'Diagnosis':<14}{' '.join([_all_clear(model), *model.suspicions])}"))
     return 0
 
 
@@ -86,6 +86,7 @@ def _facts(model: ModelLayout) -> dict[str, object]:
     parameters = sum(math.prod(tensor.shape) for tensor in model.tensors)
     return {
         "parts": [str(part) for part in model.parts],
+        "notices": model.suspicions,
         "name": str(model.metadata.get("general.name", "")),
         "architecture": model.architecture,
         "size_bytes": model.size_bytes,

@@ -65,7 +65,7 @@ def run(arguments: Sequence[str]) -> int:
             "",
         ]
         lines += [*plan_view.device_lines(plan), f"{'':<8}{plan_view.LEGEND}", ""]
-        lines.append(f"As flags: {plan_view.as_flags(plan)}")
+        lines.append(f"To pin this placement, add: {plan_view.as_flags(plan)}")
         if automatic:
             lines += ["", f"The automatic plan (--autofit): {plan_view.summary(automatic)}"]
             lines += plan_view.device_lines(automatic)
@@ -103,8 +103,10 @@ def _plan(
         situation = Situation(
             settings, model, machine, calibrate(engine, settings, model, machine.cpu), lora
         )
-        situation, remembered = recalled(situation)
-        return *settle(engine, situation), notices + remembered
+        if gpus is None and ram is None:
+            situation, remembered = recalled(situation)
+            notices += remembered
+        return *settle(engine, situation), [*model.suspicions, *notices]
 
 
 def _example(name: str, folder: Path) -> Path:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from launcher.planning.alternatives import Alternative
 from launcher.planning.overrides import as_text
 from launcher.planning.plan import Plan
-from launcher.planning.verdict import DevicePlan
+from launcher.planning.verdict import ASSUMED_RAM, DevicePlan
 from launcher.units import size_text
 from runtime.protocol import CPU
 
@@ -21,21 +21,22 @@ def summary(plan: Plan) -> str:
     placed = f"{spec.gpu_layers} of {spec.gpu_layers + ram.layers} layers on GPU{split}"
     return (
         f"{placed if spec.devices else 'on the CPU'}, context {spec.context_tokens}, "
-        f"{spec.threads} thread(s), an estimated {plan.tokens_per_s:.3g} tokens/s"
+        f"{spec.threads} thread(s), {_speed(plan)}"
     )
 
 
 def device_lines(plan: Plan) -> Iterator[str]:
     for device in plan.devices:
         use = device.use
-        yield (
-            f"{'RAM' if device.name == CPU else device.name:<8}[{_bar(device)}] "
-            f"{size_text(use.total_bytes)} of {size_text(max(device.free_bytes, 0))}, "
-            f"{device.description}"
-        )
+        label, total = "RAM" if device.name == CPU else device.name, size_text(use.total_bytes)
+        if device.description == ASSUMED_RAM:
+            yield f"{label:<8}{total} needed"
+        else:
+            free = size_text(max(device.free_bytes, 0))
+            yield f"{label:<8}[{_bar(device)}] {total} of {free}, {device.description}"
         if use.total_bytes:
             yield (
-                f"{'':<8}{device.layers} layers: weights {size_text(use.weights_bytes)}, "
+                f"{'':<8}{device.layers} layer(s): weights {size_text(use.weights_bytes)}, "
                 f"cache {size_text(use.cache_bytes)}, "
                 f"compute {'~' * device.compute_is_estimate}{size_text(use.compute_bytes)}, "
                 f"other {size_text(use.other_bytes)}, reserve {size_text(device.reserve_bytes)}"
@@ -43,7 +44,7 @@ def device_lines(plan: Plan) -> Iterator[str]:
 
 
 def as_flags(plan: Plan) -> str:
-    """What would make the same plan by hand."""
+    """What would, beside the other flags that were given, make the same plan by hand."""
     gpus, spec = plan.devices[:-1], plan.spec
     words = ["--contextsize", spec.context_tokens, "--gpulayers", spec.gpu_layers]
     if len(gpus) > 1 and spec.gpu_layers:
@@ -54,7 +55,7 @@ def as_flags(plan: Plan) -> str:
 
 
 def alternative_line(alternative: Alternative) -> str:
-    speed = f"an estimated {alternative.plan.tokens_per_s:.3g} tokens/s"
+    speed = _speed(alternative.plan)
     return f"  {alternative.change}: {alternative.gain}, {speed} ({alternative.flags})"
 
 
@@ -79,6 +80,10 @@ def as_json(plan: Plan) -> dict[str, object]:
             for device in plan.devices
         ],
     }
+
+
+def _speed(plan: Plan) -> str:
+    return f"an estimated {plan.tokens_per_s:.{1 if plan.tokens_per_s < 10 else 0}f} tokens/s"
 
 
 def _bar(device: DevicePlan) -> str:

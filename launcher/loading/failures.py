@@ -9,6 +9,7 @@ from launcher import storage
 from launcher.loading.survey import worker_endpoints
 from launcher.loading.tensor_faults import describe_tensor_fault
 from launcher.models.layout import ModelLayout
+from launcher.settings.options.hardware import SPLIT_MODE
 from launcher.settings.options.text import METADATA_OVERRIDES
 from launcher.settings.values import Settings
 from runtime import ENGINE
@@ -108,6 +109,8 @@ def _reason_and_remedy(
     for pattern, remedy in _REMEDIES:
         if re.search(pattern, reason):
             return reason, remedy
+    if settings[SPLIT_MODE] == "tensor":
+        return reason, "A tensor split fails with many models: use --splitmode layer."
     if loading and settings[METADATA_OVERRIDES]:
         return reason, f"First try without --overridekv. If that is not it: {_TOO_NEW}"
     return reason, _TOO_NEW if loading and model else _REPORT

@@ -38,7 +38,7 @@ def recalled(situation: Situation) -> tuple[Situation, list[str]]:
         return situation, []
     limits = ", ".join(f"{size_text(size)} of {device}" for device, size in known.items())
     notice = (
-        f"This model ran out of memory here before, so the plan keeps to {limits}. "
+        f"This model ran out of memory here before, so automatic choices keep to {limits}. "
         f"To forget that, delete {ceilings.ceilings_path(situation)}"
     )
     return replace(situation, ceilings=known), [notice]
@@ -112,7 +112,13 @@ class ModelLoader:
         situation, plan = settle(engine, situation)
         tight = plan.problem or plan.devices[-1].layers
         self._observer.notices(
-            [*found.problems, *notices, *plan.notices, *(memory_users(found) if tight else ())]
+            [
+                *self._model.suspicions,
+                *found.problems,
+                *notices,
+                *plan.notices,
+                *(memory_users(found) if tight else ()),
+            ]
         )
         self._observer.planned(situation, plan)
         if plan.problem:

@@ -1,8 +1,10 @@
 """Asks the drivers and the engine what this machine and its workers have."""
 
 import os
+import socket
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cache
 
 from launcher.hardware.advice import unusable_cards
 from launcher.hardware.cpu import probe_cpu
@@ -48,7 +50,20 @@ def worker_endpoints(settings: Settings) -> tuple[str, ...]:
         raise UsageError(
             "rpcmode is connect, but no worker is named.", "Add --rpctargets HOST:PORT."
         )
-    return parse_endpoints(settings[workers.TARGETS])
+    # Under a second name, a worker would wait for ever for its first client: us.
+    by_address: dict[str, str] = {}
+    for endpoint in parse_endpoints(settings[workers.TARGETS]):
+        by_address.setdefault(_resolved(endpoint), endpoint)
+    return tuple(by_address.values())
+
+
+@cache
+def _resolved(endpoint: str) -> str:
+    host, port = endpoint.split(":")
+    try:
+        return f"{socket.gethostbyname(host)}:{int(port)}"
+    except (OSError, UnicodeError):
+        return endpoint
 
 
 def connect_engine(engine: EngineLink, settings: Settings) -> tuple[Device, ...]:

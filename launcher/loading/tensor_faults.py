@@ -26,14 +26,16 @@ def _unused(log: Sequence[str], model: ModelLayout) -> str | None:
     start = max((n for n, line in enumerate(log) if line.startswith(_LOAD_BEGINS)), default=0)
     asked_for = (re.search(r"(?:loading|has unused) tensor (\S+)", line) for line in log[start:])
     loaded = {match[1] for match in asked_for if match}
-    families = Counter(family_of(x.name) for x in model.tensors if x.name not in loaded)
+    unused = [tensor.name for tensor in model.tensors if tensor.name not in loaded]
+    families = Counter(map(family_of, unused))
+    only_member = {family_of(name): name for name in unused}
     if not (loaded and families):
         return None
     named = [
-        f"{family} {TIMES}{count}" if ".N." in family else family
+        f"{family} {TIMES}{count}" if count > 1 else only_member[family]
         for family, count in families.most_common(_NAMED_FAMILIES)
     ]
-    more = ", ..." if len(families) > _NAMED_FAMILIES else ""
+    more = " and others" if len(families) > _NAMED_FAMILIES else ""
     total = families.total()
     tensors = f"{total} tensor{'s' * (total > 1)}"
     return f"it has {tensors} this engine does not use: {', '.join(named)}{more}"

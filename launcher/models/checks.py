@@ -16,7 +16,9 @@ _RANGES = {
     "attention.value_length": (0, 2**16),
     "vocab_size": (1, 2**24),
 }
+_IMAGE_ARCHITECTURES = ("flux", "sd1", "sd3", "sdxl", "wan")
 _COMPANIONS = {
+    "image": ("made for generating images", "Choose a text model."),
     "adapter": ("a LoRA adapter", "Run its base model, and pass this file to --lora."),
     "mmproj": ("a vision projector (mmproj)", "Run the text model that it belongs to."),
     "imatrix": (
@@ -29,9 +31,10 @@ _COMPANIONS = {
 def check_text_model(model: ModelLayout) -> None:
     name = model.path.name
     kind = "mmproj" if model.architecture == "clip" else str(model.metadata.get("general.type"))
+    kind = "image" if model.architecture in _IMAGE_ARCHITECTURES else kind
     if kind in _COMPANIONS:
         what, remedy = _COMPANIONS[kind]
-        raise EngineError(f"{name} is {what}, not a model.", remedy)
+        raise EngineError(f"{name} is {what}, not a text model.", remedy)
     if not model.tensors:
         raise EngineError(
             f"{name} holds no tensors, so it is not a model.", "Choose a model's file."
@@ -44,7 +47,7 @@ def check_text_model(model: ModelLayout) -> None:
                 raise EngineError(
                     f"{name} has absurd metadata: {model.architecture}.{key} is {item!r}, "
                     f"and must be from {least} to {most}.",
-                    "Download the file again. If you know the right value, --overridekv sets it.",
+                    "Download the file again, or set the right value with --overridekv.",
                 )
 
 

@@ -14,6 +14,12 @@ _KINDS = (
     (rb"\Z", "empty", "Download the file again."),
     (rb"(?i)(\xef\xbb\xbf)?\s*<(!doctype|html|head|\?xml)", "a web page", _DIRECT_LINK),
     (rb"version https://git-lfs", "a Git LFS pointer", f"Run 'git lfs pull'. Or: {_DIRECT_LINK}"),
+    (
+        rb'\s*\{\s*"error"|Entry not found|Access to |Invalid user',
+        "a server's error message",
+        "Check the link, and whether the model needs a login; then download it again.",
+    ),
+    (rb"\x1f\x8b", "a gzip archive", "Unpack it."),
     (rb"lmgg|fmgg|tjgg|algg", "in the GGML format that GGUF replaced in 2023", _FIND_GGUF),
     (rb'(?s).{4}\0{4}\{\s*"', "a safetensors file", _FIND_GGUF),
     (rb"PK\x03\x04", "a zip archive or a PyTorch checkpoint", f"Unpack it. Or: {_FIND_GGUF}"),

@@ -35,6 +35,8 @@ class ModelLayout:
     parts: tuple[Path, ...]
     metadata: Mapping[str, Value]
     tensors: tuple[Tensor, ...]
+    # Signs of a bad download that are no proof of one.
+    suspicions: tuple[str, ...] = ()
 
     @property
     def path(self) -> Path:

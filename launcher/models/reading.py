@@ -2,13 +2,15 @@
 
 import re
 from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from launcher.models.header import Header, read_header
 from launcher.models.impostors import JOIN_PIECES, is_cut_piece
 from launcher.models.layout import ModelLayout, Tensor
 from launcher.models.tensor_types import TENSOR_TYPES
-from launcher.units import size_text
+from launcher.units import MIB, size_text
 from runtime import ENGINE
 from runtime.errors import EngineError
 
@@ -23,7 +25,21 @@ def read_layout(path: Path) -> ModelLayout:
     given = read_header(path)
     headers = [given if part == path else read_header(part) for part in _parts(given)]
     tensors = tuple(tensor for header in headers for tensor in _tensors(header))
-    return ModelLayout(tuple(header.path for header in headers), headers[0].metadata, tensors)
+    model = ModelLayout(tuple(header.path for header in headers), headers[0].metadata, tensors)
+    # One without a vocabulary is only there to be planned with, and is often hollow.
+    checked = headers if model.has_vocabulary else ()
+    return replace(model, suspicions=tuple(x for header in checked for x in _suspicions(header)))
+
+
+def _suspicions(header: Header) -> Iterator[str]:
+    name, remedy = header.path.name, "If its replies are nonsense, download it again."
+    if (surplus := header.file_bytes - _data_end(header)) > MIB:
+        yield f"{name} is {size_text(surplus)} too long, as after a bad resume. {remedy}"
+    if matrices := [entry for entry in header.tensors if len(entry.shape) > 1]:
+        with header.path.open("rb") as file:
+            file.seek(header.data_offset + max(entry.offset for entry in matrices))
+            if not any(file.read(4096)):
+                yield f"{name} ends in zeros, as an unfinished download does. {remedy}"
 
 
 def _parts(header: Header) -> list[Path]:
@@ -70,13 +86,17 @@ def _tensors(header: Header) -> list[Tensor]:
     if header.tensors and needed > header.file_bytes:
         missing = needed - header.file_bytes
         raise EngineError(
-            f"{name} is incomplete: {size_text(missing)} of its {size_text(needed)} are missing "
-            f"({missing:,} bytes).",
+            f"{name} is incomplete: {size_text(missing)} of its {size_text(needed)} are missing. "
+            f"It has {header.file_bytes:,} bytes, and lacks {missing:,}.",
             JOIN_PIECES
             if is_cut_piece(header.path)
             else "Let the download finish, or download it again.",
         )
     for entry in header.tensors:
+        if not entry.name:
+            raise EngineError(
+                f"{name} is incomplete: its header turns into zeros.", _DOWNLOAD_AGAIN
+            )
         if not entry.shape or entry.shape[0] % TENSOR_TYPES[entry.type_id].block_values:
             cause = f"{name} gives {entry.name} the impossible shape {list(entry.shape)}."
             raise EngineError(cause, _DOWNLOAD_AGAIN)

@@ -39,6 +39,8 @@ def choose_gpus(settings: Settings, available: Sequence[Gpu], notices: list[str]
         )
     shares = (*shares, *[0.0] * len(gpus))[: len(gpus)]
     main = settings[MAIN_GPU]
+    if gpus and main >= len(gpus):
+        notices.append(f"maingpu is {main}, but the GPUs are numbered up to {len(gpus) - 1}.")
     if main < 0 and settings[TENSOR_SPLIT]:
         main = next(iter(_cuda_numbers(settings)), -1)
     return GpuChoice(

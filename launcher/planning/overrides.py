@@ -48,6 +48,8 @@ def asked_overrides(
         notices.append(
             f"overridetensors rules for absent devices are dropped: {', '.join(absent)}."
         )
-    if blocks := min(settings[CPU_EXPERT_LAYERS], model.block_count):
+    if settings[CPU_EXPERT_LAYERS] and not model.expert_count:
+        notices.append("moecpu does nothing here: the model has no experts.")
+    elif blocks := min(settings[CPU_EXPERT_LAYERS], model.block_count):
         rules.append(in_blocks(range(blocks), EXPERT_TENSORS, CPU))
     return tuple(rules)

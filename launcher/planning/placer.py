@@ -23,11 +23,11 @@ class Placer:
         self._layer_count = len(self._whole)
         self._nowhere = Placement((0,) * len(rig.budgets), tuple(sorted(rig.required)))
 
-    def automatic(self, may_move_pieces: bool) -> Placement:
+    def automatic(self, may_move_pieces: bool, expert_limit_bytes: float) -> Placement:
         if whole := self.exactly(self._layer_count):
             return whole
         if may_move_pieces and self._weights.experts:
-            return self._with_experts_apart()
+            return self._with_experts_apart(expert_limit_bytes)
         placement = self._most(self._whole, self._nowhere)
         return self._trimmed(
             self._with_parts_of_layers(placement) if may_move_pieces else placement
@@ -103,7 +103,7 @@ class Placer:
         holders = (card for card, count in enumerate(counts) if count)
         return replace(aim.with_cards(holders), counts=tuple(counts))
 
-    def _with_experts_apart(self) -> Placement:
+    def _with_experts_apart(self, limit_bytes: float) -> Placement:
         """Every token needs all of attention but few of the experts, so those go to RAM first."""
         experts = self._weights.experts
         sizes = list(self._whole)
@@ -119,9 +119,10 @@ class Placer:
         for card in able_cards if placement.all_layers else ():
             spare = self._spare(card, placement, sizes)
             for piece in sorted(experts, reverse=True):
-                if moved[piece] is None and experts[piece] <= spare:
+                if moved[piece] is None and experts[piece] <= min(spare, limit_bytes):
                     moved[piece] = card
                     spare -= experts[piece]
+                    limit_bytes -= experts[piece]
         return self._trimmed(replace(placement, moved=moved))
 
     def _with_parts_of_layers(self, placement: Placement) -> Placement:

@@ -1,11 +1,12 @@
 """A situation in; what to load out."""
 
-from bisect import bisect_left
+import math
 from dataclasses import dataclass, replace
 from functools import partial
 
 from launcher.planning import speed, verdict
 from launcher.planning.backends import choose_gpus
+from launcher.planning.context_size import choose_context
 from launcher.planning.ledger import Ledger, moved_by_name
 from launcher.planning.overrides import asked_overrides, rules_for
 from launcher.planning.placement import Placement, Rig
@@ -19,7 +20,6 @@ from launcher.units import MIB
 from runtime.errors import DoesNotFit
 from runtime.protocol import CPU, LoadSpec, MemoryUse
 
-_CONTEXT_STEP = 1024
 # A context that nobody asked for should not take the last of the RAM.
 _RAM_SHARE_FOR_GROWTH = 0.8
 _PLACING_OPTIONS = (
@@ -74,6 +74,10 @@ class _Planner:
         self._splits_tensors = settings[hardware.SPLIT_MODE] == "tensor" and len(self._gpus) > 1
         if settings[hardware.SPLIT_MODE] == "row":
             self._notices.append("This engine cannot split by row, so it splits by layer.")
+        if self._splits_tensors:
+            self._notices.append(
+                "A tensor split is experimental in this engine, and its plan is only approximate."
+            )
         self._ledger = Ledger(
             situation, self._spec(context_range(settings, model)[0], []), self._gpus
         )
@@ -86,8 +90,10 @@ class _Planner:
         }
 
     def plan(self) -> Plan:
-        context = self._context()
-        placement = self._final_placement(context)
+        least, most = context_range(self._settings, self._situation.model)
+        context, placement = choose_context(
+            least, most, self._place, self._ledger.weights, self._overdraws
+        )
         spec = self._placed_spec(placement, context)
         devices = self._devices(placement, spec)
         from_disk = spec.mmap and not spec.mlock
@@ -108,53 +114,26 @@ class _Planner:
             by_hand=by_hand,
         )
 
-    def _context(self) -> int:
-        """The largest that takes nothing off the GPUs."""
-        least, most = context_range(self._settings, self._situation.model)
-        if least == most:
-            return least
-        at_least = self._place(least)
-        gpu_weights = self._gpu_weights(self._ledger.memory(at_least, least, repack=True))
-
-        def costs_something(context: int) -> bool:
-            placement = self._place(context)
-            memory = self._ledger.memory(placement, context, repack=True)
-            # Where experts are in RAM already, a few more there are worth a usable context.
-            loses_weights = self._gpu_weights(memory) < gpu_weights and not at_least.experts_apart
-            ram = verdict.ram_for_the_cpu(self._situation.machine, memory)
-            budgets = {gpu.name: self._budget(card) for card, gpu in enumerate(self._gpus)}
+    def _overdraws(self, placement: Placement, context: int) -> bool:
+        """Whether a context that nobody asked for would take more than it should."""
+        memory = self._ledger.memory(placement, context, repack=True)
+        budgets: dict[str, float] = {
+            gpu.name: self._budget(card) for card, gpu in enumerate(self._gpus)
+        }
+        budgets[CPU] = self._situation.ceilings.get(CPU, math.inf)
+        if (ram := verdict.ram_for_the_cpu(self._situation.machine, memory)) is not None:
             budgets[CPU] = min(
-                self._situation.ceilings.get(CPU, 2**63),
-                2**63
-                if ram is None
-                else int(ram * _RAM_SHARE_FOR_GROWTH) - verdict.RAM_RESERVE_BYTES,
+                budgets[CPU], ram * _RAM_SHARE_FOR_GROWTH - verdict.RAM_RESERVE_BYTES
             )
-            overdraws = any(use.total_bytes > budgets[name] for name, use in memory.items())
-            return placement.layers < at_least.layers or loses_weights or overdraws
+        elif memory[CPU].cache_bytes:
+            return True
+        return any(use.total_bytes > budgets[name] for name, use in memory.items())
 
-        longer = [*range(least + _CONTEXT_STEP, most, _CONTEXT_STEP), most]
-        return [least, *longer][bisect_left(longer, True, key=costs_something)]
-
-    def _final_placement(self, context: int) -> Placement:
-        placement = self._place(context)
-        most = context_range(self._settings, self._situation.model)[1]
-        if placement.experts_apart and context < most:
-            longer = self._place(min(context + _CONTEXT_STEP, most))
-            if longer.layers < placement.layers:
-                # The context has first call on the GPUs. An expert in the gap before its next step
-                # would be given up again as soon as there is a little more memory.
-                return replace(placement, moved=dict.fromkeys(placement.moved))
-        return placement
-
-    @staticmethod
-    def _gpu_weights(memory: dict[str, MemoryUse]) -> int:
-        return sum(use.weights_bytes for name, use in memory.items() if name != CPU)
-
-    def _place(self, context: int) -> Placement:
+    def _place(self, context: int, expert_limit_bytes: float = math.inf) -> Placement:
         weights, attached = self._ledger.weights, self._ledger.attached_bytes(context)
         placer = Placer(self._rig(context, keep_reserves=True), weights, attached)
         if self._asked_layers < 0 or not self._gpus:
-            return placer.automatic(may_move_pieces=not (self._rules or self._splits_tensors))
+            return placer.automatic(not (self._rules or self._splits_tensors), expert_limit_bytes)
         if self._asked_layers == 0:
             # The GPU that the user named still reads prompts faster than the CPU does.
             return placer.forced(0).with_cards([0])

@@ -10,6 +10,7 @@ from runtime.protocol import CPU, MemoryUse
 
 # For our own processes, and for the system to stay responsive.
 RAM_RESERVE_BYTES = 512 * MIB
+ASSUMED_RAM = "assumed to be enough"
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,7 @@ def ram_plan(
     use, free = memory[CPU], ram_for_the_cpu(machine, memory)
     description = f"{machine.cpu.cores} cores"
     if free is None:
-        free, description = use.total_bytes + RAM_RESERVE_BYTES, "assumed to be enough"
+        free, description = use.total_bytes + RAM_RESERVE_BYTES, ASSUMED_RAM
     # Nothing can be moved out of RAM to keep the reserve, so it is what remains.
     reserve = min(RAM_RESERVE_BYTES, max(0, free - use.total_bytes))
     return DevicePlan(CPU, description, free, reserve, use, layers, estimate)
@@ -66,8 +67,9 @@ def shortage(devices: Sequence[DevicePlan], from_disk: bool, by_hand: bool) -> D
         remedies.append(
             "Close other programs, lower --contextsize, or choose a smaller quantisation."
         )
-        if by_hand and gpus:
-            remedies.append("--autofit may put more on the GPUs.")
+        if gpus:
+            lever = "--autofit" if by_hand else "A smaller --autofitpadding"
+            remedies.append(f"{lever} may put more on the GPUs.")
         if not from_disk and ram.spare_bytes + ram.use.weights_bytes >= 0:
             remedies.append("--usemmap without --usemlock would run it from disk, slowly.")
     causes = (

@@ -66,6 +66,8 @@ def file_notices(file: ConfigFile, settings: Settings) -> Iterator[str]:
 def settings_notices(settings: Settings) -> Iterator[str]:
     if features := left_out_features(settings):
         yield f"Left out, because Pannier does not have it: {features}."
+    if settings[CPU_ONLY] and settings[RPC_MODE] == "connect":
+        yield "With usecpu, the workers of rpctargets are not used."
     if len(loras := settings[LORA] or ()) > 1:
         yield f"Only the first lora file, {loras[0]}, is applied."
     if not is_loopback(settings[HOST]) and not settings[PASSWORD]:

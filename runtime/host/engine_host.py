@@ -77,6 +77,7 @@ class EngineHost:
         self._loaded_at: float | None = None
         self.spec: LoadSpec | None = None
         self._restarts = 0
+        self._heard_at = time.monotonic()
         self._request_ids = itertools.count(1)
         self._lock = threading.RLock()
         self._requests: dict[int, _OpenRequest] = {}
@@ -103,6 +104,11 @@ class EngineHost:
     def stop(self) -> None:
         self._end_with(EngineError("Pannier is shutting down.", "Start it again."))
 
+    @property
+    def silent_s(self) -> float:
+        """For how long the engine has sent nothing although it has work."""
+        return time.monotonic() - self._heard_at if self._requests or not self.ready else 0.0
+
     def wait_until_loaded(self) -> ModelInfo:
         # In slices, because Windows does not interrupt an endless wait for Ctrl-C.
         while not wait([self.loaded], timeout=0.2).done:
@@ -113,6 +119,8 @@ class EngineHost:
         """A request that comes while no engine is ready waits for the next one."""
         with self._lock:
             request_id = next(self._request_ids)
+            if not self._requests:
+                self._heard_at = time.monotonic()
             self._requests[request_id] = _OpenRequest(request, deliver)
             if self._end:
                 self._fail([request_id], self._end)
@@ -163,6 +171,7 @@ class EngineHost:
         self.spec = self._loader.choose(engine)
         engine.child.send(self.spec)
         for message in engine.messages():
+            self._heard_at = time.monotonic()
             match message:
                 case list(events):
                     self._route(events)
@@ -194,7 +203,7 @@ class EngineHost:
         self._restarts += 1
         with self._lock:
             started = [key for key, entry in self._requests.items() if entry.received]
-            self._fail(started, EngineError(error.cause, "It is restarting: try again."))
+            self._fail(started, EngineError(error.cause, "Try again."))
         self._observer.engine_restarting(error)
 
     def _open_for_requests(self, child: ChildProcess, info: ModelInfo) -> None:

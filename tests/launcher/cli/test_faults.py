@@ -43,6 +43,8 @@ def test_a_host_that_is_not_this_machine(model):
         (b"", "empty"),
         (b"\n<!DOCTYPE html>", "web page"),
         (b"version https://git-lfs.github.com/spec/v1", "Git LFS pointer"),
+        (b'{"error":"Invalid username or password."}', "server's error message"),
+        (b"GGUF\3\0\0\0\1" + bytes(200), "turns into zeros"),
         (b"tjgg\3\0\0\0", "GGML format"),
         (b'\x10\0\0\0\0\0\0\0{"__metadata__"', "safetensors"),
         (b"GGUF\3\0\0\0\1", "incomplete"),

@@ -5,6 +5,7 @@ import pytest
 
 from launcher.loading.failures import explain
 from launcher.models.hollow import example_table, write_hollow_model
+from launcher.models.reading import read_layout
 from runtime import ENGINE
 from runtime.host.link import EngineDied
 from tests.support.pannier import assert_explained, run
@@ -118,3 +119,16 @@ def test_a_real_abort_is_explained(tmp_path):
 )
 def test_a_sudden_death_is_explained(status, log, words):
     assert words in explain(EngineDied(status, log), False, settings_of(), None).cause
+
+
+def test_signs_of_a_bad_download_get_a_notice(model, tmp_path):
+    data, path = model.read_bytes(), tmp_path / "m.gguf"
+    half = data[: len(data) // 2]
+    for damaged, words in (
+        (half + data, "too long"),
+        (half.ljust(len(data), b"\0"), "ends in zeros"),
+    ):
+        path.write_bytes(damaged)
+        assert words in run("inspect", path).stdout
+        assert words in run(path, "-p", "Hi").stderr
+    assert read_layout(model).suspicions == ()

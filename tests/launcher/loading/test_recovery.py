@@ -69,3 +69,22 @@ def test_a_worker_stays_on_loopback_and_warns(tmp_path):
         assert "no authentication" in worker.process.stderr.readline()
         assert_explained(run(config, "--rpcport", worker.endpoint.split(":")[1]), 2, "--rpcport")
     assert_explained(run("worker", "0", "--rpcdevice", "CUDA9"), 2, "no device CUDA9")
+
+
+def test_a_worker_under_two_names_counts_once(workers):
+    endpoint = workers[0].endpoint
+    twice = f"{endpoint},{endpoint.replace('127.0.0.1', 'localhost')}"
+    gpus = json.loads(run("devices", "--json", "--rpctargets", twice).stdout)["gpus"]
+    assert [gpu["description"] for gpu in gpus] == [endpoint]
+
+
+@pytest.mark.slow
+def test_a_stalled_worker_is_named_and_waited_for(model):
+    with Worker() as worker, Server(model, "--rpctargets", worker.endpoint) as server:
+        worker.engine.suspend()
+        with server.stream(grammar=forcing("ok")) as response:
+            try:
+                server.wait_for_log(f"check the worker at {worker.endpoint}")
+            finally:
+                worker.engine.resume()
+            assert "".join(event["token"] for event in events(response)) == "ok"

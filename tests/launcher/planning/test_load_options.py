@@ -74,6 +74,8 @@ def test_moecpu_matches_the_experts_of_the_first_layers(tiny):
         ("--usevulkan 0", [gpu("MTL0")], ("MTL0",), "so MTL is used"),
         ("--usecuda", [], (), "so the CPU is used"),
         ("--usecuda 3", [gpu("ROCm0")], ("ROCm0",), "no CUDA GPU number 3"),
+        ("-mg 5", [gpu("CUDA0")], ("CUDA0",), "maingpu is 5"),
+        ("--moecpu", [gpu("CUDA0")], ("CUDA0",), "no experts"),
         ("-ts 0 1", [gpu("CUDA0")], ("CUDA0",), "2 shares for 1 GPU"),
     ],
 )

@@ -114,7 +114,7 @@ def test_experts_leave_the_gpu_before_any_layer_does(models):
 
 @pytest.mark.parametrize("name", ["72b", "experts"])
 def test_the_printed_flags_make_the_same_plan(models, name):
-    gpus = [gpu("CUDA0", 7 * GIB), gpu("CUDA1", 4 * GIB)]
+    gpus = [gpu("CUDA0", 5 * GIB), gpu("CUDA1", 4 * GIB)]
     automatic = plan_of(models[name], gpus=gpus)
     by_hand = plan_of(models[name], as_flags(automatic), gpus=gpus)
     assert automatic.spec.tensor_overrides
@@ -123,7 +123,7 @@ def test_the_printed_flags_make_the_same_plan(models, name):
 
 @pytest.mark.parametrize(
     ("name", "gpus_gib", "context"),
-    [("8b", [24], 32768), ("72b", [24], 4096), ("8b", [], 32768), ("experts", [10], 32768)],
+    [("8b", [24], 32768), ("72b", [24], 4096), ("8b", [], 32768), ("8b", [4], 4096)],
 )
 def test_an_unset_context_is_between_4096_and_32768(models, name, gpus_gib, context):
     gpus = [gpu(f"CUDA{n}", size * GIB) for n, size in enumerate(gpus_gib)]
@@ -135,6 +135,22 @@ def test_an_unset_context_is_the_largest_that_costs_no_layers(models):
     chosen = plan_of(models["8b"], gpus=card).spec
     longer = plan_of(models["8b"], f"-c {chosen.context_tokens + 1024}", gpus=card).spec
     assert (chosen.gpu_layers, longer.gpu_layers) == (33, 32)
+
+
+def test_an_unset_context_costs_a_model_with_experts_little_speed(models):
+    def plans(gib):
+        return (
+            plan_of(models["experts"], x, gpus=[gpu("CUDA0", gib * GIB)]) for x in ("", "-c 4096")
+        )
+
+    for gib in (4, 8, 11, 12):
+        unset, least = plans(gib)
+        assert unset.tokens_per_s > 0.88 * least.tokens_per_s
+    assert next(plans(4)).spec.context_tokens > 8192
+
+
+def test_a_context_never_grows_into_ram_of_unknown_size(model_72b):
+    assert plan_of(model_72b, gpus=[gpu("CUDA0", GIB)], ram=None).spec.context_tokens == 4096
 
 
 def test_an_unset_context_leaves_some_ram(models):
