@@ -1,5 +1,6 @@
 """Keeps the checkout's .venv in step with the project, at no cost once it is."""
 
+import compileall
 import hashlib
 import json
 import sys
@@ -76,6 +77,10 @@ def _install(state: _State, wanted: _State) -> None:
         libraries.result()
     install = pip(VENV, "install", "--no-deps", "--force-reinstall", wheel, "--editable", CHECKOUT)
     run_step("Installing the engine and Pannier", install, CHECK_NETWORK)
+    # As pip does for what it installs. Where Python may not write bytecode itself, every start
+    # would otherwise compile us again.
+    for package in ("launcher", "runtime", "build_spec"):
+        compileall.compile_dir(CHECKOUT / package, quiet=2)
 
 
 def _install_libraries(state: _State, wanted: _State) -> None:

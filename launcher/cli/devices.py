@@ -10,8 +10,9 @@ from launcher.cli.engine import short_lived_engine
 from launcher.cli.own_flags import split_own_flags
 from launcher.cli.terminal import printable
 from launcher.hardware.advice import users_text
+from launcher.hardware.cards import NO_DRIVER, Card
 from launcher.hardware.machine import Gpu
-from launcher.hardware.nvidia import NO_DRIVER, Card, card_of
+from launcher.hardware.nvidia import card_of
 from launcher.hardware.ram import probe_ram
 from launcher.loading.survey import Survey, survey
 from launcher.settings.command_line import parse_command_line

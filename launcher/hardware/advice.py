@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from launcher.hardware.nvidia import Card, NvidiaReport, card_of
+from launcher.hardware.cards import Card, NvidiaReport
+from launcher.hardware.nvidia import card_of
 from launcher.units import size_text
 from runtime.protocol import Device
 

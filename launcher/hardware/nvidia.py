@@ -3,52 +3,21 @@
 import threading
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
+from launcher.hardware.cards import Card, NvidiaReport
 from launcher.hardware.machine import Gpu
 from runtime.host.child import ChildProcess
 from runtime.protocol import Device
 
 DEADLINE_S = 5
-NO_DRIVER = (
-    "No NVIDIA driver was found. If this machine has an NVIDIA card, install its driver; "
-    "in a container, pass the card in (docker: --gpus all)."
-)
 _HUNG = (
     f"The NVIDIA driver did not answer within {DEADLINE_S} seconds. "
     "If nvidia-smi hangs too, restart the machine."
 )
 _CRASHED = "The NVIDIA driver crashed when asked for its cards. Install it again."
 _NVIDIA_VENDOR, _DISPLAY_CLASS = "0x10de", "0x03"
-
-
-@dataclass(frozen=True)
-class MemoryUser:
-    pid: int
-    name: str
-    # Windows does not say.
-    used_bytes: int | None
-
-
-@dataclass(frozen=True)
-class Card:
-    name: str
-    pci_id: str
-    # Cards with unified memory report none.
-    free_bytes: int | None
-    total_bytes: int | None
-    compute_capability: str
-    bandwidth_bytes_per_s: float
-    users: tuple[MemoryUser, ...]
-
-
-@dataclass(frozen=True)
-class NvidiaReport:
-    driver: str = ""
-    cards: tuple[Card, ...] = ()
-    # Each a sentence and its remedy.
-    problems: tuple[str, ...] = ()
 
 
 class NvidiaProbe:

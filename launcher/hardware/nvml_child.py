@@ -5,7 +5,7 @@ from typing import Any
 
 import pynvml
 
-from launcher.hardware.nvidia import NO_DRIVER, Card, MemoryUser, NvidiaReport
+from launcher.hardware.cards import NO_DRIVER, Card, MemoryUser, NvidiaReport
 from runtime.channel import ParentChannel
 
 _ABSENT = (pynvml.NVML_ERROR_LIBRARY_NOT_FOUND, pynvml.NVML_ERROR_DRIVER_NOT_LOADED)

@@ -7,12 +7,11 @@ from dataclasses import dataclass
 from functools import cache
 
 from launcher.hardware.advice import unusable_cards
+from launcher.hardware.cards import NO_DRIVER, NvidiaReport
 from launcher.hardware.cpu import probe_cpu
 from launcher.hardware.machine import Machine
 from launcher.hardware.nvidia import (
-    NO_DRIVER,
     NvidiaProbe,
-    NvidiaReport,
     as_gpu,
     has_nvidia_hardware,
 )

@@ -42,13 +42,14 @@ class ChatPrompt:
 
 
 class ChatFormatter:
-    """Thread-safe. Its child process starts with the first conversation."""
+    """Thread-safe. Its child process starts at once, to be ready by the time that the model is."""
 
     def __init__(self, options: ChatOptions) -> None:
         self._options = options
         self._lock = threading.Lock()
         self._child: ChildProcess | None = None
         self._replies: Iterator[object] = iter(())
+        self._start()
 
     def template(self, model: ModelInfo) -> str:
         return self._options.template or model.chat_template
@@ -86,8 +87,7 @@ class ChatFormatter:
             # A child that was killed while idle is no fault of this template.
             result = self._ask(job) if self._child else None
             if result is None:
-                self._child = ChildProcess("runtime.chat")
-                self._replies = self._child.messages()
+                self._start()
                 result = self._ask(job)
         match result:
             case str(text):
@@ -97,6 +97,10 @@ class ChatFormatter:
             case TemplateFailed(problem):
                 raise TemplateError(f"The chat template failed: {problem}.", _OTHER_TEMPLATE)
         raise TemplateError("The process that renders the chat template died.", _OTHER_TEMPLATE)
+
+    def _start(self) -> None:
+        self._child = ChildProcess("runtime.chat")
+        self._replies = self._child.messages()
 
     def _ask(self, job: RenderTemplate) -> object:
         """None if the child died, other than of its deadline."""

@@ -22,8 +22,6 @@ _CHILD_ENVIRONMENT = {
     # numpy's BLAS would start a thread for every core, and never use one.
     "OPENBLAS_NUM_THREADS": "1",
 }
-# KoboldCpp's device numbers follow the PCI bus, as nvidia-smi's do.
-_DEFAULT_ENVIRONMENT = {"CUDA_DEVICE_ORDER": "PCI_BUS_ID"}
 
 
 class ChildProcess:
@@ -47,7 +45,7 @@ class ChildProcess:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
-            env={**_DEFAULT_ENVIRONMENT, **os.environ, **_CHILD_ENVIRONMENT, **(environment or {})},
+            env={**os.environ, **_CHILD_ENVIRONMENT, **(environment or {})},
             process_group=group,
             creationflags=flags,
         )

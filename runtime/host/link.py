@@ -1,5 +1,6 @@
 """One engine process, and the questions that it answers before it loads."""
 
+import os
 import queue
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -19,6 +20,14 @@ from runtime.protocol import (
 
 T = TypeVar("T")
 
+_DEFAULT_ENVIRONMENT = {
+    # KoboldCpp's device numbers follow the PCI bus, as nvidia-smi's do.
+    "CUDA_DEVICE_ORDER": "PCI_BUS_ID",
+    # Has glibc ask for huge pages. Every token walks all the weights, and with small pages it
+    # waits for address translations.
+    "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1",
+}
+
 
 @dataclass
 class EngineDied(Exception):
@@ -36,7 +45,10 @@ class EngineLink:
         on_log_line: Callable[[str], None] = lambda _: None,
         environment: Mapping[str, str] | None = None,
     ) -> None:
-        self.child = ChildProcess("runtime.engine", on_log_line, environment)
+        defaults = {key: os.environ.get(key, value) for key, value in _DEFAULT_ENVIRONMENT.items()}
+        self.child = ChildProcess(
+            "runtime.engine", on_log_line, {**defaults, **(environment or {})}
+        )
         self._messages = self.child.messages()
 
     def __enter__(self) -> "EngineLink":

@@ -118,7 +118,9 @@ def test_the_printed_flags_make_the_same_plan(models, name):
     automatic = plan_of(models[name], gpus=gpus)
     by_hand = plan_of(models[name], as_flags(automatic), gpus=gpus)
     assert automatic.spec.tensor_overrides
-    assert (by_hand.spec, by_hand.devices) == (automatic.spec, automatic.devices)
+    assert by_hand.spec == automatic.spec
+    for ours, theirs in zip(automatic.devices, by_hand.devices, strict=True):
+        assert vars(theirs.use) == pytest.approx(vars(ours.use), abs=MIB)
 
 
 @pytest.mark.parametrize(

@@ -80,7 +80,6 @@ def test_no_process_outlives_the_server(starter, sent, moment):
         if moment == "loading":
             server.engine()
         else:
-            server.chat("This starts the template process")
             stream = server.stream(**ENDLESS)
             stream.__enter__()
         children = server.children()
