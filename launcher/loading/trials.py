@@ -64,5 +64,6 @@ def _dry_run(engine: EngineLink, order: DryRun) -> DryRunReport:
     except TimeoutError:
         raise EngineError(
             f"The engine did not size the model within {DRY_RUN_DEADLINE_S} seconds.",
-            "Check that its drive and any workers respond, and that no other client uses them.",
+            "Check that its drive and any workers respond, and that no pattern of "
+            "--overridetensors nests repetitions, as (.*)* does.",
         ) from None

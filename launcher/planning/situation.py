@@ -1,14 +1,16 @@
 """Everything that a plan is made from."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from launcher.hardware.machine import Cpu, Machine
 from launcher.models.layout import ModelLayout
 from launcher.planning.spec import unplaced_spec
+from launcher.settings.options.hardware import TENSOR_OVERRIDES
 from launcher.settings.options.text import CONTEXT
+from launcher.settings.structured import parse_tensor_overrides
 from launcher.settings.values import Settings
-from runtime.protocol import DryRun, DryRunReport, WeightShape
+from runtime.protocol import CPU, DryRun, DryRunReport, WeightShape
 
 LEAST_AUTOMATIC_CONTEXT = 4096
 MOST_AUTOMATIC_CONTEXT = 32768
@@ -39,8 +41,12 @@ def calibration_order(settings: Settings, model: ModelLayout, cpu: Cpu) -> DryRu
     """A dry run on the CPU alone. It serves for any GPUs, layers, cache type and context."""
     least, most = context_range(settings, model)
     weights = {WeightShape(x.type_id, x.shape) for x in model.tensors if len(x.shape) in (2, 3)}
+    # The engine meets the user's patterns first, because it can be stopped if one runs for ever.
+    rules = tuple(
+        replace(x, device=CPU) for x in parse_tensor_overrides(settings[TENSOR_OVERRIDES])
+    )
     return DryRun(
-        spec=unplaced_spec(settings, model, cpu, None, least, []),
+        spec=replace(unplaced_spec(settings, model, cpu, None, least, []), tensor_overrides=rules),
         contexts=tuple(sorted({min(least, LEAST_AUTOMATIC_CONTEXT), most})),
         weights=tuple(weights),
     )

@@ -7,7 +7,9 @@ from launcher.loading.failures import explain
 from launcher.models.hollow import example_table, write_hollow_model
 from launcher.models.reading import read_layout
 from runtime import ENGINE
+from runtime.errors import EngineError
 from runtime.host.link import EngineDied
+from tests.support.loading import load
 from tests.support.pannier import assert_explained, run
 from tests.support.settings import settings_of
 from tests.support.tiny_models import write_lora, write_model
@@ -132,3 +134,13 @@ def test_signs_of_a_bad_download_get_a_notice(model, tmp_path):
         assert words in run("inspect", path).stdout
         assert words in run(path, "-p", "Hi").stderr
     assert read_layout(model).suspicions == ()
+
+
+def test_a_pattern_that_runs_for_ever_is_stopped(model, monkeypatch):
+    monkeypatch.setattr("launcher.loading.trials.DRY_RUN_DEADLINE_S", 1)
+    with pytest.raises(EngineError, match="nests repetitions"):
+        load(model, "-ot '((.*)*)*!=CPU'")
+
+
+def test_a_pattern_that_only_python_reads_is_explained(model):
+    assert_explained(run("plan", model, "-ot", "(?i)FFN=CPU"), 3, "Correct the pattern")
