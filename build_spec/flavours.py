@@ -68,6 +68,6 @@ def check_toolkit(flavour: str) -> None:
 
 
 def build_remedy(flavour: str) -> str:
-    return {"cuda": _GET_CUDA, "vulkan": _GET_VULKAN}.get(
-        flavour, "The compiler must know C++17, and the build needs 2 GB of free disk and RAM."
-    )
+    if toolkit := {"cuda": _GET_CUDA, "vulkan": _GET_VULKAN}.get(flavour):
+        return f"{toolkit} Until then, --flavour cpu runs without the GPU."
+    return "The compiler must know C++17, and the build needs 2 GB of free disk and RAM."
