@@ -21,10 +21,9 @@ from launcher.models.layout import ModelLayout
 from launcher.models.reading import read_layout
 from launcher.settings.options import hardware, server
 from launcher.settings.values import Settings
-from runtime.errors import BadRequest, EngineError
-from runtime.host.engine_host import EngineHost
+from runtime.host.engine_host import EngineHost, raise_if_failed
 from runtime.host.link import EngineDied, EngineLink
-from runtime.protocol import Failed, Finished, GenerationRequest, Rejected, Text
+from runtime.protocol import Finished, GenerationRequest, Text
 
 _HIGH_NICENESS = -10
 _LONG_SILENCE_S = 20
@@ -73,15 +72,12 @@ def until_stopped() -> Iterator[None]:
 def generate(host: EngineHost, request: GenerationRequest, echo: bool) -> tuple[str, Finished]:
     texts = []
     for event in host.generate(request):
+        raise_if_failed(event)
         match event:
             case Text(_, text):
                 texts.append(text)
                 if echo:
                     write_reply(text)
-            case Rejected(_, field, problem):
-                raise BadRequest(field, problem)
-            case Failed(_, cause, remedy):
-                raise EngineError(cause, remedy)
             case Finished():
                 return "".join(texts), event
     raise AssertionError("every request has a last event")

@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-from collections.abc import Mapping
 from pathlib import Path
 
 from launcher import storage
@@ -30,12 +29,12 @@ def recall(situation: Situation) -> dict[str, int]:
         return {}
 
 
-def remember(situation: Situation, ceilings: Mapping[str, int]) -> None:
+def remember(situation: Situation) -> None:
     path = ceilings_path(situation)
     stored = {
         "format": FORMAT_VERSION,
         "model": situation.model.path.name,
-        "ceiling_bytes": ceilings,
+        "ceiling_bytes": situation.ceilings,
     }
     path.parent.mkdir(parents=True, exist_ok=True)
     with storage.replacing(path) as draft:

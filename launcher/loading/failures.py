@@ -57,7 +57,7 @@ _REMEDIES = (
 
 
 def ran_out_of_memory(death: EngineDied) -> bool:
-    return any(map(_OUT_OF_MEMORY.search, _last_words(death)))
+    return any(map(_OUT_OF_MEMORY.search, last_words(death)))
 
 
 def was_killed(death: EngineDied) -> bool:
@@ -127,7 +127,7 @@ def _logged_reason(death: EngineDied) -> str:
     return f"it ended with status {death.status}"
 
 
-def _last_words(death: EngineDied) -> Sequence[str]:
+def last_words(death: EngineDied) -> Sequence[str]:
     """A failure to get pinned memory is survived, and is no cause of anything."""
     return [line for line in death.log[-_LAST_LINES:] if "pinned" not in line]
 

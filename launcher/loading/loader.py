@@ -6,7 +6,6 @@ from dataclasses import replace
 from typing import Protocol
 
 from launcher.hardware.advice import users_text
-from launcher.hardware.cpu import probe_cpu
 from launcher.hardware.nvidia import card_of
 from launcher.loading import ceilings, failures
 from launcher.loading.audit import audit
@@ -90,7 +89,7 @@ class ModelLoader:
         if self._learned:
             self._learned = False
             try:
-                ceilings.remember(situation, situation.ceilings)
+                ceilings.remember(situation)
             except OSError as error:
                 self._observer.notices([f"What worked cannot be saved for next time: {error}."])
 
@@ -104,7 +103,7 @@ class ModelLoader:
 
     def _first_plan(self, engine: EngineLink) -> tuple[Situation, Plan]:
         found = survey(engine, self._settings)
-        calibration = calibrate(engine, self._settings, self._model, probe_cpu())
+        calibration = calibrate(engine, self._settings, self._model, found.machine.cpu)
         check_vocabulary(self._model)
         situation, notices = recalled(
             Situation(self._settings, self._model, found.machine, calibration, self._lora)

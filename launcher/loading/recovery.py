@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass, replace
 
+from launcher.loading.failures import last_words
 from launcher.loading.trials import settle
 from launcher.planning.plan import Plan
 from launcher.planning.situation import Situation
@@ -41,7 +42,7 @@ def smaller_plan(
 
 
 def _short_devices(death: EngineDied, plan: Plan, situation: Situation) -> list[str]:
-    named = re.findall(r"(?:unable|failed) to allocate (\S+) buffer", "\n".join(death.log[-50:]))
+    named = re.findall(r"(?:unable|failed) to allocate (\S+) buffer", "\n".join(last_words(death)))
     if not named:
         return list(plan.spec.devices) or [CPU]
     # A worker's buffers are named after its address, and numbered apart from its devices.

@@ -68,7 +68,8 @@ def _resolved(endpoint: str) -> str:
 def connect_engine(engine: EngineLink, settings: Settings) -> tuple[Device, ...]:
     """Only the engine that will load talks to a worker, which serves one client at a time."""
     devices = _list_gpus(engine)
-    for endpoint in worker_endpoints(settings):
+    endpoints = worker_endpoints(settings)
+    for endpoint in endpoints:
         try:
             connected = engine.connect_worker(endpoint, WORKER_DEADLINE_S)
         except TimeoutError:
@@ -81,7 +82,7 @@ def connect_engine(engine: EngineLink, settings: Settings) -> tuple[Device, ...]
                 f"The worker at {endpoint} cannot be reached, or runs another engine version.",
                 "Start pannier worker there, or take it out of --rpctargets.",
             )
-    return _list_gpus(engine) if worker_endpoints(settings) else devices
+    return _list_gpus(engine) if endpoints else devices
 
 
 def survey(engine: EngineLink, settings: Settings) -> Survey:

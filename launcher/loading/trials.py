@@ -8,7 +8,7 @@ from launcher.models.checks import check_text_model
 from launcher.models.layout import ModelLayout
 from launcher.planning.plan import Plan, make_plan
 from launcher.planning.situation import Situation, calibration_order
-from launcher.planning.spec import metadata_overrides
+from launcher.planning.spec import as_loaded
 from launcher.settings.values import Settings
 from runtime.errors import EngineError
 from runtime.host.link import EngineLink
@@ -19,7 +19,7 @@ _MOST_TRIALS = 3
 
 
 def calibrate(engine: EngineLink, settings: Settings, model: ModelLayout, cpu: Cpu) -> DryRunReport:
-    model = model.overridden(metadata_overrides(settings, model, []))
+    model = as_loaded(settings, model)
     check_text_model(model)
     return _dry_run(engine, calibration_order(settings, model, cpu))
 

@@ -25,8 +25,9 @@ class Buffers:
         sizes = [0] * (self._model.block_count + 1)
         for cache, size in self._caches(context):
             shares = self._shares(cache)
+            whole = sum(shares)
             for layer, share in zip(cache.layers, shares, strict=True):
-                sizes[layer] += round(size * share / sum(shares))
+                sizes[layer] += round(size * share / whole)
         return sizes
 
     def cpu_compute(self, context: int) -> int:

@@ -12,7 +12,7 @@ from launcher.planning.overrides import asked_overrides, rules_for
 from launcher.planning.placement import Placement, Rig
 from launcher.planning.placer import Placer
 from launcher.planning.situation import Situation, context_range
-from launcher.planning.spec import metadata_overrides, unplaced_spec
+from launcher.planning.spec import as_loaded, unplaced_spec
 from launcher.planning.verdict import DevicePlan
 from launcher.settings.options import hardware
 from launcher.settings.values import Settings
@@ -62,7 +62,7 @@ class _Planner:
             settings = (
                 settings if settings[hardware.GPU_LAYERS] == 0 else without_placement(settings)
             )
-        model = situation.model.overridden(metadata_overrides(settings, situation.model, []))
+        model = as_loaded(settings, situation.model)
         self._situation = situation = replace(situation, settings=settings, model=model)
         self._settings = settings
         self._notices: list[str] = []

@@ -24,7 +24,7 @@ def unplaced_spec(
     context: int,
     notices: list[str],
 ) -> LoadSpec:
-    overrides = metadata_overrides(settings, model, notices)
+    overrides = _metadata_overrides(settings, model, notices)
     rope = choose_rope(settings, model.overridden(overrides), context, notices)
     sequences = max(settings[server.SEQUENCES], 1)
     # A batch holds a token of every running request, and some of a new prompt.
@@ -62,7 +62,12 @@ def unplaced_spec(
     )
 
 
-def metadata_overrides(
+def as_loaded(settings: Settings, model: ModelLayout) -> ModelLayout:
+    """With the metadata that the engine will see."""
+    return model.overridden(_metadata_overrides(settings, model, []))
+
+
+def _metadata_overrides(
     settings: Settings, model: ModelLayout, notices: list[str]
 ) -> dict[str, Scalar]:
     overrides = parse_metadata_overrides(settings[text.METADATA_OVERRIDES])

@@ -146,7 +146,5 @@ def _parser() -> Parser:
     for flags, (key, kind) in {
         flags: (key, kind) for key, flags, kind in _declared() if flags
     }.items():
-        parser.add_argument(
-            *flags, dest=key, action=_Record, nargs=kind.words, const=kind.bare_value
-        )
+        parser.add_argument(*flags, dest=key, action=_Record, nargs=kind.words, const=kind.bare)
     return parser

@@ -14,9 +14,9 @@ _SWITCH_WORDS = dict.fromkeys(("true", "yes", "on", "1"), True) | dict.fromkeys(
 
 
 class Kind(ABC, Generic[T_co]):
-    # As argparse's nargs.
-    words: int | str | None = None
     placeholder = "VALUE"
+    # What the flag means with no word after it, if it may stand alone.
+    bare: object = None
 
     @abstractmethod
     def parse(self, raw: object) -> T_co:
@@ -28,9 +28,9 @@ class Kind(ABC, Generic[T_co]):
         """Continues "must be ..."."""
 
     @property
-    def bare_value(self) -> object:
-        """What the flag means with no word after it."""
-        return None
+    def words(self) -> int | str | None:
+        """As argparse's nargs."""
+        return None if self.bare is None else "?"
 
     def is_unset(self, raw: object) -> bool:
         """KoboldCpp's versions and launchers write "unset" in all these ways."""
@@ -41,7 +41,7 @@ class Kind(ABC, Generic[T_co]):
 class Switch(Kind[bool]):
     words = 0
     expected = "true or false"
-    bare_value = True
+    bare = True
 
     def parse(self, raw: object) -> bool:
         word = str(raw).strip().lower().removesuffix(".0")
@@ -63,14 +63,6 @@ class Integer(Kind[int]):
     # Allowed although below the minimum.
     special: int | None = None
     placeholder = "N"
-
-    @property
-    def words(self) -> str | None:  # type: ignore[override]
-        return None if self.bare is None else "?"
-
-    @property
-    def bare_value(self) -> object:
-        return self.bare
 
     @property
     def expected(self) -> str:
@@ -119,14 +111,6 @@ class Text(Kind[str]):
     placeholder: str = "TEXT"
     bare: str | None = None
     expected = "text"
-
-    @property
-    def words(self) -> str | None:  # type: ignore[override]
-        return None if self.bare is None else "?"
-
-    @property
-    def bare_value(self) -> object:
-        return self.bare
 
     def parse(self, raw: object) -> str:
         # Some versions stored a flag's one word as a list.
@@ -188,7 +172,7 @@ class ListOf(Kind[tuple[T_co, ...]]):
     split_text: bool = True
 
     @property
-    def words(self) -> str:  # type: ignore[override]
+    def words(self) -> str:
         return "+" if self.least else "*"
 
     @property
@@ -225,13 +209,11 @@ class Anything(Kind[object]):
     """For values that we keep but never use, and so have no reason to turn down."""
 
     expected = "any value"
+    bare = True
+    words: int | str | None = None
 
     def __init__(self, words: int | str | None = None) -> None:
         self.words = words
-
-    @property
-    def bare_value(self) -> object:
-        return True
 
     def parse(self, raw: object) -> object:
         return raw

@@ -5,14 +5,10 @@ from collections.abc import AsyncIterator
 from dataclasses import dataclass
 
 from runtime.api.errors import Refusal
-from runtime.errors import BadRequest, EngineError
-from runtime.host.engine_host import EngineHost
+from runtime.host.engine_host import EngineHost, raise_if_failed
 from runtime.protocol import (
-    Accepted,
-    Failed,
     Finished,
     GenerationRequest,
-    Rejected,
     RequestEvent,
     Text,
 )
@@ -62,15 +58,10 @@ class Generation:
         return "".join(["".join(texts) async for texts in self.texts()])
 
     def _take(self, events: list[RequestEvent]) -> None:
-        match events[-1]:
-            case Rejected(_, field, problem):
-                raise BadRequest(field, problem)
-            case Failed(_, cause, remedy):
-                raise EngineError(cause, remedy)
-            case Finished() as finished:
-                self._finished = finished
-            case Accepted() | Text():
-                pass
+        last = events[-1]
+        raise_if_failed(last)
+        if isinstance(last, Finished):
+            self._finished = last
 
 
 class Generations:

@@ -10,7 +10,7 @@ from concurrent.futures import Future, wait
 from dataclasses import dataclass, field
 from typing import Protocol
 
-from runtime.errors import EngineError, PannierError
+from runtime.errors import BadRequest, EngineError, PannierError
 from runtime.host.child import ChildProcess
 from runtime.host.link import EngineDied, EngineLink
 from runtime.protocol import (
@@ -66,6 +66,14 @@ class _OpenRequest:
     texts: list[str] = field(default_factory=list)
     received: bool = False
     cancelled: bool = False
+
+
+def raise_if_failed(event: RequestEvent) -> None:
+    match event:
+        case Rejected(_, name, problem):
+            raise BadRequest(name, problem)
+        case Failed(_, cause, remedy):
+            raise EngineError(cause, remedy)
 
 
 class EngineHost:
