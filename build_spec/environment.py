@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
-from build_spec import engine, flavours
+from build_spec import engine, engine_source, flavours
 from build_spec.prerequisites import SetupError, check_venv
 from build_spec.steps import (
     CHECK_NETWORK,
@@ -103,7 +103,11 @@ def _install_libraries(state: _State, wanted: _State) -> None:
 
 
 def _fingerprint() -> str:
-    recipes = (_PYPROJECT, CONSTRAINTS, Path(engine.__file__), Path(flavours.__file__))
+    recipes = (
+        _PYPROJECT,
+        CONSTRAINTS,
+        *(Path(x.__file__ or "") for x in (engine, engine_source, flavours)),
+    )
     contents = b"".join(path.read_bytes() for path in recipes)
     return _interpreter_digest() + _digest(contents + engine.cpu_identity().encode())
 

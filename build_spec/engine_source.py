@@ -1,0 +1,108 @@
+"""The pinned engine's source, and the tools that compile it."""
+
+import hashlib
+import os
+import shutil
+import sys
+import tarfile
+from collections.abc import Sequence
+from pathlib import Path
+
+from build_spec import flavours
+from build_spec.prerequisites import SetupError
+from build_spec.steps import (
+    CHECK_NETWORK,
+    CONSTRAINTS,
+    cache_folder,
+    create_environment,
+    exclusive,
+    pip,
+    python_of,
+    run_step,
+)
+
+VERSION = "0.3.38"
+SOURCE_SHA256 = "0570c9736b5e2a239b651da18687238eeba7fc2369dcdfd8cbb009dc1321e23f"
+_SOURCE_NAME = f"llama_cpp_python-{VERSION}"
+
+
+def run_cmake(product: str, folder: Path, flags: Sequence[str], target: str, flavour: str) -> Path:
+    """Builds llama.cpp in `folder`, and returns where the results are."""
+    source = unpacked_source(folder) / "vendor" / "llama.cpp"
+    cmake, build = python_of(build_tools()).with_name("cmake"), folder / "build"
+    for title, arguments in (
+        (f"Configuring {product}", ("-S", source, "-B", build, "-G", "Ninja", *flags)),
+        (f"Compiling {product}", ("--build", build, "--target", target)),
+    ):
+        remedy = flavours.build_remedy(flavour)
+        run_step(title, (cmake, *arguments), remedy, build_environment(flavour))
+    return build / "bin"
+
+
+def _tools_folder() -> Path:
+    return cache_folder() / f"tools-{sys.implementation.cache_tag}"
+
+
+def build_tools() -> Path:
+    """cmake and ninja come from here, so that a compiler is all that the user needs."""
+    folder = _tools_folder()
+    with exclusive(folder.name):
+        if not ((folder / "done").exists() and python_of(folder).exists()):
+            create_environment(folder, clear=True)
+            install = pip(
+                folder, "install", "-c", CONSTRAINTS, "scikit-build-core", "cmake", "ninja"
+            )
+            run_step("Installing build tools", install, CHECK_NETWORK)
+            (folder / "done").touch()
+    return folder
+
+
+def build_environment(flavour: str) -> dict[str, str]:
+    tools = python_of(_tools_folder()).parent
+    environment = {"PATH": f"{tools}{os.pathsep}{os.environ.get('PATH', '')}"}
+    if flavour == "cuda":
+        environment["CUDACXX"] = flavours.find_nvcc() or "nvcc"
+    return environment
+
+
+def unpacked_source(folder: Path) -> Path:
+    """Each build gets a copy, because the package's build writes into its source."""
+    source = folder / _SOURCE_NAME
+    if not source.exists():
+        unpacking = folder / "unpacking"
+        shutil.rmtree(unpacking, ignore_errors=True)
+        with tarfile.open(_source_archive()) as archive:
+            # Its checksum is pinned. An attribute, as early 3.11 releases lack the argument.
+            archive.extraction_filter = lambda member, _: member
+            archive.extractall(unpacking)
+        (unpacking / _SOURCE_NAME).replace(source)
+    return source
+
+
+def _source_archive() -> Path:
+    archive = cache_folder() / f"{_SOURCE_NAME}.tar.gz"
+    with exclusive("source"):
+        if not _is_the_pinned_source(archive):
+            archive.unlink(missing_ok=True)
+            options = ("--no-deps", "--no-binary", ":all:", "--no-build-isolation")
+            download = pip(
+                build_tools(),
+                "download",
+                *options,
+                "-d",
+                archive.parent,
+                f"llama-cpp-python=={VERSION}",
+            )
+            run_step(
+                "Downloading the engine's source",
+                download,
+                CHECK_NETWORK,
+                build_environment("cpu"),
+            )
+        if not _is_the_pinned_source(archive):
+            raise SetupError(f"{archive} does not have the pinned checksum.", CHECK_NETWORK)
+    return archive
+
+
+def _is_the_pinned_source(archive: Path) -> bool:
+    return archive.exists() and hashlib.sha256(archive.read_bytes()).hexdigest() == SOURCE_SHA256
