@@ -1,11 +1,15 @@
-"""Failures that a user can act on. Terminal and API show the same two sentences."""
+"""Failures that a user can act on. Window, terminal and API show the same two sentences."""
+
+from collections.abc import Sequence
 
 
 class PannierError(Exception):
     exit_code = 1
 
-    def __init__(self, cause: str, remedy: str) -> None:
+    def __init__(self, cause: str, remedy: str, flags: Sequence[str] = ()) -> None:
         super().__init__(cause, remedy)
+        # The words of a command line that apply the remedy, where some do.
+        self.flags = tuple(flags)
         self.cause = cause
         self.remedy = remedy
 

@@ -8,10 +8,12 @@ from pathlib import Path
 from launcher.cli import files
 from launcher.cli.engine import generate, running_engine
 from launcher.cli.prompt import one_off_reply_tokens
-from launcher.cli.terminal import printable, say
+from launcher.cli.reporter import Reporter
+from launcher.cli.terminal import say
 from launcher.settings.options.run import BENCHMARK
 from launcher.settings.paths import as_path
 from launcher.settings.values import Settings, Source
+from launcher.texts import printable
 from runtime.errors import UsageError
 from runtime.protocol import Finished, GenerationRequest, LoadSpec, Sampling
 
@@ -26,7 +28,9 @@ _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 def benchmark(settings: Settings) -> None:
     table = _table_path(settings)
-    with running_engine(settings, files.model_path(settings), log_requests=False) as host:
+    with running_engine(
+        settings, files.model_path(settings), Reporter(settings, log_requests=False)
+    ) as host:
         context = host.wait_until_loaded().context_tokens
         say(f"Reading a prompt that fills the context of {context} tokens.")
         # Too long on purpose: the engine cuts it to exactly what fits.

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from launcher.cli import files
 from launcher.cli.engine import generate, running_engine
 from launcher.cli.prompt import TERMINAL_SAMPLING
+from launcher.cli.reporter import Reporter
 from launcher.cli.terminal import say, show_error
 from launcher.settings.options import run, text
 from launcher.settings.values import Settings
@@ -24,7 +25,9 @@ def chat(settings: Settings) -> None:
     messages = [{"role": "system", "content": system}] if system else []
     limits = (settings[text.DEFAULT_REPLY], settings[text.REPLY_LIMIT])
     with (
-        running_engine(settings, files.model_path(settings), log_requests=False) as host,
+        running_engine(
+            settings, files.model_path(settings), Reporter(settings, log_requests=False)
+        ) as host,
         contextlib.closing(formatter),
     ):
         model = host.wait_until_loaded()

@@ -1,21 +1,19 @@
 """`pannier config`: the settings in force, and where each came from."""
 
 import json
-import re
 from collections.abc import Sequence
 from typing import Any
 
 from launcher.cli.files import settings_for
 from launcher.cli.own_flags import split_own_flags
-from launcher.cli.terminal import printable, show_notices
+from launcher.cli.terminal import show_notices
 from launcher.settings.command_line import parse_command_line
-from launcher.settings.option import Fate, Group, Option, Risk
+from launcher.settings.masking import masked_value
+from launcher.settings.option import Fate, Group, Option
 from launcher.settings.options import ALL_OPTIONS, BY_KEY
-from launcher.settings.paths import is_url
 from launcher.settings.values import Settings
+from launcher.texts import printable, shortened
 
-MASK = "********"
-_URL_SECRET = re.compile(r"(?<=://)[^/]*(?=@)|(?<=[?&])(?!download=)[^&]+")
 _SHOWN_CHARACTERS = 200
 
 
@@ -30,7 +28,7 @@ def run(arguments: Sequence[str]) -> int:
     unknown_keys = [key for key in settings.kept if key not in (*BY_KEY, "model", "istemplate")]
     if "--json" in own:
         report = {
-            "settings": {option.key: _shown_value(settings, option) for option in options},
+            "settings": {option.key: masked_value(settings, option) for option in options},
             "sources": {option.key: settings.source(option).value for option in options},
             "unknown_keys": unknown_keys,
             "notices": settings.notices,
@@ -51,21 +49,9 @@ def run(arguments: Sequence[str]) -> int:
     return 0
 
 
-def _shown_value(settings: Settings, option: Option[Any]) -> object:
-    return MASK if Risk.SECRET in option.risk and settings[option] else _masked(settings[option])
-
-
-def _masked(value: object) -> object:
-    if isinstance(value, tuple):
-        return tuple(map(_masked, value))
-    if isinstance(value, str) and is_url(value):
-        return _URL_SECRET.sub(MASK, value)
-    return value
-
-
 def _row(settings: Settings, option: Option[Any]) -> str:
-    value = json.dumps(_shown_value(settings, option), ensure_ascii=False)
-    if len(value) > _SHOWN_CHARACTERS:
-        value = f"{value[:_SHOWN_CHARACTERS]}..."
+    value = shortened(
+        json.dumps(masked_value(settings, option), ensure_ascii=False), _SHOWN_CHARACTERS
+    )
     fate = "" if option.fate is Fate.EFFECTIVE else f"  ({option.fate.value})"
     return printable(f"  {option.key:<23}{settings.source(option).value:<13}{value}{fate}")

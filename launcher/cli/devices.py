@@ -6,17 +6,17 @@ from dataclasses import asdict
 from typing import Any
 
 from launcher.cli import files
-from launcher.cli.engine import short_lived_engine
 from launcher.cli.own_flags import split_own_flags
-from launcher.cli.terminal import printable
 from launcher.hardware.advice import users_text
 from launcher.hardware.cards import NO_DRIVER, Card
 from launcher.hardware.machine import Gpu
 from launcher.hardware.nvidia import card_of
 from launcher.hardware.ram import probe_ram
+from launcher.loading.short_lived import short_lived_engine
 from launcher.loading.survey import Survey, survey
 from launcher.settings.command_line import parse_command_line
 from launcher.settings.values import Settings
+from launcher.texts import printable
 from launcher.units import size_text
 from runtime import ENGINE
 

@@ -11,18 +11,15 @@ from pathlib import Path
 
 import psutil
 
-from launcher.cli import files
 from launcher.cli.reporter import Reporter
 from launcher.cli.terminal import show_notices, write_reply
-from launcher.loading import failures
 from launcher.loading.loader import ModelLoader
-from launcher.loading.survey import engine_environment, worker_endpoints
-from launcher.models.layout import ModelLayout
+from launcher.loading.model_files import find_lora
+from launcher.loading.survey import worker_endpoints
 from launcher.models.reading import read_layout
-from launcher.settings.options import hardware, server
+from launcher.settings.options import hardware
 from launcher.settings.values import Settings
 from runtime.host.engine_host import EngineHost, raise_if_failed
-from runtime.host.link import EngineDied, EngineLink
 from runtime.protocol import Finished, GenerationRequest, Text
 
 _HIGH_NICENESS = -10
@@ -31,34 +28,20 @@ _LONG_SILENCE_S = 20
 
 @contextmanager
 def running_engine(
-    settings: Settings, model_path: Path, log_requests: bool
+    settings: Settings, model_path: Path, reporter: Reporter
 ) -> Iterator[EngineHost]:
-    model, lora = read_layout(model_path), files.lora_layout(settings)
+    model, lora = read_layout(model_path), find_lora(settings, reporter.notices)
     if settings[hardware.HIGH_PRIORITY]:
         _raise_priority()
-    debug = settings[server.DEBUG]
-    reporter = Reporter(
-        debug if log_requests or debug else -1, show_text=not settings[server.QUIET]
-    )
     try:
         with EngineHost(ModelLoader(settings, model, lora, reporter), reporter) as host:
             if endpoints := worker_endpoints(settings):
                 threading.Thread(
-                    target=_name_silent_workers, args=(host, endpoints), daemon=True
+                    target=_name_silent_workers, args=(host, endpoints, reporter), daemon=True
                 ).start()
             yield host
     finally:
         reporter.loading_ended()
-
-
-@contextmanager
-def short_lived_engine(settings: Settings, model: ModelLayout | None) -> Iterator[EngineLink]:
-    """For questions. Its death is explained as that of any other engine."""
-    try:
-        with EngineLink(environment=engine_environment(settings)) as engine:
-            yield engine
-    except EngineDied as death:
-        raise failures.explain(death, True, settings, model) from None
 
 
 @contextmanager
@@ -83,7 +66,7 @@ def generate(host: EngineHost, request: GenerationRequest, echo: bool) -> tuple[
     raise AssertionError("every request has a last event")
 
 
-def _name_silent_workers(host: EngineHost, endpoints: tuple[str, ...]) -> None:
+def _name_silent_workers(host: EngineHost, endpoints: tuple[str, ...], reporter: Reporter) -> None:
     """A stalled worker looks like a slow one, and may not be probed, so we only say so."""
     was_silent = False
     while not wait([host.ended], timeout=1).done:
@@ -93,7 +76,7 @@ def _name_silent_workers(host: EngineHost, endpoints: tuple[str, ...]) -> None:
                 f"Nothing has come back for {_LONG_SILENCE_S} seconds. Unless a long prompt is "
                 f"being read, check the worker at {' and '.join(endpoints)}."
             )
-            show_notices([notice])
+            reporter.notices([notice])
         was_silent = silent
 
 

@@ -2,17 +2,15 @@
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from launcher.cli.terminal import say, show_notices
-from launcher.models.checks import check_lora
-from launcher.models.layout import ModelLayout
-from launcher.models.reading import read_layout
+from launcher.loading.model_files import find_model
 from launcher.models.starter import fetch_starter, starter_path
 from launcher.settings.notices import left_out_features
 from launcher.settings.options import run, server, text
-from launcher.settings.paths import MissingFile, find_setting
+from launcher.settings.paths import find_optional, find_setting
 from launcher.settings.resolve import load_settings
 from launcher.settings.values import Settings
 from runtime.api.listener import check_certificate
@@ -40,24 +38,9 @@ def require_model(settings: Settings) -> None:
     raise UsageError("There is nothing to run: no model is named.", remedy)
 
 
-def model_path(settings: Settings) -> Path:
+def model_path(settings: Settings, fetch: Callable[[], Path] = lambda: fetch_starter(say)) -> Path:
     require_model(settings)
-    typed = settings[text.MODEL]
-    try:
-        return find_setting(settings, typed, "model")
-    except MissingFile:
-        # A template holds its bare name.
-        if typed in (str(starter_path()), starter_path().name):
-            return fetch_starter(say)
-        raise
-
-
-def lora_layout(settings: Settings) -> ModelLayout | None:
-    if not (path := _optional(settings, (settings[text.LORA] or ("",))[0], "lora")):
-        return None
-    adapter = read_layout(path)
-    check_lora(adapter)
-    return adapter
+    return find_model(settings) or fetch()
 
 
 def certificate(settings: Settings) -> Certificate | None:
@@ -72,7 +55,7 @@ def chat_options(settings: Settings) -> ChatOptions:
     variables = dict(settings[text.TEMPLATE_VARIABLES])
     if settings[text.THINKING] != "default":
         variables["enable_thinking"] = settings[text.THINKING] == "true"
-    path = _optional(settings, settings[text.CHAT_TEMPLATE], "jinjatemplate")
+    path = find_optional(settings, settings[text.CHAT_TEMPLATE], "jinjatemplate", show_notices)
     return ChatOptions(_read_template(path) if path else "", variables)
 
 
@@ -90,13 +73,3 @@ def _read_template(path: Path) -> str:
             "Give --jinjatemplate a Jinja file of up to 1 MiB that uses the variable 'messages'.",
         )
     return template
-
-
-def _optional(settings: Settings, typed: str, flag: str) -> Path | None:
-    try:
-        return find_setting(settings, typed, flag) if typed else None
-    except MissingFile as missing:
-        if not settings[run.IGNORE_MISSING]:
-            raise
-        show_notices([f"{missing.cause} It is skipped."])
-        return None

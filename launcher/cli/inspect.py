@@ -1,19 +1,17 @@
 """`pannier inspect`: a model's facts, and whether the engine can load it."""
 
 import json
-import math
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
 
 from launcher.cli import files
-from launcher.cli.engine import short_lived_engine
 from launcher.cli.own_flags import split_own_flags
-from launcher.cli.terminal import printable, show_error
+from launcher.cli.terminal import show_error
 from launcher.hardware.cpu import probe_cpu
+from launcher.loading.short_lived import short_lived_engine
 from launcher.loading.trials import calibrate
 from launcher.models.checks import check_vocabulary
+from launcher.models.facts import facts_of, parameters_text
 from launcher.models.header import LongArray, Value
 from launcher.models.layout import ModelLayout
 from launcher.models.reading import read_layout
@@ -21,6 +19,7 @@ from launcher.models.tensor_types import TENSOR_TYPES
 from launcher.settings.command_line import parse_command_line
 from launcher.settings.options.hardware import CPU_ONLY
 from launcher.settings.values import Settings
+from launcher.texts import printable, shortened
 from launcher.units import GIB, size_text
 from runtime.errors import EngineError
 
@@ -55,7 +54,7 @@ def _print_json(path: Path, settings: Settings) -> int:
     facts: dict[str, object] = {}
     try:
         model = read_layout(path)
-        facts, fault = _facts(model), _fault(model, settings)
+        facts, fault = facts_of(model), _fault(model, settings)
     except EngineError as error:
         fault = error
     problem = fault and {"cause": fault.cause, "remedy": fault.remedy}
@@ -82,38 +81,14 @@ def _all_clear(model: ModelLayout) -> str:
     return "The engine accepts it."
 
 
-def _facts(model: ModelLayout) -> dict[str, object]:
-    parameters = sum(math.prod(tensor.shape) for tensor in model.tensors)
-    return {
-        "parts": [str(part) for part in model.parts],
-        "notices": model.suspicions,
-        "name": str(model.metadata.get("general.name", "")),
-        "architecture": model.architecture,
-        "size_bytes": model.size_bytes,
-        "parameters": parameters,
-        "bits_per_weight": round(8 * model.size_bytes / max(parameters, 1), 2),
-        "tensor_count": len(model.tensors),
-        "tensor_types": dict(
-            Counter(TENSOR_TYPES[x.type_id].name for x in model.tensors).most_common()
-        ),
-        "blocks": model.block_count,
-        "trained_context": model.trained_context,
-        "experts": model.expert_count,
-        "active_experts": int(model.number("expert_used_count")),
-        "vocabulary_size": model.vocabulary_size if model.has_vocabulary else 0,
-        "has_chat_template": "tokenizer.chat_template" in model.metadata,
-    }
-
-
 def _fact_lines(model: ModelLayout) -> Iterator[str]:
-    facts: dict[str, Any] = _facts(model)
+    facts = facts_of(model)
     size = (
         f"{model.size_bytes / GIB:.2f} GiB"
         if model.size_bytes >= GIB
         else size_text(model.size_bytes)
     )
-    count = facts["parameters"]
-    parameters = f"{count / 1e9:.2f} B" if count >= 1e9 else f"{count / 1e6:.1f} M"
+    parameters = parameters_text(facts["parameters"])
     types = ", ".join(f"{number} {name}" for name, number in facts["tensor_types"].items())
     rows = {
         "File": f"{model.path}{f' (in {len(model.parts)} parts)' if model.parts[1:] else ''}",
@@ -122,6 +97,7 @@ def _fact_lines(model: ModelLayout) -> Iterator[str]:
         "Experts": model.expert_count
         and f"{facts['active_experts']} of {model.expert_count} for each token",
         "Size": f"{size}, {parameters} parameters, {facts['bits_per_weight']} bits a weight",
+        "Quantisation": facts["quantisation"],
         "Tensors": f"{len(model.tensors)}: {types}",
         "Context": f"trained on {model.trained_context} tokens",
         "Vocabulary": f"{facts['vocabulary_size']} tokens" if model.has_vocabulary else "none",
@@ -140,4 +116,4 @@ def _listing(model: ModelLayout) -> Iterator[str]:
 
 def _shown(value: Value) -> str:
     text = f"[{value.length} items]" if isinstance(value, LongArray) else str(value)
-    return text if len(text) <= _SHOWN_CHARACTERS else f"{text[:_SHOWN_CHARACTERS]}..."
+    return shortened(text, _SHOWN_CHARACTERS)

@@ -1,19 +1,15 @@
-"""`pannier [MODEL|CONFIG] [PORT] [flags]`: KoboldCpp's command line."""
+"""`pannier [MODEL|CONFIG] [PORT] [flags]`: KoboldCpp's command line.
+
+Each way of running is imported when it is chosen, so that none waits for the others' libraries.
+"""
 
 import os
 from collections.abc import Sequence
 
 from launcher.cli import files
-from launcher.cli.benchmark import benchmark
-from launcher.cli.chat import chat
-from launcher.cli.devices import show_devices
-from launcher.cli.inspect import show_model
-from launcher.cli.prompt import print_completion
-from launcher.cli.serve import serve
 from launcher.cli.terminal import show_notices
-from launcher.cli.worker import lend_devices
 from launcher.settings.command_line import parse_command_line
-from launcher.settings.option import Risk
+from launcher.settings.option import Option, Risk
 from launcher.settings.options import ALL_OPTIONS
 from launcher.settings.options import run as options
 from launcher.settings.options.text import MODEL
@@ -23,6 +19,8 @@ from launcher.settings.saving import save_config, save_template
 from launcher.settings.values import Settings, Source
 from runtime import __version__
 from runtime.errors import UsageError
+
+_TERMINAL_WAYS = (options.TERMINAL_CHAT, options.BENCHMARK, options.PROMPT)
 
 
 def run(arguments: Sequence[str]) -> int:
@@ -36,24 +34,63 @@ def run(arguments: Sequence[str]) -> int:
         return 0
     _refuse_absent_actions(settings)
     if typed := settings[options.ANALYZE]:
+        from launcher.cli.inspect import show_model
+
         return show_model(find_setting(settings, typed, "analyze"), settings, everything=True)
     if settings[options.TEST_MEMORY]:
+        from launcher.cli.devices import show_devices
+
         show_devices(settings, as_json=False)
         return 0
+    if _wants_window(settings):
+        from launcher.cli.window import show_window
+
+        return show_window(settings, _run_headless)
+    return _run_headless(settings)
+
+
+def _wants_window(settings: Settings) -> bool:
+    def by_flag(option: Option[object]) -> bool:
+        return bool(settings[option]) and settings.source(option) is Source.FLAG
+
+    if by_flag(options.SHOW_WINDOW):
+        return True
+    if settings[options.SKIP_LAUNCHER] or any(map(by_flag, _TERMINAL_WAYS)):
+        return False
+    if settings[options.SHOW_WINDOW]:
+        return True
+    in_terminal = settings[RPC_MODE] == "host" or any(settings[x] for x in _TERMINAL_WAYS)
+    return not in_terminal and (settings[options.STARTER] or not settings[MODEL])
+
+
+def _run_headless(settings: Settings) -> int:
     if settings[RPC_MODE] == "host":
+        from launcher.cli.worker import lend_devices
+
         lend_devices(settings)
         return 0
     files.require_model(settings)
     show_notices(settings.notices)
     # A flag beats the way of running that a config holds.
-    ways = (
-        (options.TERMINAL_CHAT, chat),
-        (options.BENCHMARK, benchmark),
-        (options.PROMPT, print_completion),
-    )
-    asked = [(option, way) for option, way in ways if settings[option]]
-    asked.sort(key=lambda entry: settings.source(entry[0]) is not Source.FLAG)
-    (asked[0][1] if asked else serve)(settings)
+    asked = [option for option in _TERMINAL_WAYS if settings[option]]
+    asked.sort(key=lambda option: settings.source(option) is not Source.FLAG)
+    match asked[:1]:
+        case [options.TERMINAL_CHAT]:
+            from launcher.cli.chat import chat
+
+            chat(settings)
+        case [options.BENCHMARK]:
+            from launcher.cli.benchmark import benchmark
+
+            benchmark(settings)
+        case [options.PROMPT]:
+            from launcher.cli.prompt import print_completion
+
+            print_completion(settings)
+        case _:
+            from launcher.cli.serve import serve
+
+            serve(settings)
     return 0
 
 

@@ -7,9 +7,9 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from launcher.cli.terminal import show_error
+from launcher.cli.exits import explained
 from launcher.settings.near_misses import nearest
-from runtime.errors import PannierError, UsageError
+from runtime.errors import UsageError
 
 # Each is a module of this package, with a function run(arguments) that returns the exit code.
 COMMANDS = {
@@ -28,6 +28,8 @@ Runs a GGUF language model, with KoboldCpp's files, flags and API.
 
 Usage: pannier [MODEL|CONFIG] [PORT] [flags]
 
+With nothing to run, or with --showgui, it opens the window.
+
 Examples:
   pannier --starter --prompt "Once upon a time"
   pannier model.gguf --contextsize 16384
@@ -36,26 +38,11 @@ Examples:
 _CLOSING = """\
 KoboldCpp's other flags and spellings are accepted too: see docs/options.md.
 --no-KEY, as in --no-launch, takes back a switch that a config turns on."""
-_INTERRUPTED = 130
-_PIPE_CLOSED = 141
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     _prepare_streams()
-    try:
-        return _dispatch(sys.argv[1:] if arguments is None else arguments)
-    except PannierError as error:
-        show_error(error)
-        return error.exit_code
-    except KeyboardInterrupt:
-        return _INTERRUPTED
-    except OSError as error:
-        # Or Python would complain again as it flushes stdout on its way out.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        if isinstance(error, BrokenPipeError):
-            return _PIPE_CLOSED
-        show_error(UsageError(f"The system refused: {error}.", "Check free space and permissions."))
-        return UsageError.exit_code
+    return explained(lambda: _dispatch(sys.argv[1:] if arguments is None else arguments))
 
 
 def _prepare_streams() -> None:

@@ -5,15 +5,20 @@ import queue
 import sys
 import threading
 from collections.abc import Iterable
+from pathlib import Path
 from typing import TYPE_CHECKING
 
-from launcher.cli import plan_view
 from launcher.cli.terminal import say, show_notices
+from launcher.models.starter import fetch_starter
+from launcher.planning import plan_view
 from launcher.planning.alternatives import alternatives, automatic_plan
 from launcher.planning.plan import Plan
 from launcher.planning.situation import Situation
+from launcher.settings.options.server import DEBUG, QUIET
+from launcher.settings.values import Settings
 from runtime.errors import EngineError
-from runtime.protocol import Finished, GenerationRequest
+from runtime.host.engine_host import EngineHost
+from runtime.protocol import Finished, GenerationRequest, Loaded
 
 if TYPE_CHECKING:
     from rich.progress import Progress
@@ -23,9 +28,10 @@ _MAX_UNWRITTEN_LINES = 10_000
 
 
 class Reporter:
-    def __init__(self, verbosity: int, show_text: bool) -> None:
-        self._verbosity = verbosity
-        self._show_text = show_text
+    def __init__(self, settings: Settings, log_requests: bool) -> None:
+        debug = settings[DEBUG]
+        self._verbosity = debug if log_requests or debug else -1
+        self._show_text = not settings[QUIET]
         self._bar: Progress | None = None
         self._shown_quarters = 0
         # A paused console or a pipe that nobody reads must not hold up replies.
@@ -34,6 +40,9 @@ class Reporter:
 
     def notices(self, notices: Iterable[str]) -> None:
         show_notices(notices)
+
+    def fetch_starter(self) -> Path:
+        return fetch_starter(say)
 
     def planned(self, situation: Situation, plan: Plan) -> None:
         verb = "Planned" if plan.problem else "Loading"
@@ -69,6 +78,12 @@ class Reporter:
             self._bar.stop()
         self._bar, self._shown_quarters = None, 0
 
+    def loaded(self, report: Loaded) -> None:
+        """The terminal hears only of a difference from the plan, as a notice."""
+
+    def serving(self, host: EngineHost, url: str, ready_line: str) -> None:
+        print(ready_line, flush=True)
+
     def engine_restarting(self, error: EngineError) -> None:
         say(str(error))
         say("Restarting the engine.")
@@ -84,14 +99,18 @@ class Reporter:
             prompt = request.memory + request.prompt
             if not self._verbosity and len(prompt) > _EXCERPT_CHARACTERS:
                 prompt = f"...{prompt[-_EXCERPT_CHARACTERS:]}"
-            self._log(f"Prompt: {prompt}")
-            self._log(f"Reply: {reply}")
+            self._log_text(f"Prompt: {prompt}")
+            self._log_text(f"Reply: {reply}")
         self._log(
             f"Read {finished.prompt_tokens} tokens ({finished.cached_tokens} cached) "
             f"in {finished.prompt_s:.2f} s, wrote {finished.reply_tokens} "
             f"in {finished.reply_s:.2f} s ({finished.reply_tokens_per_s:.1f} a second); "
             f"ended by {finished.reason.value}."
         )
+
+    def _log_text(self, line: str) -> None:
+        """For a line with a client's own words in it."""
+        self._log(line)
 
     def _log(self, line: str) -> None:
         with contextlib.suppress(queue.Full):

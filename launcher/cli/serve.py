@@ -6,10 +6,11 @@ import signal
 import subprocess
 import sys
 import threading
-from collections.abc import Callable
 
+from launcher.browser import open_in_browser
 from launcher.cli import files
 from launcher.cli.engine import running_engine, until_stopped
+from launcher.cli.reporter import Reporter
 from launcher.cli.terminal import show_notices
 from launcher.settings.options import server, text
 from launcher.settings.values import Settings
@@ -21,8 +22,9 @@ _UNCHOSEN_QUEUE = 256
 
 
 @until_stopped()
-def serve(settings: Settings) -> None:
-    model_path = files.model_path(settings)
+def serve(settings: Settings, reporter: Reporter | None = None) -> None:
+    reporter = reporter or Reporter(settings, log_requests=True)
+    model_path = files.model_path(settings, reporter.fetch_starter)
     options = server_options(settings, model_path.stem)
     # A KeyboardInterrupt in the middle of an import can get lost, or come out as another error.
     stop = threading.Event()
@@ -30,13 +32,18 @@ def serve(settings: Settings) -> None:
         signal.signal(number, lambda *_: stop.set())
     with (
         listen(options.host, options.port) as listener,
-        running_engine(settings, model_path, log_requests=True) as host,
+        running_engine(settings, model_path, reporter) as host,
     ):
         # Imported only now, while the engine loads.
         from runtime.api import server as http_server
 
         url = local_url(listener, secure=bool(options.certificate))
-        http_server.serve(host, listener, options, lambda: _announce(settings, url), stop)
+
+        def on_ready() -> None:
+            reporter.serving(host, url, _ready_line(settings, url))
+            _start_companions(settings, url)
+
+        http_server.serve(host, listener, options, on_ready, stop)
 
 
 def server_options(settings: Settings, model_stem: str) -> ServerOptions:
@@ -61,28 +68,25 @@ def server_options(settings: Settings, model_stem: str) -> ServerOptions:
     )
 
 
-def _announce(settings: Settings, url: str) -> None:
+def _ready_line(settings: Settings, url: str) -> str:
     body = '{"prompt": "Once upon a time", "max_length": 40}'
     quoted = '"' + body.replace('"', '\\"') + '"' if os.name == "nt" else f"'{body}'"
     password = ' -H "Authorization: Bearer PASSWORD"' if settings[server.PASSWORD] else ""
-    print(f"Ready at {url}  Try: curl {url}/api/v1/generate{password} -d {quoted}", flush=True)
+    return f"Ready at {url}  Try: curl {url}/api/v1/generate{password} -d {quoted}"
+
+
+def _start_companions(settings: Settings, url: str) -> None:
     if command := settings[server.ON_READY]:
-        _in_background(subprocess.run, command, shell=True)
+        threading.Thread(target=lambda: subprocess.run(command, shell=True), daemon=True).start()
     if settings[server.OPEN_BROWSER]:
         _open_browser(url)
 
 
 def _open_browser(url: str) -> None:
-    import webbrowser
-
     # With no display, webbrowser would start a text browser over our log.
     if sys.platform == "linux" and not any(
         map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY", "BROWSER"))
     ):
         show_notices(["There is no display, so no browser is opened."])
     else:
-        _in_background(webbrowser.open, url)
-
-
-def _in_background(work: Callable[..., object], *arguments: object, **options: object) -> None:
-    threading.Thread(target=work, args=arguments, kwargs=options, daemon=True).start()
+        open_in_browser(url)

@@ -1,19 +1,13 @@
 """All output to the terminal. Results go to stdout; progress and notices go to stderr."""
 
-import re
 import sys
 from collections.abc import Iterable
 
 from launcher.settings.notices import WARNING
+from launcher.texts import printable
 from runtime.errors import PannierError
 
-# Configs, models and clients are strangers, and their text must not steer the terminal.
-_CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0a-\x1f\x7f-\x9f]")
 _BOLD_RED = "\x1b[1;31m{}\x1b[0m"
-
-
-def printable(text: str) -> str:
-    return _CONTROL_CHARACTERS.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
 def say(line: str) -> None:

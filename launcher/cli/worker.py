@@ -8,8 +8,9 @@ from typing import Any
 import psutil
 
 from launcher.cli import files
-from launcher.cli.engine import short_lived_engine, until_stopped
+from launcher.cli.engine import until_stopped
 from launcher.cli.terminal import show_notices
+from launcher.loading.short_lived import short_lived_engine
 from launcher.loading.survey import survey
 from launcher.planning.backends import choose_gpus
 from launcher.settings.command_line import parse_command_line

@@ -1,1 +1,1 @@
-"""The place for the window, and the only package that may import PySide6."""
+"""The window. It only shows and asks: its child serves."""

@@ -4,9 +4,10 @@ import re
 import signal
 import socket
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from launcher import storage
-from launcher.loading.survey import worker_endpoints
+from launcher.loading.survey import flags_without_workers, worker_endpoints
 from launcher.loading.tensor_faults import describe_tensor_fault
 from launcher.models.layout import ModelLayout
 from launcher.settings.options.hardware import SPLIT_MODE
@@ -16,7 +17,14 @@ from runtime import ENGINE
 from runtime.errors import EngineError
 from runtime.host.link import EngineDied
 
-_USE_LESS_MEMORY = (
+
+class _Remedy(NamedTuple):
+    text: str
+    flags: tuple[str, ...] = ()
+
+
+_SPLIT_BY_LAYER = ("--splitmode", "layer")
+_USE_LESS_MEMORY = _Remedy(
     "Lower --contextsize or --gpulayers, close other programs, or choose a smaller model."
 )
 _TOO_NEW = (
@@ -44,14 +52,23 @@ _OUT_OF_MEMORY = re.compile(
 _REMEDIES = (
     (
         r"not within the file bounds|failed to load model from",
-        "Check the file, or download it again.",
+        _Remedy("Check the file, or download it again."),
     ),
-    (r"cache type|cache quantization|quantized V", "This model needs --quantkv f16."),
-    (r"split.mode|SPLIT_MODE", "This model needs --splitmode layer, or flash attention."),
-    (r"regex|Mismatched|Invalid .* in regular", "Correct the pattern in --overridetensors."),
+    (
+        r"cache type|cache quantization|quantized V",
+        _Remedy("This model needs --quantkv f16.", ("--quantkv", "f16")),
+    ),
+    (
+        r"split.mode|SPLIT_MODE",
+        _Remedy("This model needs --splitmode layer, or flash attention.", _SPLIT_BY_LAYER),
+    ),
+    (
+        r"regex|Mismatched|Invalid .* in regular",
+        _Remedy("Correct the pattern in --overridetensors."),
+    ),
     (
         r"^(Attribute|Import|ModuleNotFound|FileNotFound)Error|shared library",
-        "Install Pannier again.",
+        _Remedy("Install Pannier again."),
     ),
 )
 
@@ -68,12 +85,12 @@ def explain(
     death: EngineDied, loading: bool, settings: Settings, model: ModelLayout | None
 ) -> EngineError:
     if death.refusal:
-        cause, remedy = death.refusal.cause, death.refusal.remedy
+        cause, remedy = death.refusal.cause, _Remedy(death.refusal.remedy)
     else:
         reason, remedy = _reason_and_remedy(death, loading, settings, model)
         failed = f"could not load {model.path.name}" if loading and model else "stopped"
         cause = f"The engine {failed}: {reason}."
-    return EngineError(cause, remedy + keep_log(death.log))
+    return EngineError(cause, remedy.text + keep_log(death.log), remedy.flags)
 
 
 def keep_log(log: Sequence[str]) -> str:
@@ -89,18 +106,20 @@ def keep_log(log: Sequence[str]) -> str:
 
 def _reason_and_remedy(
     death: EngineDied, loading: bool, settings: Settings, model: ModelLayout | None
-) -> tuple[str, str]:
+) -> tuple[str, _Remedy]:
     if was_killed(death):
         reason = "it was killed (SIGKILL), which is also what the system does when memory runs out"
         return reason, _USE_LESS_MEMORY
     if death.status in (-signal.SIGILL, _WINDOWS_ILLEGAL_INSTRUCTION):
-        remedy = "Build the engine on this machine: start it with run.py, or install it again here."
-        return "it uses an illegal instruction, one that this CPU lacks", remedy
+        advice = "Build the engine on this machine: start it with run.py, or install it again here."
+        return "it uses an illegal instruction, one that this CPU lacks", _Remedy(advice)
     if lost := [endpoint for endpoint in worker_endpoints(settings) if not _listens(endpoint)]:
-        remedy = "Start pannier worker there again, or take it out of --rpctargets."
-        return f"the worker at {' and '.join(lost)} was lost", remedy
+        advice = "Start pannier worker there again, or take it out of --rpctargets."
+        return f"the worker at {' and '.join(lost)} was lost", _Remedy(
+            advice, flags_without_workers(settings, lost)
+        )
     if loading and model and (gone := [part for part in model.parts if not part.exists()]):
-        return f"{gone[0]} is no longer there", "Put it back, or start with another model."
+        return f"{gone[0]} is no longer there", _Remedy("Put it back, or start with another model.")
     reason = _logged_reason(death)
     if ran_out_of_memory(death):
         return f"it ran out of memory ({reason})", _USE_LESS_MEMORY
@@ -110,10 +129,14 @@ def _reason_and_remedy(
         if re.search(pattern, reason):
             return reason, remedy
     if settings[SPLIT_MODE] == "tensor":
-        return reason, "A tensor split fails with many models: use --splitmode layer."
+        return reason, _Remedy(
+            "A tensor split fails with many models: use --splitmode layer.", _SPLIT_BY_LAYER
+        )
     if loading and settings[METADATA_OVERRIDES]:
-        return reason, f"First try without --overridekv. If that is not it: {_TOO_NEW}"
-    return reason, _TOO_NEW if loading and model else _REPORT
+        return reason, _Remedy(
+            f"First try without --overridekv. If that is not it: {_TOO_NEW}", ("--overridekv", "")
+        )
+    return reason, _Remedy(_TOO_NEW if loading and model else _REPORT)
 
 
 def _logged_reason(death: EngineDied) -> str:

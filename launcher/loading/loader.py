@@ -14,6 +14,7 @@ from launcher.loading.survey import Survey, connect_engine, engine_environment, 
 from launcher.loading.trials import calibrate, settle
 from launcher.models.checks import check_vocabulary
 from launcher.models.layout import ModelLayout
+from launcher.planning.alternatives import ways_to_fit
 from launcher.planning.plan import Plan
 from launcher.planning.situation import Situation
 from launcher.settings.values import Settings
@@ -22,6 +23,7 @@ from runtime.errors import EngineError
 from runtime.host.link import EngineDied, EngineLink
 from runtime.protocol import Loaded, LoadSpec
 
+_LEAST_USEFUL_CONTEXT = 512
 _KEPT_AS_SET = (
     "What you set is never lowered: --autofit and an unset --contextsize let Pannier choose."
 )
@@ -30,6 +32,7 @@ _KEPT_AS_SET = (
 class LoadObserver(Protocol):
     def notices(self, notices: Iterable[str]) -> None: ...
     def planned(self, situation: Situation, plan: Plan) -> None: ...
+    def loaded(self, report: Loaded) -> None: ...
 
 
 def recalled(situation: Situation) -> tuple[Situation, list[str]]:
@@ -85,6 +88,7 @@ class ModelLoader:
     def loaded(self, report: Loaded) -> None:
         assert self._current
         situation, plan = self._current
+        self._observer.loaded(report)
         self._observer.notices(audit(plan, report, can_spill=sys.platform == "win32"))
         if self._learned:
             self._learned = False
@@ -94,7 +98,11 @@ class ModelLoader:
                 self._observer.notices([f"What worked cannot be saved for next time: {error}."])
 
     def explain(self, death: EngineDied, loading: bool) -> EngineError:
-        return failures.explain(death, loading, self._settings, self._model)
+        error = failures.explain(death, loading, self._settings, self._model)
+        if self._current and (failures.was_killed(death) or failures.ran_out_of_memory(death)):
+            halved = self._current[1].spec.context_tokens // 2
+            error.flags = ("--contextsize", str(halved)) if halved >= _LEAST_USEFUL_CONTEXT else ()
+        return error
 
     def step_down(self, death: EngineDied) -> bool:
         if self._current and failures.ran_out_of_memory(death) and self._steps_taken < len(STEPS):
@@ -121,6 +129,9 @@ class ModelLoader:
         )
         self._observer.planned(situation, plan)
         if plan.problem:
+            plan.problem.flags = next(
+                (tuple(x.flags.split()) for x in ways_to_fit(situation, plan)), ()
+            )
             raise plan.problem
         return situation, plan
 
@@ -134,9 +145,9 @@ class ModelLoader:
         self._steps_taken += 1
         if not smaller:
             error = self.explain(death, loading=True)
-            raise EngineError(
-                error.cause, f"{_KEPT_AS_SET} {error.remedy}" if failed.by_hand else error.remedy
-            )
+            if failed.by_hand:
+                raise EngineError(error.cause, f"{_KEPT_AS_SET} {error.remedy}", ("--autofit",))
+            raise error
         self._learned |= smaller.situation.ceilings != situation.ceilings
         self._observer.notices([smaller.notice, *memory_users(found)])
         self._observer.planned(smaller.situation, smaller.plan)

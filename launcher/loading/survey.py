@@ -2,7 +2,7 @@
 
 import os
 import socket
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from functools import cache
 
@@ -26,6 +26,7 @@ from runtime.protocol import Device
 # It includes starting the engine, and waking every GPU.
 LISTING_DEADLINE_S = 60
 WORKER_DEADLINE_S = 5
+_NO_WORKERS = ("--rpcmode", "disabled")
 _NO_GPUS = {"CUDA_VISIBLE_DEVICES": "-1", "HIP_VISIBLE_DEVICES": "-1", "GGML_DISABLE_VULKAN": "1"}
 
 
@@ -47,13 +48,20 @@ def worker_endpoints(settings: Settings) -> tuple[str, ...]:
         return ()
     if not settings[workers.TARGETS]:
         raise UsageError(
-            "rpcmode is connect, but no worker is named.", "Add --rpctargets HOST:PORT."
+            "rpcmode is connect, but no worker is named.",
+            "Add --rpctargets HOST:PORT.",
+            _NO_WORKERS,
         )
     # Under a second name, a worker would wait for ever for its first client: us.
     by_address: dict[str, str] = {}
     for endpoint in parse_endpoints(settings[workers.TARGETS]):
         by_address.setdefault(_resolved(endpoint), endpoint)
     return tuple(by_address.values())
+
+
+def flags_without_workers(settings: Settings, lost: Collection[str]) -> tuple[str, ...]:
+    others = [endpoint for endpoint in worker_endpoints(settings) if endpoint not in lost]
+    return ("--rpctargets", ",".join(others)) if others else _NO_WORKERS
 
 
 @cache
@@ -76,11 +84,13 @@ def connect_engine(engine: EngineLink, settings: Settings) -> tuple[Device, ...]
             raise EngineError(
                 f"The worker at {endpoint} did not answer within {WORKER_DEADLINE_S} seconds.",
                 "A worker serves one client at a time: stop the other one, or check the address.",
+                flags_without_workers(settings, [endpoint]),
             ) from None
         if not connected:
             raise EngineError(
                 f"The worker at {endpoint} cannot be reached, or runs another engine version.",
                 "Start pannier worker there, or take it out of --rpctargets.",
+                flags_without_workers(settings, [endpoint]),
             )
     return _list_gpus(engine) if endpoints else devices
 
@@ -106,4 +116,5 @@ def _list_gpus(engine: EngineLink) -> tuple[Device, ...]:
         raise EngineError(
             f"A GPU driver did not answer within {LISTING_DEADLINE_S} seconds.",
             "Restart the machine, or run with --usecpu.",
+            ("--usecpu",),
         ) from None

@@ -1,14 +1,17 @@
 """What other settings would gain over a plan."""
 
+from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from launcher.planning.plan import Plan, make_plan, without_placement
 from launcher.planning.situation import LEAST_AUTOMATIC_CONTEXT, Situation
+from launcher.settings.option import Option
 from launcher.settings.options import hardware, text
 from launcher.units import MIB, size_text
 
 _QUANTISED_BLOCK_VALUES = 32
+_CONTEXT_STEP = 1024
 _WORTH_MENTIONING_BYTES = 64 * MIB
 
 
@@ -49,6 +52,23 @@ def alternatives(situation: Situation, plan: Plan) -> Iterator[Alternative]:
         other = make_plan(replace(situation, settings=changed))
         if not other.problem and (gain := _gain(plan, other)):
             yield Alternative(change, flags, gain, other)
+
+
+def ways_to_fit(situation: Situation, plan: Plan) -> Iterator[Alternative]:
+    """For a plan that does not fit: single changes with which it would, the mildest first."""
+    settings = situation.settings
+
+    def tried(option: Option[object], value: object) -> Plan:
+        return make_plan(replace(situation, settings=settings.with_value(option, value)))
+
+    if plan.by_hand and not (other := tried(hardware.AUTOFIT, True)).problem:
+        yield Alternative("automatic placement", "--autofit", "fits", other)
+    contexts = range(_CONTEXT_STEP, plan.spec.context_tokens, _CONTEXT_STEP)
+    fitting = bisect_left(contexts, True, key=lambda x: bool(tried(text.CONTEXT, x).problem))
+    if fitting and not (other := tried(text.CONTEXT, context := contexts[fitting - 1])).problem:
+        yield Alternative(f"context {context}", f"--contextsize {context}", "fits", other)
+    if not (other := tried(hardware.MMAP, True)).problem:
+        yield Alternative("reading from disk", "--usemmap", "fits, but slowly", other)
 
 
 def _gain(plan: Plan, other: Plan) -> str:

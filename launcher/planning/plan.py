@@ -22,7 +22,7 @@ from runtime.protocol import CPU, LoadSpec, MemoryUse
 
 # A context that nobody asked for should not take the last of the RAM.
 _RAM_SHARE_FOR_GROWTH = 0.8
-_PLACING_OPTIONS = (
+PLACING_OPTIONS = (
     hardware.GPU_LAYERS,
     hardware.TENSOR_SPLIT,
     hardware.TENSOR_OVERRIDES,
@@ -51,7 +51,7 @@ def make_plan(situation: Situation) -> Plan:
 
 
 def without_placement(settings: Settings) -> Settings:
-    return settings.without(*_PLACING_OPTIONS)
+    return settings.without(*PLACING_OPTIONS)
 
 
 class _Planner:
@@ -101,7 +101,7 @@ class _Planner:
             # A repacked weight is a copy, which the system cannot drop and read again.
             spec = replace(spec, repack=False)
             devices = self._devices(placement, spec)
-        by_hand = any(self._settings[option] != option.default for option in _PLACING_OPTIONS)
+        by_hand = any(self._settings[option] != option.default for option in PLACING_OPTIONS)
         read = self._ledger.bytes_read_per_token(placement)
         return Plan(
             spec=spec,

@@ -19,7 +19,7 @@ SEE_HELP = "See pannier --help."
 # Word processors and chat programs turn "--" into one of the other two.
 _DASHES = "-\N{EN DASH}\N{EM DASH}"
 _MODEL_FILE = re.compile(r"^https?://|\.gguf$", re.IGNORECASE)
-_EXCLUSIVE_KEYS = (
+EXCLUSIVE_KEYS = (
     ("usecuda", "usevulkan", "usecpu", "useclblast"),
     ("usecuda", "usevulkan", "noblas", "useclblast"),
     ("model_param", "starter"),
@@ -65,7 +65,7 @@ def parse_command_line(arguments: Sequence[str]) -> dict[str, object]:
     namespace, positionals = _parser().parse_known_args(remaining)
     given |= vars(namespace)
     _add_positionals(given, [*_stray_model_words(given), *positionals])
-    for keys in _EXCLUSIVE_KEYS:
+    for keys in EXCLUSIVE_KEYS:
         clash = [given[key].flag for key in keys if key in given and given[key].raw is not False]
         if len(clash) > 1:
             raise UsageError(f"{clash[0]} and {clash[1]} cannot go together.", "Give one of them.")
@@ -82,13 +82,13 @@ def _stray_model_words(given: dict[str, _Given]) -> list[str]:
     if not (model := given.get("model_param")):
         return []
     first, *others = cast(list[str], model.raw)
-    if _is_config(first):
+    if is_config(first):
         del given["model_param"]
         return [first, *others]
     return [word for word in others if not (_MODEL_FILE.search(first) and _MODEL_FILE.search(word))]
 
 
-def _is_config(word: str) -> bool:
+def is_config(word: str) -> bool:
     return word.lower().partition("?")[0].endswith(CONFIG_SUFFIXES)
 
 
@@ -97,7 +97,7 @@ def _add_positionals(given: dict[str, _Given], words: list[str]) -> None:
         raise _unknown_flag(unknown[0])
     for index, word in enumerate(word for word in words if word != "--"):
         names_model = any(key in given for key in ("model_param", "config", "starter"))
-        if _is_config(word):
+        if is_config(word):
             key, name = "config", "The config"
         elif word.isdecimal() and (index or names_model):
             key, name = "port", "The port"

@@ -1,5 +1,6 @@
 """Reads a `.kcpps` file into raw keys and values, and says what is wrong with a broken one."""
 
+import hashlib
 import json
 import re
 from collections import Counter
@@ -22,6 +23,8 @@ class ConfigFile:
     # Which keys nobody chose, if Pannier wrote the file.
     automatic: frozenset[str] | None
     repeated_keys: tuple[str, ...]
+    # Of its bytes.
+    digest: str
 
 
 def read_config_file(path: Path) -> ConfigFile:
@@ -37,7 +40,8 @@ def read_config_file(path: Path) -> ConfigFile:
         cause = f"{path} is larger than the {MAX_FILE_BYTES >> 20} MiB that a config may be."
         raise UsageError(cause, "Check that it is the right file.")
     raw, repeated_keys = _parse(path, data)
-    return ConfigFile(path, raw, _automatic_keys(path, raw.pop(OWN_KEY, None)), repeated_keys)
+    automatic = _automatic_keys(path, raw.pop(OWN_KEY, None))
+    return ConfigFile(path, raw, automatic, repeated_keys, hashlib.sha256(data).hexdigest())
 
 
 def _parse(path: Path, data: bytes) -> tuple[dict[str, object], tuple[str, ...]]:

@@ -6,10 +6,9 @@ from collections.abc import Iterator
 
 from launcher.settings.config_file import ConfigFile
 from launcher.settings.near_misses import nearest
-from launcher.settings.option import flags_of
+from launcher.settings.option import Option, flags_of
 from launcher.settings.options import ALL_OPTIONS, BY_KEY
 from launcher.settings.options.hardware import CPU_ONLY, GPU_LAYERS, NO_FLASH_ATTENTION
-from launcher.settings.options.run import SKIP_LAUNCHER
 from launcher.settings.options.server import ALLOWED_HOSTS, HOST, ON_READY, PASSWORD, QUEUE
 from launcher.settings.options.text import FULL_WINDOW_CACHE, LORA
 from launcher.settings.options.workers import RPC_MODE, TARGETS
@@ -81,10 +80,13 @@ def settings_notices(settings: Settings) -> Iterator[str]:
 def left_out_features(settings: Settings) -> str:
     keys: dict[str, list[str]] = {}
     for option in ALL_OPTIONS:
-        asks = option.feature and str(settings[option]).lower() != str(option.default).lower()
-        if asks and not (option.key == "showgui" and settings[SKIP_LAUNCHER]):
+        if option.feature and differs_from_default(settings, option):
             keys.setdefault(option.feature, []).append(option.key)
     return "; ".join(f"{feature} ({', '.join(keys)})" for feature, keys in keys.items())
+
+
+def differs_from_default(settings: Settings, option: Option[object]) -> bool:
+    return str(settings[option]).lower() != str(option.default).lower()
 
 
 def _typos(settings: Settings) -> Iterator[str]:

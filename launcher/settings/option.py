@@ -84,6 +84,12 @@ class Option(Generic[T_co]):
     stored: bool = True
     # Whether --KEY is a flag.
     key_is_flag: bool = True
+    # Its name in the window. Every stored option that takes effect has one.
+    label: str = ""
+    # What an empty field in the window means, where the default would not say it.
+    when_unset: str = ""
+    # It acts only on the command line: the window always serves.
+    terminal_only: bool = False
 
     @property
     def flags(self) -> tuple[str, ...]:

@@ -2,11 +2,11 @@
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path, PureWindowsPath
 from urllib.parse import unquote
 
-from launcher.settings.options.run import DOWNLOAD_FOLDER
+from launcher.settings.options.run import DOWNLOAD_FOLDER, IGNORE_MISSING
 from launcher.settings.values import Settings
 from runtime.errors import UsageError
 
@@ -36,6 +36,18 @@ def find_setting(settings: Settings, typed: str, what: str) -> Path:
         downloads = as_path(settings[DOWNLOAD_FOLDER])
         folders = [*(folder / downloads for folder in folders), *folders]
     return find_file(typed, what, folders)
+
+
+def find_optional(
+    settings: Settings, typed: str, what: str, notify: Callable[[list[str]], None]
+) -> Path | None:
+    try:
+        return find_setting(settings, typed, what) if typed else None
+    except MissingFile as missing:
+        if not settings[IGNORE_MISSING]:
+            raise MissingFile(missing.cause, missing.remedy, (f"--{what}", "")) from None
+        notify([f"{missing.cause} It is skipped."])
+        return None
 
 
 def find_file(typed: str, what: str, folders: Sequence[Path], regular: bool = True) -> Path:

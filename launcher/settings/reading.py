@@ -7,6 +7,7 @@ from typing import Any
 from launcher.settings.kinds import Kind
 from launcher.settings.option import Option, Risk, Wins
 from launcher.settings.options import ALL_OPTIONS
+from launcher.texts import shortened
 from runtime.errors import UsageError
 
 _SHOWN_CHARACTERS = 60
@@ -69,5 +70,4 @@ class _OptionReader:
 
 
 def _shown(raw: object) -> str:
-    text = json.dumps(raw, ensure_ascii=False)
-    return text if len(text) <= _SHOWN_CHARACTERS else f"{text[:_SHOWN_CHARACTERS]}..."
+    return shortened(json.dumps(raw, ensure_ascii=False), _SHOWN_CHARACTERS)

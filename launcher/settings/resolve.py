@@ -44,6 +44,16 @@ def resolve(
     for option in ALL_OPTIONS:
         if option.key not in chosen and (secret := environment.get(option.environment)):
             chosen[option.key] = Chosen(secret, Source.ENVIRONMENT)
+    settings = with_flags(Settings(chosen, kept, file.path if file else None), flags)
+    return replace(settings, notices=notices_of(file, settings))
+
+
+def notices_of(file: ConfigFile | None, settings: Settings) -> tuple[str, ...]:
+    return (*(file_notices(file, settings) if file else ()), *settings_notices(settings))
+
+
+def with_flags(settings: Settings, flags: Mapping[str, object]) -> Settings:
+    chosen, kept = dict(settings.chosen), dict(settings.kept)
     if any(flags.get(key, Unset) not in (Unset, False) for key in _BACKEND_KEYS):
         chosen = {key: each for key, each in chosen.items() if key not in _BACKEND_KEYS}
     for key, value in flags.items():
@@ -54,9 +64,7 @@ def resolve(
             chosen[key] = Chosen(value, Source.FLAG)
     if isinstance(flags.get(TARGETS.key), str) and RPC_MODE.key not in flags:
         chosen[RPC_MODE.key] = Chosen("connect", Source.FLAG)
-    settings = _without_overruled_cuda_words(Settings(chosen, kept, file.path if file else None))
-    notices = [*(file_notices(file, settings) if file else ()), *settings_notices(settings)]
-    return replace(settings, notices=tuple(notices))
+    return _without_overruled_cuda_words(replace(settings, chosen=chosen, kept=kept))
 
 
 def _from_file(file: ConfigFile) -> tuple[dict[str, Chosen], dict[str, object]]:

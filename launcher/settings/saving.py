@@ -28,13 +28,13 @@ _NEVER_PATHS = ("prompt", "gendefaults", "jinja_kwargs", "overridekv")
 
 
 def save_config(settings: Settings, typed: str) -> Path:
-    path = _with_suffix(typed, ".kcpps")
+    path = with_suffix(typed, ".kcpps")
     _write(path, to_document(settings))
     return path
 
 
 def save_template(settings: Settings, typed: str) -> Path:
-    path = _with_suffix(typed, ".kcppt")
+    path = with_suffix(typed, ".kcppt")
     if path.suffix.lower() == ".kcpps" and os.path.exists(path):  # noqa: PTH110
         cause = f"A template would replace the config {path}, and lose what it leaves out."
         raise UsageError(cause, "Give --exporttemplate a name that ends in .kcppt.")
@@ -89,7 +89,7 @@ def _portable(value: Any, unknown: bool = False) -> Any:
     return value
 
 
-def _with_suffix(typed: str, suffix: str) -> Path:
+def with_suffix(typed: str, suffix: str) -> Path:
     """The suffix also keeps a slip of the hand from overwriting a model."""
     if typed.endswith(("/", os.sep)):
         raise UsageError(f"{typed} names a folder.", f"Add a file name, such as {typed}my{suffix}.")

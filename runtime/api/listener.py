@@ -68,11 +68,17 @@ def _explain(error: OSError | UnicodeError, host: str, port: int, flag: str) -> 
         return UsageError(
             f"Port {port} is already in use, perhaps by another Pannier or KoboldCpp.",
             f"Stop that program, or choose another port, such as {flag}port {port % 65535 + 1}.",
+            (f"{flag}port", str(port % 65535 + 1)),
         )
     if code == errno.EACCES:
-        return UsageError(f"You may not open port {port}.", f"Choose a {flag}port above 1023.")
+        return UsageError(
+            f"You may not open port {port}.",
+            f"Choose a {flag}port above 1023.",
+            (f"{flag}port", ""),
+        )
     return UsageError(
         f"Cannot listen on the host {host!r}, which is not an address of this machine ({error}).",
         f"Use {flag}host 127.0.0.1 for this machine alone, or 0.0.0.0 for every network. "
         f"The port goes in {flag}port.",
+        (f"{flag}host", "127.0.0.1"),
     )

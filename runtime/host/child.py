@@ -24,6 +24,11 @@ _CHILD_ENVIRONMENT = {
 }
 
 
+def module_command(module: str) -> list[str]:
+    # -P: a folder named "runtime" in the working directory must not be imported.
+    return [sys.executable, "-P", "-m", module]
+
+
 class ChildProcess:
     def __init__(
         self,
@@ -40,8 +45,7 @@ class ChildProcess:
         else:
             group, flags = 0, 0
         self._process = subprocess.Popen(
-            # -P: a folder named "runtime" in the working directory must not be imported.
-            [sys.executable, "-P", "-m", module],
+            module_command(module),
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,

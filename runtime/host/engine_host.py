@@ -113,6 +113,10 @@ class EngineHost:
         self._end_with(EngineError("Pannier is shutting down.", "Start it again."))
 
     @property
+    def open_requests(self) -> int:
+        return len(self._requests)
+
+    @property
     def silent_s(self) -> float:
         """For how long the engine has sent nothing although it has work."""
         return time.monotonic() - self._heard_at if self._requests or not self.ready else 0.0
@@ -207,7 +211,7 @@ class EngineHost:
             self._restarts = 0
         if self._restarts == MAX_RESTARTS:
             cause = f"Gave up after {MAX_RESTARTS} restarts in a row. {error.cause}"
-            raise EngineError(cause, error.remedy)
+            raise EngineError(cause, error.remedy, error.flags)
         self._restarts += 1
         with self._lock:
             started = [key for key, entry in self._requests.items() if entry.received]

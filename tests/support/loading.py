@@ -30,6 +30,9 @@ class _Watcher:
     def planned(self, situation, plan):
         self.plan = plan
 
+    def loaded(self, report):
+        pass
+
 
 def load(model, line, lora=None):
     """The plan, and the engine's report of what it took."""

@@ -25,6 +25,8 @@ PROMPT = Option(
     kind=Text(),
     default="",
     group=Group.RUN,
+    label="Prompt",
+    terminal_only=True,
     help="Print one continuation of this text, and exit.",
     aliases=("-p",),
 )
@@ -33,6 +35,8 @@ TERMINAL_CHAT = Option(
     kind=Switch(),
     default=False,
     group=Group.RUN,
+    label="Terminal chat",
+    terminal_only=True,
     help="Chat in the terminal. --prompt becomes the system message.",
 )
 BENCHMARK: Option[str | None] = Option(
@@ -40,6 +44,8 @@ BENCHMARK: Option[str | None] = Option(
     kind=PathText("CSV", bare="stdout"),
     default=None,
     group=Group.RUN,
+    label="Benchmark file",
+    terminal_only=True,
     help="Measure speed with a full context, and exit. A file name gets a row appended.",
     risk=Risk.WRITES_FILE,
     machine_specific=True,
@@ -67,6 +73,7 @@ DOWNLOAD_FOLDER = Option(
     kind=PathText("FOLDER"),
     default="",
     group=Group.RUN,
+    label="Download folder",
     help="Where to look for an already downloaded file that a setting names by URL.",
     machine_specific=True,
 )
@@ -75,14 +82,26 @@ IGNORE_MISSING = Option(
     kind=Switch(),
     default=False,
     group=Group.RUN,
+    label="Skip missing files",
     help="Go on without a config, LoRA or chat template that is not found.",
+)
+SHOW_WINDOW = Option(
+    key="showgui",
+    kind=Switch(),
+    default=False,
+    group=Group.RUN,
+    label="Open in the window",
+    terminal_only=True,
+    help="Open the window with these settings filled in, and wait for Launch.",
 )
 SKIP_LAUNCHER = Option(
     key="skiplauncher",
     kind=Switch(),
     default=False,
     group=Group.RUN,
-    help="Never ask for the window, even if the config does.",
+    label="Never open the window",
+    terminal_only=True,
+    help="Never open the window or touch a display, even if the config asks.",
 )
 ANALYZE = Option(
     key="analyze",

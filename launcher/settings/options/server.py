@@ -10,6 +10,7 @@ PORT = Option(
     kind=Integer(0, 65535),
     default=_DEFAULT_PORT,
     group=Group.SERVER,
+    label="Port",
     help="The port to listen on. 0 takes any free one.",
     old_keys=(
         OldKey(
@@ -25,6 +26,7 @@ HOST = Option(
     kind=Text("ADDRESS"),
     default="127.0.0.1",
     group=Group.SERVER,
+    label="Host",
     help="The address to listen on. 0.0.0.0 opens the server to your network.",
     risk=Risk.NETWORK,
     machine_specific=True,
@@ -34,6 +36,7 @@ PASSWORD: Option[str | None] = Option(
     kind=Text(),
     default=None,
     group=Group.SERVER,
+    label="Password",
     help="The key that clients must send. KCPP_PASSWORD keeps it out of the process list.",
     risk=Risk.SECRET,
     environment="KCPP_PASSWORD",
@@ -43,6 +46,7 @@ CERTIFICATE: Option[tuple[str, ...] | None] = Option(
     kind=ListOf(PathText(), least=2, most=2, split_text=False),
     default=None,
     group=Group.SERVER,
+    label="TLS certificate and key",
     help="Serve HTTPS with this PEM certificate and key.",
     machine_specific=True,
 )
@@ -51,6 +55,7 @@ ALLOWED_HOSTS = Option(
     kind=ListOf(Text("NAME")),
     default=(),
     group=Group.SERVER,
+    label="Allowed sites",
     help="Admit a web site's pages, or a reverse proxy's host name. * admits all.",
     risk=Risk.NETWORK,
     machine_specific=True,
@@ -61,6 +66,7 @@ SEQUENCES = Option(
     default=4,
     koboldcpp_default=1,
     group=Group.SERVER,
+    label="Parallel requests",
     help="How many requests run at once. They share one context.",
     aliases=("--continuous-batching", "--contbatch"),
 )
@@ -69,6 +75,8 @@ QUEUE = Option(
     kind=Integer(0, bare=10, when_true=1),
     default=10,
     group=Group.SERVER,
+    label="Waiting requests",
+    when_unset="256 may wait",
     help="How many more requests may wait: 0 none, 1 ten, otherwise N-1. Unless set, 256.",
 )
 MAX_REQUEST = Option(
@@ -76,6 +84,7 @@ MAX_REQUEST = Option(
     kind=Integer(1),
     default=32,
     group=Group.SERVER,
+    label="Largest request (MB)",
     help="The largest request body, in MB.",
 )
 OPEN_BROWSER = Option(
@@ -83,6 +92,7 @@ OPEN_BROWSER = Option(
     kind=Switch(),
     default=False,
     group=Group.SERVER,
+    label="Open the browser",
     help="Open the server's address in the browser when ready.",
     risk=Risk.RUNS_PROGRAM,
 )
@@ -91,6 +101,7 @@ ON_READY = Option(
     kind=Text("COMMAND"),
     default="",
     group=Group.SERVER,
+    label="Command when ready",
     help="Run this shell command when ready. Never taken from a config.",
     risk=Risk.RUNS_PROGRAM,
     machine_specific=True,
@@ -100,6 +111,7 @@ QUIET = Option(
     kind=Switch(),
     default=False,
     group=Group.SERVER,
+    label="Quiet log",
     help="Keep prompts and replies out of the log.",
 )
 DEBUG = Option(
@@ -107,6 +119,7 @@ DEBUG = Option(
     kind=Integer(-1, bare=1, when_true=1),
     default=0,
     group=Group.SERVER,
+    label="Log detail",
     help="-1 logs nothing about requests; 1 adds whole prompts and the engine's log.",
     machine_specific=True,
 )

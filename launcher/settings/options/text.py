@@ -9,6 +9,7 @@ MODEL = Option(
     kind=FirstPath(),
     default="",
     group=Group.MODEL,
+    label="Model",
     help="The GGUF file to run.",
     key_is_flag=False,
     aliases=("--model", "-m"),
@@ -19,6 +20,8 @@ CONTEXT = Option(
     kind=Integer(256, 2**21),
     default=8192,
     group=Group.MODEL,
+    label="Context size",
+    when_unset="automatic",
     help="How many tokens the model keeps in view. Unless set, as many as fit, up to 32768.",
     aliases=("--ctx-size", "-c"),
 )
@@ -27,6 +30,7 @@ NO_PREFIX_REUSE = Option(
     kind=Switch(),
     default=False,
     group=Group.MODEL,
+    label="No prompt reuse",
     help="Read every prompt from its start, and reuse nothing.",
 )
 FULL_WINDOW_CACHE = Option(
@@ -34,6 +38,7 @@ FULL_WINDOW_CACHE = Option(
     kind=Switch(),
     default=False,
     group=Group.MODEL,
+    label="Full-size window cache",
     help="Give sliding-window models a full-size cache. --useswa is the opposite.",
     aliases=("--swa-full",),
     old_keys=(OldKey("useswa", convert=lambda compact: not compact),),
@@ -43,6 +48,8 @@ ROPE = Option(
     kind=RopeNumbers(),
     default=(0.0, 10000.0),
     group=Group.MODEL,
+    label="RoPE scale and base",
+    when_unset="automatic",
     help="RoPE frequency scale, then base. Scale 0 is automatic.",
 )
 TRAINED_CONTEXT = Option(
@@ -50,6 +57,8 @@ TRAINED_CONTEXT = Option(
     kind=Integer(256, special=0),
     default=0,
     group=Group.MODEL,
+    label="Trained context",
+    when_unset="the model's",
     help="Scale RoPE as if the model had been trained on this context.",
 )
 LORA: Option[tuple[str, ...] | None] = Option(
@@ -57,6 +66,7 @@ LORA: Option[tuple[str, ...] | None] = Option(
     kind=ListOf(PathText(), split_text=False),
     default=None,
     group=Group.MODEL,
+    label="LoRA adapter",
     help="A GGUF LoRA adapter. Only the first file is applied.",
 )
 LORA_STRENGTH = Option(
@@ -64,6 +74,7 @@ LORA_STRENGTH = Option(
     kind=Number(),
     default=1.0,
     group=Group.MODEL,
+    label="LoRA strength",
     help="The adapter's strength.",
 )
 ACTIVE_EXPERTS = Option(
@@ -71,6 +82,8 @@ ACTIVE_EXPERTS = Option(
     kind=Integer(-1),
     default=-1,
     group=Group.MODEL,
+    label="Active experts",
+    when_unset="the model's",
     help="How many experts work on each token. -1 keeps the model's number.",
 )
 NO_BOS = Option(
@@ -78,6 +91,7 @@ NO_BOS = Option(
     kind=Switch(),
     default=False,
     group=Group.MODEL,
+    label="No BOS token",
     help="Do not put the BOS token before prompts.",
 )
 METADATA_OVERRIDES = Option(
@@ -85,6 +99,7 @@ METADATA_OVERRIDES = Option(
     kind=MetadataOverrides("NAME=TYPE:VALUE"),
     default="",
     group=Group.MODEL,
+    label="Metadata overrides",
     help="Replace values of the model's metadata, separated by commas.",
     aliases=("--override-kv",),
 )
@@ -119,6 +134,8 @@ DEFAULT_REPLY = Option(
     kind=Integer(1),
     default=1024,
     group=Group.CHAT,
+    label="Default reply length",
+    when_unset="automatic",
     help="Reply length when a request gives none, at most half the context.",
 )
 REPLY_LIMIT = Option(
@@ -126,6 +143,8 @@ REPLY_LIMIT = Option(
     kind=Integer(),
     default=0,
     group=Group.CHAT,
+    label="Longest reply",
+    when_unset="no limit",
     help="Above 0, the longest reply. Also the length for --prompt and --benchmark (else 100).",
     aliases=("--promptlimit",),
 )
@@ -135,6 +154,7 @@ REQUEST_DEFAULTS = Option(
     default={},
     koboldcpp_default="",
     group=Group.CHAT,
+    label="Request defaults",
     help="Request fields to use where a request has none.",
     old_keys=(OldKey("sdgendefaults"),),
 )
@@ -143,6 +163,7 @@ OVERWRITE_REQUESTS = Option(
     kind=Switch(),
     default=False,
     group=Group.CHAT,
+    label="Force request defaults",
     help="Let --gendefaults beat the request's own fields.",
 )
 CHAT_TEMPLATE = Option(
@@ -150,6 +171,8 @@ CHAT_TEMPLATE = Option(
     kind=PathText(),
     default="",
     group=Group.CHAT,
+    label="Chat template",
+    when_unset="the model's",
     help="A Jinja chat template to use in place of the model's.",
     aliases=("--chat-template-file",),
 )
@@ -159,6 +182,7 @@ TEMPLATE_VARIABLES = Option(
     default={},
     koboldcpp_default="",
     group=Group.CHAT,
+    label="Template variables",
     help="Extra variables for the chat template.",
     aliases=("--jinja-kwargs", "--jinjakwargs", "--chat-template-kwargs"),
 )
@@ -167,6 +191,7 @@ THINKING = Option(
     kind=Choice(("default", "true", "false"), {"1": "true", "0": "false"}),
     default="default",
     group=Group.CHAT,
+    label="Thinking",
     help="Set the template's enable_thinking.",
 )
 JINJA = Option(

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import pytest
 
-from launcher.cli.plan_view import as_flags
 from launcher.planning.alternatives import alternatives
 from launcher.planning.plan import make_plan
+from launcher.planning.plan_view import as_flags
 from launcher.planning.split import counts_by_shares
 from launcher.units import GIB, MIB
 from tests.support.logged_models import write_logged_model

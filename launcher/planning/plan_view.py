@@ -7,7 +7,7 @@ from launcher.planning.alternatives import Alternative
 from launcher.planning.overrides import as_text
 from launcher.planning.plan import Plan
 from launcher.planning.verdict import ASSUMED_RAM, DevicePlan
-from launcher.units import size_text
+from launcher.units import size_text, speed_text
 from runtime.protocol import CPU
 
 _BAR_WIDTH = 40
@@ -83,7 +83,7 @@ def as_json(plan: Plan) -> dict[str, object]:
 
 
 def _speed(plan: Plan) -> str:
-    return f"an estimated {plan.tokens_per_s:.{1 if plan.tokens_per_s < 10 else 0}f} tokens/s"
+    return f"an estimated {speed_text(plan.tokens_per_s)}"
 
 
 def _bar(device: DevicePlan) -> str:

@@ -1,0 +1,28 @@
+"""Turns whatever ends a command into a message and an exit code."""
+
+import os
+import sys
+from collections.abc import Callable
+
+from launcher.cli.terminal import show_error
+from runtime.errors import PannierError, UsageError
+
+_INTERRUPTED = 130
+_PIPE_CLOSED = 141
+
+
+def explained(work: Callable[[], int]) -> int:
+    try:
+        return work()
+    except PannierError as error:
+        show_error(error)
+        return error.exit_code
+    except KeyboardInterrupt:
+        return _INTERRUPTED
+    except OSError as error:
+        # Or Python would complain again as it flushes stdout on its way out.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        if isinstance(error, BrokenPipeError):
+            return _PIPE_CLOSED
+        show_error(UsageError(f"The system refused: {error}.", "Check free space and permissions."))
+        return UsageError.exit_code

@@ -1,0 +1,80 @@
+"""What the window's child tells it, one JSON object a line. Both ends are the same program."""
+
+import json
+from dataclasses import asdict, dataclass
+from typing import get_args
+
+
+@dataclass(frozen=True)
+class Stage:
+    text: str
+    # Negative while there is no telling.
+    fraction: float = -1.0
+
+
+@dataclass(frozen=True)
+class Notice:
+    text: str
+
+
+@dataclass(frozen=True)
+class ClientText:
+    """A log line with a prompt or a reply in it."""
+
+    line: str
+
+
+@dataclass(frozen=True)
+class EngineLine:
+    line: str
+
+
+@dataclass(frozen=True)
+class Memory:
+    """Of a model that has loaded. The lists have one item for each device in use."""
+
+    titles: list[str]
+    planned_bytes: list[int]
+    used_bytes: list[int]
+    context_tokens: int
+    predicted_tokens_per_s: float
+
+
+@dataclass(frozen=True)
+class Ready:
+    url: str
+    line: str
+
+
+@dataclass(frozen=True)
+class Busy:
+    open_requests: int
+
+
+@dataclass(frozen=True)
+class Replied:
+    context_tokens: int
+    tokens_per_s: float
+
+
+@dataclass(frozen=True)
+class Failure:
+    cause: str
+    remedy: str
+    flags: list[str]
+    # The server lives on, and starts another engine.
+    recovering: bool = False
+
+
+Event = Stage | Notice | ClientText | EngineLine | Memory | Ready | Busy | Replied | Failure
+_BY_NAME = {kind.__name__: kind for kind in get_args(Event)}
+
+
+def encode(event: Event) -> bytes:
+    return json.dumps({"event": type(event).__name__, **asdict(event)}).encode() + b"\n"
+
+
+def decode(line: bytes) -> Event:
+    fields = json.loads(line)
+    event: Event = _BY_NAME[fields.pop("event")](**fields)
+    return event

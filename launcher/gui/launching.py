@@ -1,0 +1,143 @@
+"""What stands between the Launch button and a running server."""
+
+from collections.abc import Callable, Sequence
+
+from PySide6.QtCore import QObject, Signal
+from PySide6.QtWidgets import QWidget
+
+from launcher.gui import dialogs
+from launcher.gui.state.document import Document
+from launcher.gui.state.live_plan import LivePlan
+from launcher.gui.state.server_process import ServerProcess
+from launcher.loading.imagined import THIS_MACHINE
+from launcher.models.starter import starter_path
+from launcher.settings.options.text import MODEL
+from launcher.settings.options.workers import RPC_MODE, TARGETS
+from launcher.settings.risks import Reach
+from launcher.settings.values import Settings
+from launcher.texts import printable
+
+
+class Launching(QObject):
+    launched = Signal()
+
+    def __init__(
+        self,
+        window: QWidget,
+        document: Document,
+        live_plan: LivePlan,
+        server: ServerProcess,
+        form_is_valid: Callable[[], bool],
+    ) -> None:
+        super().__init__(window)
+        self._window = window
+        self._document = document
+        self._live_plan = live_plan
+        self._server = server
+        self._form_is_valid = form_is_valid
+        self._next: Settings | None = None
+        server.phase_changed.connect(self._after_stop)
+
+    @property
+    def obstacle(self) -> str:
+        """Why a launch is known to fail, if it is."""
+        document, outlook = self._document, self._live_plan.outlook
+        if not document.settings[MODEL]:
+            return "Choose a model to begin."
+        if document.imagined != THIS_MACHINE:
+            return "This plan is for another machine. Save it as a config, or go back to this one."
+        if outlook.model and outlook.model.lack:
+            return "This model can be planned, but not run."
+        if outlook.pending and (outlook.stale or not outlook.forecast) and not self._is_short:
+            return ""
+        if outlook.error:
+            return "It cannot run yet: the Model tab says why."
+        awaits_workers = any(x.option is TARGETS and x.happens for x in document.unreviewed)
+        return "It does not fit yet." if self._is_short and not awaits_workers else ""
+
+    def launch(self) -> None:
+        """Restarts a server that is running."""
+        if self._form_is_valid() and not self.obstacle:
+            self._after_review(self._launch_reviewed)
+
+    def launch_with(self, flags: Sequence[str]) -> None:
+        self._document.apply_flags(flags)
+        self.launch_unchecked()
+
+    def launch_starter(self) -> None:
+        self._document.imagine(THIS_MACHINE)
+        self._document.set(MODEL, str(starter_path()))
+        self.launch_unchecked()
+
+    def launch_unchecked(self) -> None:
+        """For settings that have only just changed, so that the outlook is not yet theirs."""
+        if self._form_is_valid():
+            self._after_review(self._launch_reviewed)
+
+    def review(self) -> None:
+        self._after_review(lambda: None, "Allow")
+
+    def relaunch(self, settings: Settings) -> None:
+        if self._server.active:
+            self._next = settings
+            self._server.stop()
+            return
+        self._server.prepare(settings)
+        self.launched.emit()
+        self._live_plan.release_devices(self._server.start)
+
+    def stop(self) -> None:
+        self._next = None
+        self._server.stop()
+
+    @property
+    def _is_short(self) -> bool:
+        forecast = self._live_plan.outlook.forecast
+        return bool(forecast and forecast.plan.problem)
+
+    def _launch_reviewed(self) -> None:
+        self._document.keep()
+        self.relaunch(self._document.settings)
+
+    def _after_stop(self) -> None:
+        if not self._server.active:
+            settings, self._next = self._next, None
+            if settings:
+                self.relaunch(settings)
+            else:
+                self._live_plan.reclaim_devices()
+
+    def _after_review(self, then: Callable[[], object], verb: str = "Launch") -> None:
+        document = self._document
+        if not (reaches := document.unreviewed):
+            then()
+            return
+        happening = [reach for reach in reaches if reach.happens]
+
+        def allow() -> None:
+            document.mark_reviewed(trust_file=True)
+            then()
+
+        def refuse() -> None:
+            options = [reach.option for reach in happening]
+            document.unset(*options, *([RPC_MODE] if TARGETS in options else []))
+            document.mark_reviewed(trust_file=False)
+            then()
+
+        without = "Launch &without these" if verb == "Launch" else "&Remove these"
+        answers = {**({without: refuse} if happening else {}), f"&{verb}": allow, "Cancel": None}
+        path = document.settings.config_path
+        body = [
+            *_listed("It will:", happening),
+            *_listed(
+                "It also asks for this, which will not happen:",
+                [x for x in reaches if not x.happens],
+            ),
+        ]
+        heading = f"Before {path.name if path else 'this config'} runs for the first time"
+        dialogs.ask(self._window, heading, body, answers)
+
+
+def _listed(introduction: str, reaches: Sequence[Reach]) -> list[str]:
+    lines = (f"\N{BULLET} {printable(reach.text)}" for reach in reaches)
+    return ["\n".join([introduction, *lines])] if reaches else []

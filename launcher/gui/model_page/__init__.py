@@ -1,0 +1,1 @@
+"""The first screen: choose a model, and see that it fits."""

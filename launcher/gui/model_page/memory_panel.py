@@ -1,0 +1,183 @@
+"""The verdict, and a row for each device."""
+
+from PySide6.QtCore import QSignalBlocker, Qt
+from PySide6.QtWidgets import QCheckBox, QWidget
+
+from launcher.gui.model_page.memory_bar import MemoryBar
+from launcher.gui.model_page.other_machine import ask_for_machine
+from launcher.gui.state.document import Document
+from launcher.gui.state.live_plan import LivePlan
+from launcher.gui.widgets import (
+    STRETCH,
+    Card,
+    button,
+    chain_focus,
+    column,
+    flush,
+    label,
+    literal,
+    row,
+    set_role,
+    show_text,
+    spin_box,
+)
+from launcher.gui.wording import counted
+from launcher.loading.forecast import Forecast
+from launcher.loading.imagined import THIS_MACHINE
+from launcher.planning import edits
+from launcher.planning.plan import Plan
+from launcher.planning.verdict import ASSUMED_RAM, DevicePlan
+from launcher.settings.options.hardware import CPU_ONLY
+from launcher.texts import printable, shortened
+from launcher.units import size_text, speed_text
+from runtime.protocol import CPU
+
+
+class DeviceRow(QWidget):
+    def __init__(self, name: str) -> None:
+        super().__init__()
+        self.name = name
+        is_ram = name == CPU
+        self.switch, self._ram_title = QCheckBox(), label("RAM", scale=1, wrap=False)
+        self.switch.setFont(self._ram_title.font())
+        self.layers, self._ram_layers = spin_box(f"Layers on {name}"), label(wrap=False)
+        self.switch.setAccessibleName(f"Use {name}")
+        self.layers.setSuffix(" layers")
+        self._total, self.bar = label(role="muted"), MemoryBar()
+        top = row(
+            self._ram_title if is_ram else self.switch, self._ram_layers if is_ram else self.layers
+        )
+        top.insertWidget(1, self._total, 1)
+        layout = column(top, self.bar, spacing=1)
+        self.setLayout(flush(layout))
+
+    def show_device(self, device: DevicePlan, forecast: Forecast, on: bool, fresh: bool) -> None:
+        self.bar.show_device(device, forecast.total_bytes.get(device.name, 0))
+        description = "" if device.description == "imagined" else f"  {device.description}"
+        self.switch.setText(literal(shortened(printable(device.name + description), 40)))
+        self._total.setText(_total_text(device) if on else "switched off")
+        set_role(self._total, "bad" if device.spare_bytes < 0 else "muted")
+        self._ram_layers.setText(counted(device.layers, "layer"))
+        with QSignalBlocker(self.switch), QSignalBlocker(self.layers):
+            self.switch.setChecked(on)
+            self.layers.setEnabled(on)
+            self.layers.setMaximum(sum(x.layers for x in forecast.plan.devices))
+            if fresh and self.layers.value() != device.layers:
+                self.layers.setValue(device.layers)
+
+
+class MemoryPanel(Card):
+    def __init__(self, document: Document, live_plan: LivePlan) -> None:
+        super().__init__()
+        self._document, self._live_plan = document, live_plan
+        self.rows: list[DeviceRow] = []
+        self.verdict, self._speed = label(scale=1.25), label()
+        self._rows_layout, self._footnote = column(spacing=10), label(role="muted")
+        self._imagine = button("", lambda: ask_for_machine(self, document))
+        self._back = button("&Back to this machine", lambda: document.imagine(THIS_MACHINE))
+        self._checking = label(role="muted", wrap=False)
+        self._checking.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
+        self.fill(
+            column(
+                column(self.verdict, self._speed, spacing=0),
+                self._rows_layout,
+                self._footnote,
+                STRETCH,
+                row(self._imagine, self._back, STRETCH, self._checking),
+                spacing=10,
+            )
+        )
+
+    def refresh(self) -> None:
+        outlook, document = self._live_plan.outlook, self._document
+        elsewhere = document.imagined != THIS_MACHINE
+        self._imagine.setText(
+            "Change &that machine…" if elsewhere else "Plan for ano&ther machine…"
+        )
+        self._back.setVisible(elsewhere)
+        self._checking.setText("Checking…" if outlook.pending else "")
+        forecast = outlook.forecast
+        self._arrange([device.name for device in forecast.plan.devices] if forecast else [])
+        if not forecast:
+            self.verdict.setText(
+                "Working out where it fits…" if outlook.pending else "There is no plan yet"
+            )
+            set_role(self.verdict, "muted")
+            show_text(self._speed, "")
+            show_text(self._footnote, "")
+            return
+        plan, gpus = forecast.plan, forecast.situation.machine.gpus
+        self.verdict.setText(_verdict(plan, elsewhere))
+        set_role(self.verdict, "bad" if plan.problem else "good")
+        show_text(self._speed, _outcome(plan))
+        in_use = [*edits.cards_in_use(document.settings, gpus), CPU]
+        for device_row, device in zip(self.rows, plan.devices, strict=True):
+            device_row.show_device(device, forecast, device.name in in_use, not outlook.stale)
+        if document.settings[CPU_ONLY]:
+            footnote = "“CPU only” is set, so no GPU is used."
+        elif elsewhere or gpus:
+            footnote = ""
+        else:
+            footnote = (
+                "This computer has no GPU that Pannier can use, so the processor does all the work."
+            )
+        show_text(self._footnote, footnote)
+
+    def _arrange(self, names: list[str]) -> None:
+        if names == [each.name for each in self.rows]:
+            return
+        for old in self.rows:
+            self._rows_layout.removeWidget(old)
+            old.hide()
+            old.deleteLater()
+        self.rows = [self._new_row(name) for name in names]
+        chain_focus(self.window())
+
+    def _new_row(self, name: str) -> DeviceRow:
+        new = DeviceRow(name)
+        new.switch.toggled.connect(lambda on: self._switch(name, on))
+        new.layers.valueChanged.connect(lambda layers: self._set_layers(name, layers))
+        self._rows_layout.addWidget(new)
+        return new
+
+    def _switch(self, name: str, on: bool) -> None:
+        if forecast := self._live_plan.outlook.forecast:
+            gpus = forecast.situation.machine.gpus
+            self._document.edit(edits.with_card_switched(self._document.settings, gpus, name, on))
+
+    def _set_layers(self, name: str, layers: int) -> None:
+        if forecast := self._live_plan.outlook.forecast:
+            settings, gpus = self._document.settings, forecast.situation.machine.gpus
+            self._document.edit(edits.with_card_layers(settings, gpus, forecast.plan, name, layers))
+
+
+def _total_text(device: DevicePlan) -> str:
+    needed = size_text(device.use.total_bytes)
+    if device.description == ASSUMED_RAM:
+        return f"needs {needed}"
+    if device.spare_bytes < 0:
+        return f"\N{BLACK UP-POINTING TRIANGLE} {size_text(-device.spare_bytes)} too much"
+    free = size_text(device.free_bytes)
+    return f"{needed} of {free} available" if device.use.total_bytes else "not needed"
+
+
+def _verdict(plan: Plan, elsewhere: bool) -> str:
+    where = " on that machine" if elsewhere else ""
+    if plan.problem:
+        return f"\N{MULTIPLICATION X} It does not fit{where}"
+    if plan.devices[-1].spare_bytes < 0:
+        return f"\N{CHECK MARK} It runs{where}, but partly from disk"
+    return f"\N{CHECK MARK} It fits{where}"
+
+
+def _outcome(plan: Plan) -> str:
+    if plan.problem:
+        short = [x for x in plan.devices if x.spare_bytes < 0]
+        names = ("RAM" if x.name == CPU else x.name for x in short)
+        return " ".join(
+            f"{name} is {size_text(-x.spare_bytes)} short."
+            for name, x in zip(names, short, strict=True)
+        )
+    if plan.devices[-1].spare_bytes < 0:
+        return "It will be very slow: the disk sets the speed."
+    return f"About {speed_text(plan.tokens_per_s)}, estimated. A token is most of a word."

@@ -1,0 +1,143 @@
+"""Puts the first screen together."""
+
+from collections.abc import Callable, Iterator
+
+from PySide6.QtWidgets import QWidget
+
+from launcher.gui.file_actions import FileActions
+from launcher.gui.launching import Launching
+from launcher.gui.model_page.controls import Controls
+from launcher.gui.model_page.memory_panel import MemoryPanel
+from launcher.gui.model_page.model_card import ModelCard
+from launcher.gui.model_page.welcome import Welcome
+from launcher.gui.state.document import Document
+from launcher.gui.state.live_plan import LivePlan
+from launcher.gui.widgets import (
+    Card,
+    Notes,
+    Problem,
+    button,
+    column,
+    copy_button,
+    flush,
+    holding,
+    label,
+    literal,
+    row,
+    scrolling,
+)
+from launcher.gui.wording import change_text, labels_of
+from launcher.loading.imagined import THIS_MACHINE
+from launcher.settings.options import run
+from launcher.settings.options.text import MODEL
+from launcher.settings.options.workers import RPC_MODE, TARGETS
+from launcher.settings.paths import MissingFile
+from launcher.texts import printable
+
+_CONTROLS_WIDTH_CHARACTERS = 46
+# The picture says these itself.
+_SHOWN_BY_THE_PICTURE = ("Compute buffers are estimates", "RAM is assumed")
+
+
+class ModelPage(QWidget):
+    def __init__(
+        self,
+        document: Document,
+        live_plan: LivePlan,
+        files: FileActions,
+        launching: Launching,
+        report: Callable[[], str],
+    ) -> None:
+        super().__init__()
+        self._document, self._live_plan = document, live_plan
+        self.welcome, self.card = Welcome(files, launching.launch_starter), ModelCard(files)
+        self.memory, self.controls = MemoryPanel(document, live_plan), Controls(document, live_plan)
+        self.controls.setFixedWidth(
+            self.fontMetrics().averageCharWidth() * _CONTROLS_WIDTH_CHARACTERS + 30
+        )
+        self._locate = button("Locate…", files.locate_model, "primary")
+        self._fix = button("", self._apply_remedy, "primary")
+        self._problem = Problem(
+            self._locate,
+            self._fix,
+            button("Check again", live_plan.refresh),
+            copy_button("Copy report", report),
+        )
+        self._review_text = label()
+        review = row(button("Revie&w…", launching.review))
+        review.insertWidget(0, self._review_text, 1)
+        self._review = Card("note").fill(review)
+        self._notes, self._plan = Notes(), holding(row(self.memory, self.controls, spacing=10))
+        content = column(
+            self.welcome,
+            self.card,
+            self._problem,
+            self._review,
+            self._plan,
+            self._notes,
+            spacing=10,
+        )
+        content.addStretch(2)
+        content.insertStretch(0, 0)
+        self._content = content
+        self.setLayout(flush(column(scrolling(content))))
+        document.changed.connect(self._refresh)
+        live_plan.changed.connect(self._refresh)
+
+    def _refresh(self) -> None:
+        outlook, typed = self._live_plan.outlook, self._document.settings[MODEL]
+        self.welcome.setVisible(not typed)
+        self._content.setStretch(0, 0 if typed else 1)
+        self.card.setVisible(bool(typed))
+        self.welcome.show_outlook(outlook)
+        self.card.show_outlook(typed, outlook)
+        # A readable model keeps its controls, since a setting may be what is wrong.
+        self._plan.setVisible(bool(outlook.model))
+        self.memory.refresh()
+        self.controls.refresh()
+        self._show_problem()
+        self._show_review()
+        self._notes.show_notes(self._notices())
+
+    def _show_problem(self) -> None:
+        outlook = self._live_plan.outlook
+        if not (error := outlook.error):
+            self._problem.hide()
+            return
+        moved = isinstance(error, MissingFile) and not outlook.model
+        self._locate.setVisible(moved)
+        self._fix.setVisible(bool(error.flags))
+        self._fix.setText(literal(change_text(error.flags)) if error.flags else "")
+        self._problem.explain(error.cause, error.remedy)
+
+    def _show_review(self) -> None:
+        happening = [reach for reach in self._document.unreviewed if reach.happens]
+        self._review.setVisible(bool(happening))
+        lines = ["This config comes from elsewhere. Once you allow it, it will:"]
+        lines += [f"\N{BULLET} {printable(reach.text)}" for reach in happening]
+        if any(reach.option is TARGETS for reach in happening):
+            lines.append("Until then, those workers are left out of the plan.")
+        self._review_text.setText("\n".join(lines))
+
+    def _notices(self) -> Iterator[str]:
+        outlook, settings = self._live_plan.outlook, self._document.settings
+        if forecast := outlook.forecast:
+            if forecast.plan.problem and not outlook.advice.alternatives and not outlook.pending:
+                yield forecast.plan.problem.remedy
+            yield from forecast.plan.notices
+            yield from (x for x in forecast.notices if not x.startswith(_SHOWN_BY_THE_PICTURE))
+        elif outlook.survey:
+            yield from outlook.survey.problems
+        if outlook.model and outlook.model.lack and self._document.imagined == THIS_MACHINE:
+            yield str(outlook.model.lack)
+        yield from self._document.notices
+        ways = [x.key for x in (run.PROMPT, run.TERMINAL_CHAT, run.BENCHMARK) if settings[x]]
+        if ways := ways + [RPC_MODE.key] * (settings[RPC_MODE] == "host"):
+            yield (
+                "Launch always serves. These act only in a terminal, with File > Copy command "
+                f"line: {labels_of(ways)}."
+            )
+
+    def _apply_remedy(self) -> None:
+        if error := self._live_plan.outlook.error:
+            self._document.apply_flags(error.flags)

@@ -1,0 +1,98 @@
+"""What a user sees who has no model yet."""
+
+from collections.abc import Callable
+
+from PySide6.QtCore import QSize
+from PySide6.QtWidgets import QWidget
+
+from launcher.browser import open_in_browser
+from launcher.gui.file_actions import FileActions
+from launcher.gui.state.outlook import Outlook
+from launcher.gui.theme import icon
+from launcher.gui.widgets import STRETCH, Card, button, column, label, row
+from launcher.gui.wording import counted
+from launcher.models.starter import DOWNLOAD_MB, KEPT_MB
+from launcher.units import size_text
+
+_CATALOGUE = "https://huggingface.co/models?library=gguf&pipeline_tag=text-generation"
+_WHAT = (
+    "A model is one large file, ending in .gguf, that holds a trained AI. Pannier runs it on "
+    "this computer, and what you write to it stays here."
+)
+_WHERE = (
+    "Models are free to download from Hugging Face. Each comes in several sizes: the file "
+    "marked Q4_K_M is a good start."
+)
+# The rest is for the cache and the compute buffers.
+_SHARE_FOR_WEIGHTS = 0.75
+
+
+class Welcome(QWidget):
+    def __init__(self, files: FileActions, launch_starter: Callable[[], object]) -> None:
+        super().__init__()
+        self._machine = label(role="muted")
+        self._starter = button("&Run the starter", launch_starter)
+        self.choose = button("&Choose a model…", files.choose_model, "primary")
+        have = _card(
+            "I have a model",
+            [
+                label(
+                    "Choose its file, or drop it on this window. KoboldCpp's .kcpps configs open "
+                    "too."
+                )
+            ],
+            [self.choose, button("&Open a config…", files.choose_config)],
+        )
+        need = _card(
+            "I need a model",
+            [label(_WHERE), self._machine],
+            [button("&Browse Hugging Face", lambda: open_in_browser(_CATALOGUE))],
+        )
+        test = _card(
+            "Test the installation",
+            [
+                label(
+                    "The starter is a very small model. It shows that Pannier works, but is too "
+                    "small to give good answers."
+                ),
+                label(
+                    f"It is downloaded once: {DOWNLOAD_MB} MB, of which {KEPT_MB} MB stay.", "muted"
+                ),
+            ],
+            [self._starter],
+        )
+        cards = row(spacing=12)
+        for card in (have, need, test):
+            cards.addWidget(card, 1)
+        logo = label(wrap=False)
+        logo.setPixmap(icon().pixmap(QSize(72, 72), self.devicePixelRatioF()))
+        heading = row(logo, spacing=18)
+        heading.addLayout(
+            column(
+                STRETCH, label("Choose a model to run", scale=1.7), label(_WHAT), STRETCH, spacing=2
+            ),
+            1,
+        )
+        layout = column(heading, cards, spacing=24)
+        layout.setContentsMargins(20, 0, 20, 0)
+        self.setLayout(layout)
+
+    def show_outlook(self, outlook: Outlook) -> None:
+        if not outlook.survey:
+            self._machine.setText("Looking at this computer…" if outlook.pending else "")
+            return
+        machine = outlook.survey.machine
+        ram, video = machine.ram_free_bytes or 0, sum(gpu.free_bytes for gpu in machine.gpus)
+        largest = size_text((video or ram) * _SHARE_FOR_WEIGHTS)
+        if machine.gpus:
+            has = f"{counted(len(machine.gpus), 'GPU')} with {size_text(video)} free"
+            advice = f"Files up to about {largest} run fastest; larger ones also use RAM."
+        else:
+            has = f"{size_text(ram)} of RAM free, and no GPU that Pannier can use"
+            advice = f"Files up to about {largest} fit; smaller ones answer faster."
+        self._machine.setText(f"This computer has {has}. {advice}")
+
+
+def _card(title: str, texts: list[QWidget], buttons: list[QWidget]) -> Card:
+    layout = column(label(title, scale=1.15), *texts, STRETCH, *buttons, spacing=10)
+    return Card().fill(layout)

@@ -1,0 +1,1 @@
+"""The running server: progress, address, figures, failures and log."""

@@ -1,0 +1,1 @@
+"""Every option as a form, generated from its declaration."""

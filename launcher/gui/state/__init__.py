@@ -1,0 +1,1 @@
+"""What the window shows, without its widgets."""

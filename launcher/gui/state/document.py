@@ -1,0 +1,122 @@
+"""The one place where the window's settings change."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from PySide6.QtCore import QObject, QTimer, Signal
+
+from launcher.gui.background import Lane
+from launcher.gui.state import remembered
+from launcher.gui.state.remembered import Remembered
+from launcher.gui.state.workspace import Workspace, blank
+from launcher.loading.imagined import THIS_MACHINE, Imagined
+from launcher.settings.command_line import parse_command_line
+from launcher.settings.option import Option
+from launcher.settings.resolve import notices_of, with_flags
+from launcher.settings.risks import Reach, reaches
+from launcher.settings.values import Settings
+from runtime.errors import PannierError
+
+_KEEP_AFTER_MS = 500
+
+
+class Document(QObject):
+    changed = Signal()
+    # Other settings have taken their place, so whatever is half typed is void.
+    replaced = Signal()
+
+    def __init__(self, parent: QObject) -> None:
+        super().__init__(parent)
+        self.remembered, self._own_notices = remembered.load()
+        self.workspace = blank()
+        self.imagined = THIS_MACHINE
+        self._writer = Lane(self)
+        self._keep_timer = QTimer(self, singleShot=True, interval=_KEEP_AFTER_MS)
+        self._keep_timer.timeout.connect(self.keep)
+
+    @property
+    def settings(self) -> Settings:
+        return self.workspace.settings
+
+    @property
+    def trusted(self) -> frozenset[str]:
+        return frozenset(self.remembered.trusted)
+
+    @property
+    def notices(self) -> list[str]:
+        of_settings = notices_of(self.workspace.file, self.settings)
+        return [*self._own_notices, *self.workspace.notices, *of_settings]
+
+    @property
+    def unreviewed(self) -> list[Reach]:
+        return [] if self.workspace.reviewed else reaches(self.settings)
+
+    def adopt(self, workspace: Workspace, keep: bool = True) -> None:
+        """Without `keep`, the last settings stay on record until these are edited or launched."""
+        self.workspace = workspace
+        self.replaced.emit()
+        self.changed.emit()
+        if workspace.file:
+            self.note_recent(workspace.file.path)
+        if keep:
+            self.keep()
+
+    def edit(self, settings: Settings) -> None:
+        if settings != self.settings:
+            self.workspace = replace(self.workspace, settings=settings)
+            self._keep_timer.start()
+            self.changed.emit()
+
+    def set(self, option: Option[Any], value: object) -> None:
+        self.edit(with_flags(self.settings, {option.key: value}))
+
+    def unset(self, *options: Option[Any]) -> None:
+        self.edit(self.settings.without(*options))
+
+    def apply_flags(self, words: Sequence[str]) -> None:
+        self.edit(with_flags(self.settings, parse_command_line(words)))
+
+    def imagine(self, imagined: Imagined) -> None:
+        self.imagined = imagined
+        self.changed.emit()
+
+    def mark_reviewed(self, trust_file: bool) -> None:
+        self.workspace = replace(self.workspace, reviewed=True)
+        if trust_file and (file := self.workspace.file):
+            self.remember(lambda x: x.with_trusted(file.digest))
+        self.changed.emit()
+
+    def note_saved(self, before: Workspace, after: Workspace, trust: bool) -> None:
+        """A file that lacks the password is not what the user ran, and is reviewed when opened."""
+        assert after.file
+        digest, is_safe = after.file.digest, not self.unreviewed
+        if trust and is_safe:
+            self.remember(lambda x: x.with_trusted(digest))
+        if self.settings is not before.settings:
+            # Edited while the disk was busy.
+            after = replace(after, settings=replace(self.settings, config_path=after.file.path))
+        self.adopt(after)
+
+    def note_recent(self, path: Path) -> None:
+        self.remember(lambda x: x.with_recent(path))
+
+    def keep(self) -> None:
+        self._keep_timer.stop()
+        workspace = self.workspace
+        self.remember(lambda x: x.with_workspace(workspace))
+
+    def remember(self, change: Callable[[Remembered], Remembered]) -> None:
+        self.remembered = change(self.remembered)
+        self._writer.run(lambda: remembered.update(change), lambda _: None, self._cannot_keep)
+
+    def when_written(self, then: Callable[[], object]) -> None:
+        if self._keep_timer.isActive():
+            self.keep()
+        self._writer.run(lambda: None, lambda _: then())
+
+    def _cannot_keep(self, error: PannierError) -> None:
+        if str(error) not in self._own_notices:
+            self._own_notices.append(str(error))
+            self.changed.emit()

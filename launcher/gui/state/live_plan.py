@@ -1,0 +1,233 @@
+"""Keeps the outlook in step with the settings.
+
+A change gets a draft at once, from arithmetic alone. When the changes rest, the engine is asked
+just as a launch would ask it.
+"""
+
+import contextlib
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+from PySide6.QtCore import QObject, QTimer, Signal
+
+from launcher.gui.background import Background, Lane
+from launcher.gui.state.document import Document
+from launcher.gui.state.outlook import Advice, Outlook, ReadModel, advise, read_model
+from launcher.loading.forecast import Abandoned, Forecast, Forecaster
+from launcher.loading.imagined import Imagined
+from launcher.planning.plan import Plan, make_plan
+from launcher.settings.option import Group
+from launcher.settings.options import ALL_OPTIONS, hardware, run, server, text, workers
+from launcher.settings.values import Settings
+from runtime.errors import PannierError
+from runtime.protocol import DryRunReport
+
+_REST_MS = 250
+_PLANNED_KEYS = {
+    *(x.key for x in ALL_OPTIONS if x.group in (Group.MODEL, Group.HARDWARE, Group.WORKERS)),
+    *(x.key for x in (server.SEQUENCES, run.DOWNLOAD_FOLDER, run.IGNORE_MISSING)),
+}
+# One calibration serves for any values of these. Tensor patterns are not among them: only in the
+# engine can one that runs for ever be stopped.
+_DRAFTED_KEYS = {
+    x.key
+    for x in (
+        *(text.CONTEXT, hardware.GPU_LAYERS, hardware.TENSOR_SPLIT, hardware.DEVICES),
+        *(hardware.AUTOFIT, hardware.CACHE_TYPE, hardware.CPU_EXPERT_LAYERS, hardware.MMAP),
+        *(hardware.RESERVE, hardware.RESERVES, hardware.MAIN_GPU, hardware.CACHE_IN_RAM),
+    )
+}
+
+
+@dataclass(frozen=True, eq=False)
+class _Question:
+    settings: Settings
+    imagined: Imagined
+    number: int
+
+    def differences(self, other: "_Question") -> set[str]:
+        mine, theirs = self._terms(), other._terms()
+        return {key for key in mine.keys() | theirs.keys() if mine.get(key) != theirs.get(key)}
+
+    def _terms(self) -> dict[str, Any]:
+        chosen = {k: v for k, v in self.settings.chosen.items() if k in _PLANNED_KEYS}
+        return chosen | {"imagined": self.imagined, "config": self.settings.config_path}
+
+
+class LivePlan(QObject):
+    changed = Signal()
+
+    def __init__(self, document: Document) -> None:
+        super().__init__(document)
+        self.outlook = Outlook(pending=True)
+        self._document = document
+        self._forecaster = Forecaster()
+        self._question: _Question | None = None
+        # The last one that the engine answered, and what drafts are made from.
+        self._basis: tuple[_Question, Forecast] | None = None
+        self._shown_number = 0
+        self._may_probe = True
+        self._files, self._drafts, self._engine = Background(self), Lane(self), Lane(self)
+        self._rest = QTimer(self, singleShot=True, interval=_REST_MS)
+        self._rest.timeout.connect(self._confirm)
+        document.changed.connect(self._follow_document)
+
+    def refresh(self) -> None:
+        """For when the files or the free memory may have changed."""
+        if self._question and not self.outlook.pending:
+            self._question = replace(self._question, number=self._question.number + 1)
+            self._show(pending=True)
+            self._confirm()
+
+    def release_devices(self, then: Callable[[], object]) -> None:
+        """A server is about to use the GPUs and workers, and must have them to itself."""
+        self._may_probe = False
+        settings = self._document.settings
+
+        def survey_while_free() -> None:
+            with contextlib.suppress(PannierError, Abandoned):
+                if not self._forecaster.last_survey:
+                    self._forecaster.survey(settings)
+
+        if self._forecaster.last_survey:
+            self._files.run(self._forecaster.abandon, lambda _: None)
+        self._engine.run(survey_while_free, lambda _: then())
+
+    def reclaim_devices(self) -> None:
+        self._may_probe = True
+        self.refresh()
+
+    def close(self) -> None:
+        self._question = None
+        self._rest.stop()
+        self._engine.drop_waiting()
+        self._forecaster.abandon()
+
+    def _follow_document(self) -> None:
+        document, last = self._document, self._question
+        settings = document.settings
+        if any(reach.option is workers.TARGETS for reach in document.unreviewed):
+            # Planning would already talk to them.
+            settings = settings.without(workers.RPC_MODE)
+        question = _Question(settings, document.imagined, last.number + 1 if last else 1)
+        differences = question.differences(last) if last else {text.MODEL.key}
+        if not differences:
+            return
+        self._question = question
+        if text.MODEL.key in differences:
+            self._basis, self._shown_number = None, question.number
+            self.outlook = Outlook(survey=self.outlook.survey, pending=True)
+            self.changed.emit()
+            self._confirm()
+            return
+        self._show(pending=True, stale=True)
+        self._rest.start()
+        if self._basis and question.differences(self._basis[0]) <= _DRAFTED_KEYS:
+            basis = self._basis[1]
+            self._drafts.drop_waiting()
+            self._drafts.run(
+                partial(make_plan, replace(basis.situation, settings=settings)),
+                partial(self._drafted, question, basis),
+            )
+
+    def _drafted(self, question: _Question, basis: Forecast, plan: Plan) -> None:
+        # A draft that is already overtaken still moves the picture along with the slider.
+        if question.number > self._shown_number:
+            self._shown_number = question.number
+            stale = question is not self._question
+            self._show(forecast=replace(basis, plan=plan), error=None, stale=stale)
+
+    def _confirm(self) -> None:
+        self._rest.stop()
+        if not (question := self._question):
+            return
+        if not self._engine.idle and self._may_probe:
+            self._files.run(self._forecaster.abandon, lambda _: None)
+        if not question.settings[text.MODEL]:
+            self._ask_engine(question, None)
+            return
+        self._files.run(
+            partial(read_model, question.settings, self.outlook.model),
+            partial(self._model_read, question),
+            partial(self._failed, question, None),
+        )
+
+    def _model_read(self, question: _Question, model: ReadModel | None) -> None:
+        if question is self._question:
+            self._show(model=model, awaits_download=not model)
+            self._ask_engine(question, model)
+
+    def _ask_engine(self, question: _Question, model: ReadModel | None) -> None:
+        self._engine.run(
+            partial(self._engines_answer, question, model),
+            partial(self._answered, question, model),
+            partial(self._failed, question, model),
+        )
+
+    def _engines_answer(
+        self, question: _Question, model: ReadModel | None
+    ) -> tuple[Forecast | None, Advice] | None:
+        """On the lane's thread. None if it was abandoned."""
+        if question is not self._question:
+            return None
+        try:
+            if not model:
+                if self._may_probe:
+                    self._forecaster.survey(question.settings)
+                return None, Advice()
+            forecast = self._forecaster.forecast(
+                question.settings, model.layout, question.imagined, self._may_probe
+            )
+        except Abandoned:
+            return None
+        return forecast, advise(forecast)
+
+    def _answered(
+        self,
+        question: _Question,
+        model: ReadModel | None,
+        answer: tuple[Forecast | None, Advice] | None,
+    ) -> None:
+        if question is not self._question:
+            return
+        if not answer:
+            self._ask_engine(question, model)
+            return
+        forecast, advice = answer
+        self._settle(question, forecast=forecast, advice=advice, error=None)
+        if forecast and model:
+            self._basis = question, forecast
+            if question.settings.is_chosen(text.CONTEXT):
+                self._engine.run(
+                    partial(self._wide_calibration, question, model),
+                    partial(self._widen_basis, question, forecast),
+                )
+
+    def _wide_calibration(self, question: _Question, model: ReadModel) -> DryRunReport | None:
+        """Drafts range over the whole slider, not only up to the context that is set."""
+        with contextlib.suppress(Abandoned, PannierError):
+            settings = question.settings.without(text.CONTEXT)
+            return self._forecaster.calibration(settings, model.layout)
+        return None
+
+    def _widen_basis(
+        self, question: _Question, forecast: Forecast, calibration: DryRunReport | None
+    ) -> None:
+        if calibration and self._basis and self._basis[0] is question:
+            situation = replace(forecast.situation, calibration=calibration)
+            self._basis = question, replace(forecast, situation=situation)
+
+    def _failed(self, question: _Question, model: ReadModel | None, error: PannierError) -> None:
+        if question is self._question:
+            self._basis = None
+            self._settle(question, model=model, forecast=None, advice=Advice(), error=error)
+
+    def _settle(self, question: _Question, **changes: Any) -> None:
+        self._shown_number = question.number
+        self._show(pending=False, stale=False, survey=self._forecaster.last_survey, **changes)
+
+    def _show(self, **changes: Any) -> None:
+        self.outlook = replace(self.outlook, **changes)
+        self.changed.emit()

@@ -1,0 +1,174 @@
+"""What the window keeps from one start to the next, in window.json."""
+
+import json
+from collections.abc import Callable, Mapping
+from dataclasses import asdict, dataclass, field, fields, replace
+from pathlib import Path
+from typing import Any
+
+from launcher import storage
+from launcher.gui.state.sharing import new_password
+from launcher.gui.state.workspace import Workspace, blank, from_command_line, open_config
+from launcher.settings.masking import without_url_secrets
+from launcher.settings.option import Risk
+from launcher.settings.options import ALL_OPTIONS
+from launcher.settings.options.server import PASSWORD
+from launcher.settings.options.text import MODEL
+from launcher.settings.records import from_record, to_record
+from launcher.settings.resolve import with_flags
+from launcher.settings.values import Settings, Source
+from runtime.errors import PannierError, UsageError
+
+FORMAT_VERSION = 1
+_KEPT_RECENT = 10
+_KEPT_TRUSTED = 1000
+_NEW_PASSWORD = (
+    "Your password was not stored, so a new one has been made. It is under Settings, "
+    "where you can also have it remembered."
+)
+
+
+@dataclass(frozen=True)
+class Remembered:
+    # The last settings, as a record, and which of them differ from their config.
+    settings: dict[str, Any] = field(default_factory=dict)
+    changed: list[str] = field(default_factory=list)
+    had_password: bool = False
+    reviewed: bool = True
+    # Models and configs, the latest first.
+    recent: list[str] = field(default_factory=list)
+    # Digests of the configs that were reviewed or saved here.
+    trusted: list[str] = field(default_factory=list)
+    store_password: bool = False
+    theme: str = "system"
+    size: list[int] = field(default_factory=list)
+
+    def with_recent(self, path: Path) -> "Remembered":
+        return replace(self, recent=[*dict.fromkeys([str(path), *self.recent])][:_KEPT_RECENT])
+
+    def with_trusted(self, digest: str) -> "Remembered":
+        return replace(self, trusted=[*dict.fromkeys([digest, *self.trusted])][:_KEPT_TRUSTED])
+
+    def with_workspace(self, workspace: Workspace) -> "Remembered":
+        settings = workspace.settings
+        own_password = settings.source(PASSWORD) in (Source.FILE, Source.FLAG)
+        secrets = [x for x in ALL_OPTIONS if Risk.SECRET in x.risk]
+        if own_password and self.store_password:
+            secrets.remove(PASSWORD)
+        record = to_record(settings.without(*secrets))
+        record["values"] = {k: without_url_secrets(v) for k, v in record["values"].items()}
+        changed = set(workspace.changed_keys)
+        if settings.source(PASSWORD) is Source.FLAG:
+            # The config may have been saved without it.
+            changed.add(PASSWORD.key)
+        return replace(
+            self,
+            settings=record,
+            changed=sorted(changed),
+            had_password=own_password,
+            reviewed=workspace.reviewed,
+        )
+
+
+def state_path() -> Path:
+    return storage.home() / "window.json"
+
+
+def load() -> tuple[Remembered, list[str]]:
+    """With notices. A file that cannot be understood is set aside, and never overwritten."""
+    path = state_path()
+    try:
+        return _parse(json.loads(path.read_bytes())), []
+    except (FileNotFoundError, NotADirectoryError):
+        return Remembered(), []
+    except (OSError, ValueError, LookupError, TypeError, RecursionError, PannierError):
+        pass
+    names = (path.with_name(f"window-unread-{number}.json") for number in range(1, 10_000))
+    aside = next(name for name in names if not name.exists())
+    try:
+        path.rename(aside)
+    except OSError:
+        aside = path
+    notice = f"The last settings are damaged, or from a later Pannier. They are kept in {aside}"
+    return Remembered(), [notice]
+
+
+def update(change: Callable[[Remembered], Remembered]) -> None:
+    """Applied to what the file holds now, since another window may have written to it."""
+    path = state_path()
+    document = {"format": FORMAT_VERSION, **asdict(change(load()[0]))}
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with storage.replacing(path, private=True) as draft:
+            draft.write_text(json.dumps(document, indent=1), encoding="ascii")
+    except OSError as error:
+        raise UsageError(
+            f"The settings cannot be kept for next time in {path.parent}: {error.strerror}.",
+            "Make room there, or set PANNIER_HOME to another folder.",
+        ) from None
+
+
+def opening_workspace(given: Settings, remembered: Remembered) -> Workspace:
+    """A command line that names what to run stands alone. Other flags go over the last settings."""
+    asked = from_command_line(given, frozenset(remembered.trusted))
+    if given[MODEL] or given.config_path:
+        return asked
+    last = _restore(remembered)
+    flags = {k: x.value for k, x in asked.settings.chosen.items() if x.source is Source.FLAG}
+    return replace(last, settings=with_flags(last.settings, flags))
+
+
+def _restore(remembered: Remembered) -> Workspace:
+    """The config is read again, so that edits made to it since then are not undone."""
+    if not remembered.settings:
+        return blank()
+    last, workspace, notices = from_record(remembered.settings), blank(), []
+    if last.config_path:
+        try:
+            workspace = open_config(last.config_path, frozenset(remembered.trusted))
+        except PannierError as error:
+            notices.append(f"{error.cause} These are its settings as you last had them.")
+    if workspace.file:
+        settings = _with_changes(workspace.settings, last, remembered.changed)
+    else:
+        settings = replace(last, chosen={**workspace.settings.chosen, **last.chosen})
+        workspace = replace(workspace, reviewed=remembered.reviewed)
+    if remembered.had_password and not settings[PASSWORD]:
+        # Or a shared server would come back open to all.
+        password = workspace.settings[PASSWORD] or new_password()
+        settings = settings.with_value(PASSWORD, password)
+        from_file = password == workspace.settings[PASSWORD]
+        notices.append(
+            "Your password was not stored, so the earlier one is back."
+            if from_file
+            else _NEW_PASSWORD
+        )
+    if settings.source(PASSWORD) is Source.FLAG:
+        workspace = replace(
+            workspace, saved=workspace.saved.with_value(PASSWORD, settings[PASSWORD])
+        )
+    return replace(workspace, settings=settings, notices=tuple(notices))
+
+
+def _with_changes(from_file: Settings, last: Settings, changed: list[str]) -> Settings:
+    chosen = {key: each for key, each in from_file.chosen.items() if key not in changed}
+    chosen |= {key: each for key, each in last.chosen.items() if key in changed}
+    return replace(from_file, chosen=chosen)
+
+
+def _parse(stored: Mapping[str, Any]) -> Remembered:
+    if stored["format"] > FORMAT_VERSION:
+        raise ValueError
+    empty = Remembered()
+    given = {x.name: stored[x.name] for x in fields(Remembered) if x.name in stored}
+    remembered = Remembered(**given)
+    texts = (*remembered.changed, *remembered.recent, *remembered.trusted)
+    if not (
+        all(type(value) is type(getattr(empty, name)) for name, value in given.items())
+        and all(isinstance(text, str) for text in texts)
+        and all(isinstance(length, int) and 0 < length < 2**15 for length in remembered.size)
+    ):
+        raise TypeError
+    if remembered.settings:
+        from_record(remembered.settings)
+    return remembered

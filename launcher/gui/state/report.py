@@ -1,0 +1,84 @@
+"""What to paste into a bug report. It holds no secret, no prompt and no reply."""
+
+import json
+import platform
+from collections.abc import Iterator
+from pathlib import Path
+
+from PySide6.QtCore import qVersion
+
+from launcher import events
+from launcher.gui.state.log import Log, Origin
+from launcher.gui.state.outlook import Outlook
+from launcher.planning import plan_view
+from launcher.settings.masking import MASK, masked_value
+from launcher.settings.option import Fate, Risk
+from launcher.settings.options import ALL_OPTIONS, run, server, text
+from launcher.settings.values import Settings
+from launcher.units import size_text
+from runtime import ENGINE, __version__
+
+_PROSE = (run.PROMPT, text.REQUEST_DEFAULTS, text.TEMPLATE_VARIABLES, server.ON_READY)
+_LOG_LINES = {Origin.SERVER: 100, Origin.ENGINE: 60}
+# Masking a shorter one wherever it occurs would spell it out.
+_SHORTEST_MASKED = 4
+
+
+def report(settings: Settings, outlook: Outlook, failure: events.Failure | None, log: Log) -> str:
+    errors = [f"{failure.cause} {failure.remedy}"] if failure else []
+    sections = {
+        "Versions": [
+            f"Pannier {__version__}, {ENGINE}",
+            f"Python {platform.python_version()}, Qt {qVersion()}, {platform.platform()}",
+        ],
+        "Hardware": _hardware(outlook),
+        "Model": _model(outlook),
+        "Settings": _settings(settings),
+        "Plan": _plan(outlook),
+        "Failure": [*errors, *([str(outlook.error)] if outlook.error else [])],
+        **{
+            f"{origin.name.capitalize()} log": [x.text for x in log.lines([origin])][-count:]
+            for origin, count in _LOG_LINES.items()
+        },
+    }
+    parts = ("\n".join([f"## {title}", *(list(x) or ["none"])]) for title, x in sections.items())
+    whole = "\n\n".join(parts) + "\n"
+    for option in ALL_OPTIONS:
+        if Risk.SECRET in option.risk and len(settings[option] or "") >= _SHORTEST_MASKED:
+            whole = whole.replace(settings[option], MASK)
+    home = Path.home()
+    return whole.replace(str(home), "~") if home.name else whole
+
+
+def _hardware(outlook: Outlook) -> Iterator[str]:
+    if not (found := outlook.survey):
+        return
+    cpu = found.machine.cpu
+    yield f"{platform.machine()}, {cpu.cores} core(s), {cpu.logical_cpus} logical CPU(s)"
+    yield f"RAM: {size_text(found.machine.ram_free_bytes or 0)} free"
+    for gpu in found.machine.gpus:
+        memory = f"{size_text(gpu.free_bytes)} free of {size_text(gpu.total_bytes)}"
+        yield f"{gpu.name}: {gpu.description}, {memory}"
+    if found.nvidia.driver:
+        yield f"NVIDIA driver {found.nvidia.driver}"
+    yield from found.problems
+
+
+def _model(outlook: Outlook) -> Iterator[str]:
+    if model := outlook.model:
+        facts = model.facts
+        size = size_text(facts["size_bytes"])
+        yield f"{model.layout.path.name}: {facts['architecture']}, {facts['quantisation']}, {size}"
+
+
+def _settings(settings: Settings) -> Iterator[str]:
+    for option in filter(settings.is_chosen, ALL_OPTIONS):
+        shown = option.fate is Fate.EFFECTIVE and option not in _PROSE
+        value = json.dumps(masked_value(settings, option), ensure_ascii=False)
+        yield f"{option.key}: {value if shown else '(set)'}"
+
+
+def _plan(outlook: Outlook) -> Iterator[str]:
+    if outlook.forecast:
+        yield plan_view.summary(outlook.forecast.plan)
+        yield from plan_view.device_lines(outlook.forecast.plan)

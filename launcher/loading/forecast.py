@@ -1,0 +1,160 @@
+"""What a launch would do, found without launching."""
+
+import threading
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+
+from launcher.hardware.cpu import probe_cpu
+from launcher.hardware.machine import Machine
+from launcher.hardware.ram import probe_ram
+from launcher.loading import failures
+from launcher.loading.imagined import THIS_MACHINE, Imagined
+from launcher.loading.loader import memory_users, recalled
+from launcher.loading.model_files import find_lora
+from launcher.loading.survey import Survey, engine_environment, survey, worker_endpoints
+from launcher.loading.trials import calibrate, settle
+from launcher.models.checks import check_text_model
+from launcher.models.layout import ModelLayout
+from launcher.planning.plan import Plan, make_plan
+from launcher.planning.situation import Situation, calibration_order
+from launcher.planning.spec import as_loaded
+from launcher.settings.options.hardware import CPU_ONLY
+from launcher.settings.values import Settings
+from runtime.host.link import EngineDied, EngineLink
+from runtime.protocol import CPU, DryRun, DryRunReport
+
+_KEPT_CALIBRATIONS = 32
+
+
+class Abandoned(Exception):
+    """Nobody waits for this forecast any more."""
+
+
+@dataclass(frozen=True)
+class Forecast:
+    situation: Situation
+    plan: Plan
+    # Those that the plan does not hold itself.
+    notices: tuple[str, ...]
+    # By device, where it is known: free memory and what others use.
+    total_bytes: Mapping[str, int]
+
+
+class Forecaster:
+    """Remembers what the engine has answered, and starts one only for what is new.
+
+    It makes one forecast at a time. Any thread may call `abandon`.
+    """
+
+    def __init__(self) -> None:
+        self.last_survey: Survey | None = None
+        self._surveyed_with: object = None
+        self._calibrations: list[tuple[ModelLayout, DryRun, DryRunReport]] = []
+        self._engine: EngineLink | None = None
+        self._engine_lock = threading.Lock()
+        self._engine_was_started = False
+
+    def forecast(
+        self,
+        settings: Settings,
+        model: ModelLayout,
+        imagined: Imagined = THIS_MACHINE,
+        probe: bool = True,
+    ) -> Forecast:
+        """Without `probe`, GPUs and workers are left alone, and the last survey stands."""
+        notices = list(model.suspicions)
+        lora = find_lora(settings, notices.extend)
+        on_gpus = imagined.gpus is None and (probe or not self.last_survey)
+        engine_settings = settings if on_gpus else settings.with_value(CPU_ONLY, True)
+        with self._explained(engine_settings, model):
+            if imagined.gpus is None:
+                found = self._survey(settings) if on_gpus else self.last_survey
+                assert found
+                machine = found.machine
+                notices += [*found.problems, *memory_users(found)]
+            else:
+                machine = Machine(probe_cpu(), imagined.gpus, None)
+                notices += _assumptions(imagined)
+            totals = {gpu.name: gpu.total_bytes for gpu in machine.gpus}
+            if imagined.ram_bytes is not None:
+                machine = replace(machine, ram_free_bytes=imagined.ram_bytes)
+            calibration = self._calibration(engine_settings, settings, model)
+            situation = Situation(settings, model, machine, calibration, lora)
+            if imagined == THIS_MACHINE:
+                situation, remembered = recalled(situation)
+                notices += remembered
+                totals[CPU] = probe_ram().total_bytes
+            if on_gpus and machine.gpus:
+                situation, plan = settle(self._started(settings), situation)
+            else:
+                plan = make_plan(situation)
+        return Forecast(situation, plan, tuple(notices), totals)
+
+    def survey(self, settings: Settings) -> Survey:
+        with self._explained(settings, None):
+            return self._survey(settings)
+
+    def calibration(self, settings: Settings, model: ModelLayout) -> DryRunReport:
+        on_cpu = settings.with_value(CPU_ONLY, True)
+        with self._explained(on_cpu, model):
+            return self._calibration(on_cpu, settings, model)
+
+    def abandon(self) -> None:
+        """Ends the engine at work, so that it holds no GPU or worker."""
+        with self._engine_lock:
+            engine, self._engine = self._engine, None
+        if engine:
+            engine.child.kill()
+
+    def _survey(self, settings: Settings) -> Survey:
+        asked = (settings[CPU_ONLY], worker_endpoints(settings))
+        found = self.last_survey
+        if found and asked == self._surveyed_with and not (found.machine.gpus or found.problems):
+            # Only the free RAM can have changed.
+            machine = replace(found.machine, ram_free_bytes=probe_ram().free_bytes)
+            found = replace(found, machine=machine)
+        else:
+            found = survey(self._started(settings), settings)
+        self.last_survey, self._surveyed_with = found, asked
+        return found
+
+    def _calibration(
+        self, engine_settings: Settings, settings: Settings, model: ModelLayout
+    ) -> DryRunReport:
+        cpu, loaded = probe_cpu(), as_loaded(settings, model)
+        check_text_model(loaded)
+        order = calibration_order(settings, loaded, cpu)
+        for known_model, known_order, report in self._calibrations:
+            if known_model is model and known_order == order:
+                return report
+        report = calibrate(self._started(engine_settings), settings, model, cpu)
+        self._calibrations = [(model, order, report), *self._calibrations[: _KEPT_CALIBRATIONS - 1]]
+        return report
+
+    def _started(self, settings: Settings) -> EngineLink:
+        with self._engine_lock:
+            if self._engine_was_started and not self._engine:
+                raise Abandoned
+            self._engine = self._engine or EngineLink(environment=engine_environment(settings))
+            self._engine_was_started = True
+            return self._engine
+
+    @contextmanager
+    def _explained(self, settings: Settings, model: ModelLayout | None) -> Iterator[None]:
+        self._engine_was_started = False
+        try:
+            yield
+        except EngineDied as death:
+            if not self._engine:
+                raise Abandoned from None
+            raise failures.explain(death, True, settings, model) from None
+        finally:
+            self.abandon()
+
+
+def _assumptions(imagined: Imagined) -> Iterator[str]:
+    if imagined.gpus:
+        yield "Compute buffers are estimates, since those GPUs are not here."
+    if imagined.ram_bytes is None:
+        yield "RAM is assumed to be enough; --ram gives its size."

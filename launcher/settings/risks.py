@@ -1,0 +1,72 @@
+"""What in a config reaches beyond running a model, for its user to see before a launch."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from launcher.settings.as_words import holds_paths, value_text
+from launcher.settings.masking import masked_value
+from launcher.settings.notices import differs_from_default
+from launcher.settings.option import Fate, Option, Risk
+from launcher.settings.options import ALL_OPTIONS, server, workers
+from launcher.settings.paths import is_url
+from launcher.settings.values import Settings, Source
+from launcher.texts import shortened
+from runtime.api.listener import is_loopback
+
+_SHOWN_CHARACTERS = 120
+
+
+@dataclass(frozen=True)
+class Reach:
+    option: Option[Any]
+    text: str
+    # False for what the config asks for in vain.
+    happens: bool
+
+
+def reaches(settings: Settings) -> list[Reach]:
+    found = [
+        reach
+        for option in ALL_OPTIONS
+        if settings.source(option) is Source.FILE and differs_from_default(settings, option)
+        for reach in _reach_of(settings, option)
+    ]
+    if command := settings.kept.get(server.ON_READY.key):
+        text = f"Run the command {shortened(str(command), _SHOWN_CHARACTERS)}"
+        found.append(Reach(server.ON_READY, text, happens=False))
+    return found
+
+
+def _reach_of(settings: Settings, option: Option[Any]) -> Iterator[Reach]:
+    value = settings[option]
+    shown = shortened(value_text(masked_value(settings, option)), _SHOWN_CHARACTERS)
+    if option is server.HOST:
+        if not is_loopback(value):
+            guard = "with no password"
+            if settings[server.PASSWORD]:
+                own = settings.source(server.PASSWORD) is not Source.FILE
+                guard = "with your password" if own else "with a password that its author knows"
+            yield Reach(option, f"Open the server to the network on {shown}, {guard}", True)
+    elif option is server.ALLOWED_HOSTS:
+        sites = "any site" if "*" in value else shown
+        yield Reach(option, f"Let web pages from {sites} use the server", True)
+    elif option is server.OPEN_BROWSER:
+        yield Reach(option, "Open your browser at the server's address", True)
+    elif option is workers.TARGETS:
+        text = f"Send the model and your prompts, unencrypted, to {shown}"
+        yield Reach(option, text, settings[workers.RPC_MODE] == "connect")
+    elif option is workers.RPC_MODE:
+        if value == "host":
+            yield Reach(option, "Lend this machine's devices to others", False)
+    elif holds_paths(option) and any(map(is_url, value if isinstance(value, tuple) else [value])):
+        yield Reach(option, f"Download {shown}", False)
+    elif Risk.WRITES_FILE in option.risk:
+        if value != option.kind.bare:
+            yield Reach(option, f"Write to {shown}", _acts(option))
+    elif option.risk & (Risk.NETWORK | Risk.RUNS_PROGRAM) and not option.terminal_only:
+        yield Reach(option, f"Use {option.feature or option.label} ({option.key})", _acts(option))
+
+
+def _acts(option: Option[Any]) -> bool:
+    return option.fate is Fate.EFFECTIVE and not option.terminal_only
