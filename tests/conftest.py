@@ -26,6 +26,7 @@ def isolated_from_the_user(tmp_path_factory):
             "DISPLAY",
             "WAYLAND_DISPLAY",
             "BROWSER",
+            "QT_QPA_PLATFORM",
         ):
             patch.delenv(name, raising=False)
         yield

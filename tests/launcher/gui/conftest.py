@@ -1,0 +1,49 @@
+import json
+
+import psutil
+import pytest
+from PySide6.QtCore import QEvent
+from PySide6.QtWidgets import QApplication
+
+from tests.support.pannier import is_gone
+from tests.support.window import User, until
+
+
+@pytest.fixture(scope="session")
+def qapp_args():
+    # Not by the environment, which would send other tests' children to a window.
+    return ["pannier", "-platform", "offscreen", "-style", "Fusion"]
+
+
+@pytest.fixture
+def home(tmp_path, monkeypatch):
+    monkeypatch.setenv("PANNIER_HOME", str(tmp_path / "home"))
+    return tmp_path / "home"
+
+
+@pytest.fixture
+def start(qtbot, home):
+    """Opens a window with this command line. Closing it must leave no process behind."""
+    users, before = [], set(psutil.Process().children(recursive=True))
+
+    def start(*arguments):
+        users.append(User(*arguments))
+        return users[-1]
+
+    yield start
+    started = set(psutil.Process().children(recursive=True)) - before
+    for user in users:
+        user.quit()
+        user.window.deleteLater()
+    QApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
+    until(lambda: all(map(is_gone, started)))
+
+
+@pytest.fixture
+def config(tmp_path, model):
+    def write(name="theirs.kcpps", **keys):
+        path = tmp_path / name
+        path.write_text(json.dumps({"model_param": str(model), "port": 0} | keys))
+        return path
+
+    return write

@@ -1,0 +1,204 @@
+import json
+import shutil
+
+import pytest
+from PySide6.QtCore import Qt
+from PySide6.QtTest import QTest
+from PySide6.QtWidgets import QLabel
+
+from launcher.gui.model_page.other_machine import parse_machine
+from launcher.gui.wording import change_text, with_labels
+from launcher.units import GIB, MIB
+from runtime.errors import UsageError
+from tests.support import tiny_models
+from tests.support.pannier import run
+from tests.support.settings import chosen
+from tests.support.window import until
+
+
+@pytest.fixture
+def two_cards(start, model_72b):
+    user = start(model_72b)
+    user.imagine("24, 10", "64")
+    user.settled()
+    return user
+
+
+def layers(user):
+    return [device.layers for device in user.plan().devices]
+
+
+def bars(user):
+    return [each.bar for each in user.window.model_page.memory.rows]
+
+
+def test_the_first_run_says_what_a_model_is_and_offers_the_starter(start):
+    user = start()
+    assert "Pannier" in user.window.windowTitle()
+    for words in (".gguf", "Hugging Face", "Test the installation", "272 MB", "of RAM free"):
+        user.sees(words)
+    assert not user.button("Launch").isEnabled()
+
+
+def test_the_card_shows_the_models_facts(two_cards):
+    for fact in ("llama", "72.29 B", "40.8 GiB", "Q4_K_M", "32,768"):
+        assert fact in two_cards.text
+
+
+def test_without_a_gpu_there_is_one_bar_and_nothing_to_place(start, model):
+    user = start()
+    user.press("Choose a model")
+    user.pick(model)
+    user.sees("It fits")
+    assert "no GPU" in user.text and "Placement" not in user.text
+    (ram,) = bars(user)
+    names = [part.name for part in ram.parts]
+    assert names == ["Used by others", "Weights", "Cache", "Compute", "Free", "Reserve"]
+
+
+def test_the_picture_is_the_commands_plan(two_cards, model_72b):
+    two_cards.type(two_cards.window.model_page.controls.context, "10000")
+    two_cards.settled()
+    flags = ("--gpus", "24G,10G", "--ram", "64G", "--contextsize", 10000, "--json")
+    expected = json.loads(run("plan", model_72b, *flags).stdout)["devices"]
+    for bar, device in zip(bars(two_cards), expected, strict=True):
+        sizes = {part.name: part.size_bytes for part in bar.parts}
+        assert sizes["Weights"] == device["weights_bytes"]
+        assert sizes["Cache"] == device["cache_bytes"]
+        assert sizes["Compute"] == device["compute_bytes"] + device["other_bytes"]
+        assert sum(sizes.values()) == device["free_bytes"]
+
+
+def test_the_picture_follows_the_slider_before_the_engine_is_asked(two_cards):
+    live_plan, slider = two_cards.window.live_plan, two_cards.window.model_page.controls.slider
+    live_plan._rest.setInterval(10**7)
+    slider.setSliderDown(True)
+    drafts = {}
+    for _ in range(4):
+        slider.setValue(slider.value() + 2)
+        until(lambda: not live_plan.outlook.stale)
+        assert live_plan.outlook.pending
+        caches = [x.size_bytes for bar in bars(two_cards) for x in bar.parts if x.name == "Cache"]
+        drafts[chosen(two_cards.settings)["contextsize"]] = sum(caches)
+    # 5,120 MiB at 2,048 tokens, as the real model logged it.
+    assert drafts == {tokens: tokens * 2.5 * MIB for tokens in (6144, 8192, 12288, 16384)}
+
+
+def test_layers_split_and_cards_can_be_edited_and_one_click_undoes_it(two_cards):
+    user, page = two_cards, two_cards.window.model_page
+    automatic = layers(user)
+    assert f"Suggested: {sum(automatic[:2])} layers" in user.text
+    user.type(page.controls.layers, "30")
+    user.type(page.controls.ratio, "2:1")
+    assert layers(user) == [20, 10, 51]
+    user.type(page.memory.rows[1].layers, "4")
+    assert layers(user) == [20, 4, 57]
+    assert f"Suggested: {sum(automatic[:2])} layers" in user.text
+    user.press("Use CUDA0")
+    assert layers(user)[0] == 0 < layers(user)[1]
+    assert "switched off" in user.text
+    user.press("Automatic placement")
+    assert layers(user) == automatic
+    assert set(chosen(user.settings)) == {"model_param"}
+
+
+def test_a_bad_ratio_is_explained_and_changes_nothing(two_cards):
+    two_cards.type(two_cards.window.model_page.controls.ratio, "most")
+    assert "one number for each card" in two_cards.text
+    assert "tensor_split" not in chosen(two_cards.settings)
+
+
+def test_overflow_is_said_in_words_and_a_click_mends_it(two_cards):
+    two_cards.type(two_cards.window.model_page.controls.layers, "70")
+    assert two_cards.plan().problem
+    assert "does not fit" in two_cards.text and "GiB too much" in two_cards.text
+    assert "too much" in bars(two_cards)[0].accessibleDescription()
+    two_cards.press("Automatic placement")
+    assert not two_cards.plan().problem
+
+
+def test_an_alternative_is_one_click_and_gives_what_it_promised(two_cards):
+    promised = two_cards.settled().advice.alternatives[0].plan
+    two_cards.press("Half-size cache")
+    assert two_cards.plan().spec == promised.spec
+    two_cards.press("Back to the full-quality cache")
+    assert "quantkv" not in chosen(two_cards.settings)
+
+
+def test_a_context_that_is_too_long_is_offered_the_longest_that_fits(start, model_72b):
+    user = start(model_72b, "--contextsize", 32768)
+    user.imagine("", "64")
+    assert user.plan().problem
+    user.press("Context 8192")
+    assert not user.plan().problem
+
+
+def test_another_machines_plan_cannot_be_launched(start, model):
+    user = start(model)
+    user.imagine("8")
+    user.sees("It fits on that machine")
+    assert not user.button("Launch").isEnabled()
+    user.press("Back to this machine")
+    assert len(user.plan().devices) == 1
+    assert user.button("Launch").isEnabled()
+
+
+def test_a_broken_file_is_diagnosed_before_any_launch_and_again_once_whole(start, model, tmp_path):
+    path = tmp_path / "half.gguf"
+    path.write_bytes(model.read_bytes()[:-100_000])
+    user = start()
+    user.drop(path)
+    user.sees("half.gguf is incomplete")
+    assert not user.button("Launch").isEnabled()
+    shutil.copy(model, path)
+    user.press("Check again")
+    user.sees("It fits")
+
+
+def test_a_fault_that_only_the_engine_finds_is_shown_too(start, tmp_path):
+    path = tiny_models.write_model(
+        tmp_path / "lacking.gguf", edit_shapes=lambda shapes: shapes.pop("blk.1.ffn_up.weight")
+    )
+    user = start(path)
+    user.sees("ffn_up")
+    assert not user.button("Launch").isEnabled()
+
+
+def test_metadata_stays_plain_text(start, tmp_path):
+    name = "<b>Bold</b><img src=x> & \x1b" + "w" * 5000
+    user = start(tiny_models.write_model(tmp_path / "<i>a&b.gguf", metadata={"general.name": name}))
+    width = user.window.width()
+    user.sees("<b>Bold</b><img src=x> & \\x1b")
+    assert "<i>a&b.gguf" in user.text
+    assert {x.textFormat() for x in user.window.findChildren(QLabel) if "<" in x.text()} == {
+        Qt.TextFormat.PlainText
+    }
+    assert user.window.minimumSizeHint().width() <= width
+
+
+def test_the_slider_works_by_keyboard(start, model):
+    user = start(model)
+    user.settled()
+    QTest.keyClick(user.window.model_page.controls.slider, Qt.Key.Key_Left)
+    assert user.plan().spec.context_tokens == 3584
+    user.press("Automatic context")
+    assert user.plan().spec.context_tokens == 4096
+
+
+@pytest.mark.parametrize("typed", ["24, 10", "24 10", "24GB + 10 GiB", " 24g,10240M "])
+def test_card_sizes_as_people_type_them(typed):
+    assert [gpu.free_bytes for gpu in parse_machine(typed, "").gpus] == [24 * GIB, 10 * GIB]
+
+
+@pytest.mark.parametrize("typed", ["RTX 3090", "2x24", "-8", "24576", "7,5"])
+def test_card_sizes_that_could_be_misread_are_refused(typed):
+    with pytest.raises(UsageError):
+        parse_machine(typed, "")
+
+
+def test_remedies_name_fields_in_place_of_flags():
+    assert with_labels("Add --autofit, or lower --contextsize. See --help, a/--port.") == (
+        "Set “Always place automatically”, or lower “Context size”. See --help, a/--port."
+    )
+    assert change_text(["--port", "5002"]) == "Set Port to 5002"
+    assert change_text(["--lora", ""]) == "Reset LoRA adapter"

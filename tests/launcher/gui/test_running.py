@@ -1,0 +1,245 @@
+import json
+import os
+import shutil
+import socket
+import subprocess
+from urllib.parse import urlsplit
+
+import httpx
+import pytest
+from PySide6.QtWidgets import QApplication
+
+from launcher.gui.state import sharing
+from launcher.gui.state.log import KEPT_LINES, Origin
+from launcher.gui.state.server_process import Phase
+from launcher.models.starter import starter_path
+from tests.support.pannier import PATIENCE_S, forcing, is_gone
+from tests.support.settings import chosen
+from tests.support.window import until
+from tests.support.workers import Worker, reserves_for
+
+
+def generate(url, password="", **fields):
+    headers = {"Authorization": f"Bearer {password}"} if password else {}
+    body = {"prompt": "Hi", "max_length": 20} | fields
+    return httpx.post(
+        f"{url}/api/v1/generate", json=body, headers=headers, timeout=PATIENCE_S, trust_env=False
+    )
+
+
+def reply(url, **options):
+    return generate(url, grammar=forcing("hello"), **options).json()["results"][0]["text"]
+
+
+def test_pick_plan_save_reopen_launch_reply_stop(start, model, tmp_path):
+    user = start()
+    user.drop(model)
+    user.sees("It fits")
+    user.type(user.window.model_page.controls.context, "1024")
+    user.set("port", "0")
+    user.menu("Save")
+    user.pick(tmp_path / "mine")
+    user.sees("Saved mine.kcpps")
+    user.menu("New")
+    user.sees("Choose a model to run")
+    user.menu("Open a config")
+    user.pick(tmp_path / "mine.kcpps")
+    user.sees("context of 1,024")
+    url = user.launch()
+    assert reply(url) == "hello"
+    for words in ("1 done", "of 1,024 tokens", "tokens/s in the last reply", "planned"):
+        user.sees(words)
+    user.press("Copy the address")
+    assert QApplication.clipboard().text() == url
+    processes = user.processes()
+    user.press("Stop")
+    user.sees("The server is not running")
+    until(lambda: all(map(is_gone, processes)))
+
+
+def test_restart_applies_what_was_changed(start, model):
+    user = start(model, "--port", 0)
+    user.launch()
+    first = user.processes()
+    user.set("contextsize", "512")
+    user.sees("Restart applies your changes")
+    user.press("Restart")
+    user.sees("512 tokens, none used yet")
+    assert reply(user.serving()) == "hello"
+    assert all(map(is_gone, first))
+
+
+def test_a_killed_engine_is_explained_and_replaced(start, model):
+    user = start(model, "--port", 0)
+    url = user.launch()
+    user.engine().kill()
+    user.sees("It has been restarted")
+    assert "SIGKILL" in user.text
+    assert reply(url) == "hello"
+    user.press("Set Context size to 2048")
+    user.sees("2,048 tokens, none used yet")
+
+
+def test_a_killed_server_leaves_the_window_open_and_able_to_launch(start, model):
+    user = start(model, "--port", 0)
+    user.launch()
+    processes = user.processes()
+    processes[0].kill()
+    user.sees("The server was killed")
+    until(lambda: all(map(is_gone, processes)))
+    assert reply(user.launch()) == "hello"
+
+
+def test_cancel_ends_a_load_that_is_stuck(start, model):
+    user = start(model, "--port", 0)
+    user.press("Launch")
+    user.engine().suspend()
+    processes = user.processes()
+    user.press("Cancel")
+    user.sees("The server is not running")
+    until(lambda: all(map(is_gone, processes)))
+    assert not user.window.server.failure
+
+
+def test_a_model_that_breaks_after_the_check_fails_with_its_cause(start, model, tmp_path):
+    path = shutil.copy(model, tmp_path / "fragile.gguf")
+    user = start(path, "--port", 0)
+    user.settled()
+    os.truncate(path, 200_000)
+    user.press("Launch")
+    user.sees("The server did not start")
+    assert "fragile.gguf is incomplete" in user.text and "download it again" in user.text
+
+
+def test_the_remedy_for_a_busy_port_is_a_button(start, model):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        port = taken.getsockname()[1]
+        user = start(model, "--port", port)
+        user.press("Launch")
+        user.press(f"Set Port to {port + 1}")
+        assert user.window.server.settings == user.settings
+        assert chosen(user.settings)["port"] == port + 1
+        assert user.window.server.phase is Phase.STARTING
+
+
+def test_the_last_settings_return_after_a_failed_launch(start, model):
+    user = start(model, "--host", "203.0.113.9", "--contextsize", 768)
+    user.press("Launch")
+    user.sees("The server did not start")
+    user.quit()
+    assert chosen(start().settings) == chosen(user.settings)
+
+
+def test_the_report_has_the_facts_and_no_secret_or_prompt(start, model):
+    defaults = json.dumps({"memory": "my diary"})
+    user = start(
+        model, "--port", 0, "--password", "hunter22", "--gendefaults", defaults, "--debugmode"
+    )
+    url = user.launch()
+    assert "hunter22" not in " ".join(user.processes()[0].cmdline())
+    reply(url, password="hunter22", prompt="a private thought")
+    assert generate(url, password="hunter22", grammar='root ::= "a private grammar').is_error
+    log = user.window.server_page.log.text
+    until(lambda: "a private thought" in log.toPlainText())
+    user.press("Copy report")
+    report = QApplication.clipboard().text()
+    for fact in (
+        "llama-cpp-python",
+        "core(s)",
+        "dense.gguf",
+        "layer(s): weights",
+        "Ready at",
+        "engine: ",
+    ):
+        assert fact in report
+    for secret in ("hunter22", "private", "hello", "diary"):
+        assert secret not in report
+
+
+def test_the_log_is_bounded_and_searchable(start):
+    user = start()
+    view, log = user.window.server_page.log, user.window.log
+    log.add(Origin.SERVER, "the one <b>warning</b>")
+    for number in range(3 * KEPT_LINES):
+        log.add(Origin.CLIENT, f"Prompt: {number} " + "x" * 3000 * (number % 1000 == 0))
+    until(lambda: f"Prompt: {3 * KEPT_LINES - 1}" in view.text.toPlainText())
+    assert view.text.blockCount() == KEPT_LINES == len(list(log.lines([Origin.CLIENT])))
+    view.search.setText("WARN")
+    assert view.text.toPlainText() == "the one <b>warning</b>"
+
+
+def test_sharing_opens_the_network_behind_a_password_and_closes_it_again(start, model, tmp_path):
+    if not (addresses := sharing.network_addresses()):
+        pytest.skip("this machine is on no network")
+    user = start(model, "--port", 0)
+    user.launch()
+    user.press("Share on my network")
+    port, card = urlsplit(user.serving()).port, user.window.server_page.share
+    url = until(lambda: card.address.currentText())
+    assert url == f"http://{addresses[0]}:{port}"
+    user.press("Copy the password")
+    assert generate(url).status_code == 401
+    assert reply(url, password=QApplication.clipboard().text()) == "hello"
+    if shutil.which("zbarimg"):
+        card.qr_code.grab().save(str(tmp_path / "code.png"))
+        read = subprocess.check_output(
+            ["zbarimg", "-q", "--raw", "--nodbus", tmp_path / "code.png"]
+        )
+        assert read.decode().strip() == url
+    user.press("Share on my network")
+    port = urlsplit(user.serving()).port
+    with pytest.raises(httpx.ConnectError):
+        generate(f"http://{addresses[0]}:{port}")
+    assert set(chosen(user.settings)) == {"model_param", "port"}
+
+
+def test_the_likeliest_network_address_comes_first():
+    interfaces = [
+        ("lo", "127.0.0.1"),
+        ("docker0", "172.17.0.1"),
+        ("eth1", "169.254.3.4"),
+        ("tun0", "10.8.0.2"),
+        ("wlan0", "192.168.1.20"),
+    ]
+    assert sharing.best_first(interfaces) == ["192.168.1.20", "10.8.0.2", "172.17.0.1"]
+
+
+def test_closing_while_serving_asks(start, model):
+    user = start(model, "--port", 0)
+    url = user.launch()
+    processes = user.processes()
+    user.window.close()
+    user.press("Cancel")
+    assert user.window.isVisible() and reply(url) == "hello"
+    user.window.close()
+    user.press("Stop and quit")
+    until(user.window.isHidden)
+    assert all(map(is_gone, processes))
+
+
+def test_the_starter_is_one_click(start, starter):
+    starter_path().parent.mkdir(parents=True)
+    starter_path().symlink_to(starter)
+    user = start("--port", 0)
+    user.press("Run the starter")
+    assert reply(user.serving()) == "hello"
+
+
+def test_a_starter_that_cannot_be_fetched_is_explained(start, monkeypatch):
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    user = start("--starter")
+    user.sees("Could not download")
+
+
+def test_planning_lets_go_of_a_worker_for_the_launch(wide, start):
+    with Worker() as worker:
+        user = start(
+            wide["dense"], "--port", 0, "--rpctargets", worker.endpoint, *reserves_for([40]).split()
+        )
+        assert user.plan().spec.gpu_layers > 0
+        user.type(user.window.model_page.controls.context, "512")
+        url = user.launch()
+        user.sees("RPC0")
+        user.type(user.window.model_page.controls.context, "256")
+        assert user.plan().spec.context_tokens == 256
+        assert reply(url) == "hello"

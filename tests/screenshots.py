@@ -1,0 +1,120 @@
+"""Photographs the real window.
+
+xvfb-run -s "-screen 0 1366x768x24" python -m tests.screenshots             the README's picture
+xvfb-run -s "-screen 0 1366x768x24" python -m tests.screenshots FOLDER      every state and theme
+"""
+
+import json
+import os
+import socket
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import httpx
+from PySide6.QtWidgets import QApplication
+
+from launcher.gui.theme import apply_theme
+from launcher.models.hollow import example_table, write_hollow_model
+from tests.support import tiny_models
+from tests.support.window import User, until
+
+README_PICTURE = Path(__file__).parents[1] / "docs" / "window.png"
+
+
+def photograph(user, path):
+    ready_at = time.monotonic() + 0.25
+    until(lambda: time.monotonic() > ready_at)
+    (user.dialog or user.window).grab().save(str(path))
+
+
+def example_on_two_cards(folder):
+    metadata, tensors = example_table("72b")
+    metadata |= {"general.name": "Qwen 72B (example)"}
+    user = User(write_hollow_model(folder / "qwen-72b-q4_k_m.gguf", metadata, tensors))
+    user.imagine("24, 10", "64")
+    user.settled()
+    return user
+
+
+def every_state(folder):
+    """Yields a name whenever there is something to see."""
+    user = User()
+    user.settled()
+    yield "first-run", user
+    model = tiny_models.write_model(folder / "tiny.gguf", "dense")
+    (folder / "cut.gguf").write_bytes(model.read_bytes()[:-100_000])
+    user.drop(folder / "cut.gguf")
+    user.settled()
+    yield "broken", user
+    config = {"model_param": "C:\\models\\tiny.gguf", "host": "0.0.0.0", "remotetunnel": True}
+    (folder / "old.kcpps").write_text(json.dumps(config | {"onready": "calc", "sdmodel": "x"}))
+    user.drop(folder / "old.kcpps")
+    user.sees("Locate")
+    yield "moved", user
+    user.drop(model)
+    user.settled()
+    yield "no-gpu", user
+    user.set("port", "eighty")
+    yield "settings-fault", user
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        user.set("port", str(taken.getsockname()[1]))
+        user.window.settings_page.groups.setCurrentRow(3)
+        yield "settings", user
+        user.go_to("Server")
+        yield "stopped", user
+        user.press("Launch")
+        yield "review", user
+        user.press("Launch without these")
+        user.sees("did not start")
+        yield "failed", user
+    user.press("Set Port")
+    engine = user.engine()
+    engine.suspend()
+    yield "loading", user
+    engine.resume()
+    httpx.post(f"{user.serving()}/api/v1/generate", json={"prompt": "Hi", "max_length": 30})
+    user.sees("1 done")
+    yield "serving", user
+    user.press("Share on my network")
+    user.serving()
+    yield "shared", user
+    user.engine().kill()
+    user.sees("It has been restarted")
+    yield "engine-killed", user
+    user.window.close()
+    yield "closing", user
+    user.quit()
+    user = example_on_two_cards(folder)
+    yield "two-cards", user
+    user.type(user.window.model_page.controls.layers, "62")
+    user.settled()
+    yield "overflow", user
+    user.window.resize(user.window.minimumSize())
+    yield "smallest", user
+    user.press("Change that machine")
+    yield "other-machine", user
+    user.quit()
+
+
+def main():
+    application = QApplication([])
+    application.setStyle("Fusion")
+    with tempfile.TemporaryDirectory() as scratch:
+        os.environ["PANNIER_HOME"] = scratch
+        if not sys.argv[1:]:
+            user = example_on_two_cards(Path(scratch))
+            photograph(user, README_PICTURE)
+            user.quit()
+            return
+        target = Path(sys.argv[1])
+        target.mkdir(parents=True, exist_ok=True)
+        for name, user in every_state(Path(scratch)):
+            for theme in ("dark", "light"):
+                apply_theme(theme)
+                photograph(user, target / f"{name}-{theme}.png")
+
+
+if __name__ == "__main__":
+    main()
