@@ -7,14 +7,16 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from build_spec import environment
+from build_spec.executable import build_executable
 from build_spec.flavours import CMAKE_FLAGS
+from build_spec.prerequisites import SetupError
 from build_spec.steps import CHECK_NETWORK, CHECKOUT, pip, run_step, say
 
 _USAGE = """\
 python3 run.py [ARGS]          sets up, then runs `pannier ARGS`, as described below
 python3 run.py test [--full]   runs the linters and tests; other arguments go to pytest
 python3 run.py bench [ARGS]    races Pannier against llama-server
-python3 run.py build           builds a wheel of Pannier in dist/
+python3 run.py build           builds the single executable, and a wheel, in dist/
 --flavour cpu|cuda|vulkan|metal chooses the engine's build.
 """
 _LINTERS = (("ruff", "check"), ("ruff", "format", "--check"), ("mypy",), ("lint-imports",))
@@ -30,15 +32,19 @@ def dispatch(arguments: Sequence[str]) -> int:
         python = environment.ready_for_running(own.flavour)
         return _become([python, "-P", "-m", "launcher", *rest])
     flavour = own.flavour or "cpu"
-    python = environment.ready_for_development(flavour)
+    # The executable gets an engine of its own.
+    python = environment.ready_for_development("cpu" if rest[0] == "build" else flavour)
     if rest[0] == "test":
         return _test(python, rest[1:])
     if rest[0] == "bench":
         os.environ["PYTHONPATH"] = str(CHECKOUT)
         return _become([python, "-m", "tests.benchmarks", "--flavour", flavour, *rest[1:]])
+    if rest[1:]:
+        raise SetupError(f"build does not take {rest[1]}.", "Its only flag is --flavour.")
     wheel = pip(environment.VENV, "wheel", "--no-deps", "-w", CHECKOUT / "dist", CHECKOUT)
     run_step("Building the wheel", wheel, CHECK_NETWORK)
     print(max((CHECKOUT / "dist").glob("pannier-*.whl"), key=lambda path: path.stat().st_mtime))
+    print(build_executable(python, flavour, CHECKOUT / "dist"))
     return 0
 
 

@@ -106,3 +106,11 @@ def _source_archive() -> Path:
 
 def _is_the_pinned_source(archive: Path) -> bool:
     return archive.exists() and hashlib.sha256(archive.read_bytes()).hexdigest() == SOURCE_SHA256
+
+
+def licence_text() -> str:
+    wanted = f"{_SOURCE_NAME}/vendor/llama.cpp/LICENSE"
+    with tarfile.open(_source_archive()) as archive:
+        licence = archive.extractfile(next(x for x in archive if x.name == wanted))
+        assert licence
+        return licence.read().decode()

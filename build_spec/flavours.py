@@ -21,7 +21,8 @@ _GET_CUDA = (
     "nvidia-cuda-toolkit), then start run.py with --flavour cuda."
 )
 _GET_VULKAN = (
-    "Install the Vulkan SDK (Debian or Ubuntu: sudo apt install libvulkan-dev glslc spirv-headers)."
+    "Install the Vulkan SDK (Debian 13 or Ubuntu 24.04: sudo apt install libvulkan-dev glslc "
+    "spirv-headers). Debian 12's headers are too old."
 )
 
 

@@ -8,6 +8,9 @@ from typing import Literal
 
 CPU = "CPU"
 RPC = "RPC"
+# In the engine's environment, because they count before its first message.
+CPU_LIMIT_VARIABLE = "_PANNIER_CPU_LIMIT"
+NO_GPU_VARIABLE = "_PANNIER_NO_GPU"
 
 SplitMode = Literal["layer", "tensor"]
 
@@ -223,8 +226,19 @@ class Cancel:
 
 
 @dataclass(frozen=True)
+class EngineBuild:
+    """Empty for an engine that was built for one machine, with its backends linked in."""
+
+    cpu_variant: str = ""
+    gpu_backend: str = ""
+    # Why that backend could not be loaded.
+    gpu_failure: str = ""
+
+
+@dataclass(frozen=True)
 class DevicesListed:
     devices: tuple[Device, ...]
+    build: EngineBuild
 
 
 @dataclass(frozen=True)

@@ -19,6 +19,7 @@ from launcher.settings.values import Settings
 from launcher.texts import printable
 from launcher.units import size_text
 from runtime import ENGINE
+from runtime.bundle import other_build
 
 
 def run(arguments: Sequence[str]) -> int:
@@ -33,12 +34,13 @@ def show_devices(settings: Settings, as_json: bool) -> None:
     notices = list(found.problems)
     if not found.machine.gpus and not notices:
         notices += [x for x in found.nvidia.problems if x == NO_DRIVER]
-        notices.append("For an AMD or Intel GPU, start run.py with --flavour vulkan.")
+        notices.append(f"For an AMD or Intel GPU, {other_build('vulkan')}.")
     cpu, ram = found.machine.cpu, probe_ram()
+    variant = found.build.cpu_variant
     if as_json:
         gpus = [_gpu_json(gpu, card, found.nvidia.driver) for gpu, card in _joined(found)]
         report = {"engine": ENGINE, "gpus": gpus, "cpu": asdict(cpu), "ram": asdict(ram)}
-        print(json.dumps(report | {"notices": notices}, indent=2))
+        print(json.dumps(report | {"cpu_variant": variant or None, "notices": notices}, indent=2))
         return
     lines = [
         line for gpu, card in _joined(found) for line in _gpu_lines(gpu, card, found.nvidia.driver)
@@ -46,7 +48,9 @@ def show_devices(settings: Settings, as_json: bool) -> None:
     lines.append(f"CPU     {cpu.cores} core(s) to compute on, of {cpu.logical_cpus} logical CPU(s)")
     lines.append(f"RAM     {size_text(ram.free_bytes)} free of {size_text(ram.total_bytes)}")
     usable = ", ".join(gpu.name for gpu in found.machine.gpus) or "no GPU"
-    lines.append(f"Engine  {ENGINE}; it can use {usable}")
+    lines.append(
+        f"Engine  {ENGINE}{variant and f', for {variant} processors'}; it can use {usable}"
+    )
     print(*map(printable, [*lines, *(f"Note: {notice}" for notice in notices)]), sep="\n")
 
 

@@ -4,6 +4,7 @@ Each way of running is imported when it is chosen, so that none waits for the ot
 """
 
 import os
+import sys
 from collections.abc import Sequence
 
 from launcher.cli import files
@@ -18,6 +19,7 @@ from launcher.settings.paths import find_setting
 from launcher.settings.saving import save_config, save_template
 from launcher.settings.values import Settings, Source
 from runtime import __version__
+from runtime.bundle import IS_BUNDLED
 from runtime.errors import UsageError
 
 _TERMINAL_WAYS = (options.TERMINAL_CHAT, options.BENCHMARK, options.PROMPT)
@@ -28,11 +30,22 @@ def run(arguments: Sequence[str]) -> int:
     if flags.get(options.VERSION.key):
         print(__version__)
         return 0
-    settings = files.settings_for(flags)
+    dropped = _was_dropped(arguments)
+    try:
+        settings = files.settings_for(flags)
+    except UsageError as fault:
+        if not (dropped or flags.get(options.SHOW_WINDOW.key)):
+            raise
+        from launcher.cli.window import show_fault
+
+        return show_fault(fault)
     if settings[options.EXPORT_CONFIG] or settings[options.EXPORT_TEMPLATE]:
         _export(settings)
         return 0
-    _refuse_absent_actions(settings)
+    if settings[options.UNPACK]:
+        # The executable's stub sees to it before we run.
+        cause = "--unpack is for the single executable, and must be written in full."
+        raise UsageError(cause, "This copy of Pannier needs no unpacking.")
     if typed := settings[options.ANALYZE]:
         from launcher.cli.inspect import show_model
 
@@ -42,11 +55,23 @@ def run(arguments: Sequence[str]) -> int:
 
         show_devices(settings, as_json=False)
         return 0
-    if _wants_window(settings):
+    if dropped or _wants_window(settings):
         from launcher.cli.window import show_window
 
-        return show_window(settings, _run_headless)
+        return show_window(
+            settings, _run_headless, launch_at_once=dropped or settings[options.STARTER]
+        )
     return _run_headless(settings)
+
+
+def _was_dropped(arguments: Sequence[str]) -> bool:
+    """A file that a Linux desktop hands to the executable has no terminal to be seen in.
+
+    A desktop sets these variables for the program that it starts, which does not pass them on.
+    """
+    by_desktop = any(map(os.environ.get, ("DESKTOP_STARTUP_ID", "XDG_ACTIVATION_TOKEN")))
+    one_file = len(arguments) == 1 and not arguments[0].startswith("-")
+    return IS_BUNDLED and by_desktop and one_file and not sys.stderr.isatty()
 
 
 def _wants_window(settings: Settings) -> bool:
@@ -112,11 +137,3 @@ def _export(settings: Settings) -> None:
             )
     if settings[options.EXPORT_TEMPLATE]:
         print(save_template(settings, settings[options.EXPORT_TEMPLATE]))
-
-
-def _refuse_absent_actions(settings: Settings) -> None:
-    """These flags mean "do this and exit", so serving in their place would be a surprise."""
-    for option in ALL_OPTIONS:
-        if option.feature and not option.stored and settings[option]:
-            cause = f"--{option.key} asks for {option.feature}, which Pannier does not have."
-            raise UsageError(cause, "Leave the flag out.")

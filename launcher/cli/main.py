@@ -21,6 +21,10 @@ COMMANDS = {
     ),
     "worker": ("worker [--rpchost ADDRESS] [--rpcport N]", "Lend this machine's GPUs to another."),
     "config": ("config [FILE] [flags] [--json]", "Show each setting in force, and its source."),
+    "register": (
+        "register [--remove]",
+        "Add Pannier to the menu, and open .kcpps and .gguf with it.",
+    ),
     "pull": ("pull starter", "Download the starter model, and print its path."),
 }
 _INTRODUCTION = """\

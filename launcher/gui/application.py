@@ -19,18 +19,18 @@ from PySide6.QtCore import (
 from PySide6.QtWidgets import QApplication
 
 from launcher.gui import dialogs
+from launcher.gui.opening import Opening
 from launcher.gui.state.log import Origin
 from launcher.gui.window import MainWindow
-from launcher.settings.values import Settings
 
 
-def run_application(given: Settings, without_window: Callable[[str], int]) -> int:
+def run_application(opening: Opening, without_window: Callable[[str], int]) -> int:
     application = _connect_to_display(without_window)
     application.setApplicationName("Pannier")
     application.setDesktopFileName("pannier")
     # The one style that takes a palette alike on every system.
     application.setStyle("Fusion")
-    window = MainWindow(given)
+    window = MainWindow(opening)
     application.setWindowIcon(window.windowIcon())
     sys.excepthook = lambda *failure: _show_fault(window, *failure)
     waker, woken = socket.socketpair()

@@ -26,6 +26,7 @@ from launcher.settings.options.text import MODEL
 from launcher.settings.paths import file_name
 from launcher.settings.saving import save_template, with_suffix
 from launcher.settings.values import Source
+from runtime.bundle import own_command
 from runtime.errors import PannierError
 
 Then = Callable[[], object]
@@ -212,14 +213,6 @@ class FileActions(QObject):
         recent = self._document.remembered.recent
         alike = [path for path in recent if is_config(path) == for_configs]
         return str(next((Path(path).parent for path in (*alike, *recent)), Path.home()))
-
-
-def own_command() -> list[str]:
-    """A command that works when pasted, whatever is on the PATH."""
-    if getattr(sys, "frozen", False):
-        return [sys.executable]
-    script = Path(sys.executable).with_name("pannier.exe" if os.name == "nt" else "pannier")
-    return [str(script)] if script.exists() else [sys.executable, "-m", "launcher"]
 
 
 def _is_as_read(path: Path, digest: str) -> bool:

@@ -4,9 +4,10 @@ import os
 import re
 import sys
 from collections.abc import Callable
+from dataclasses import dataclass
 
 from launcher.settings.values import Settings
-from runtime.errors import UsageError
+from runtime.errors import PannierError, UsageError
 
 # What Qt's wheels leave to the system, under X11 and Wayland.
 DEBIAN_PACKAGES = (
@@ -22,11 +23,20 @@ _MISSING_LIBRARY = re.compile(r"(lib[\w.+-]+): cannot open shared object")
 WithoutWindow = Callable[[UsageError], int]
 
 
+@dataclass(frozen=True)
+class Opening:
+    # What the command line said.
+    settings: Settings
+    launch_at_once: bool = False
+    # Why its config could not be read.
+    fault: PannierError | None = None
+
+
 class NoDisplay(UsageError):
     pass
 
 
-def open_window(settings: Settings, without_window: WithoutWindow) -> int:
+def open_window(opening: Opening, without_window: WithoutWindow) -> int:
     variables = ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM")
     if sys.platform not in ("win32", "darwin") and not any(map(os.environ.get, variables)):
         cause = "The window cannot open: there is no display."
@@ -35,7 +45,7 @@ def open_window(settings: Settings, without_window: WithoutWindow) -> int:
         from launcher.gui.application import run_application
     except ImportError as error:
         return without_window(why_qt_failed(str(error)))
-    return run_application(settings, lambda reason: without_window(why_qt_failed(reason)))
+    return run_application(opening, lambda reason: without_window(why_qt_failed(reason)))
 
 
 def why_qt_failed(reason: str) -> UsageError:

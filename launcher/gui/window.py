@@ -18,6 +18,7 @@ from launcher.gui.launch_bar import LaunchBar
 from launcher.gui.launching import Launching
 from launcher.gui.menus import add_menus
 from launcher.gui.model_page.page import ModelPage
+from launcher.gui.opening import Opening
 from launcher.gui.server_page.page import ServerPage
 from launcher.gui.settings_page.page import SettingsPage
 from launcher.gui.state import workspace
@@ -30,11 +31,9 @@ from launcher.gui.state.server_process import ServerProcess
 from launcher.gui.theme import apply_theme, icon
 from launcher.gui.widgets import chain_focus, column, holding
 from launcher.settings.command_line import is_config
-from launcher.settings.options.run import SHOW_WINDOW, STARTER
 from launcher.settings.options.text import MODEL
 from launcher.settings.values import Settings
 from launcher.texts import printable
-from runtime.errors import PannierError
 
 _FIRST_SIZE = QSize(1060, 670)
 _LEAST_SIZE = QSize(820, 460)
@@ -42,8 +41,7 @@ _RECHECK_AFTER_S = 5
 
 
 class MainWindow(QMainWindow):
-    def __init__(self, given: Settings) -> None:
-        """`given` is what the command line said."""
+    def __init__(self, opening: Opening) -> None:
         super().__init__()
         self.document = document = Document(self)
         apply_theme(document.remembered.theme)
@@ -70,9 +68,9 @@ class MainWindow(QMainWindow):
         self.launching.launched.connect(lambda: self.tabs.setCurrentWidget(self.server_page))
         self.server.happened.connect(self._take)
         Background(self).run(
-            partial(opening_workspace, given, document.remembered),
-            partial(self._begin, bool(given[STARTER] and not given[SHOW_WINDOW])),
-            self._begin_blank,
+            partial(opening_workspace, opening.settings, document.remembered),
+            partial(self._begin, opening),
+            lambda fault: self._begin(Opening(Settings(), fault=fault), workspace.blank()),
         )
 
     def report(self) -> str:
@@ -166,19 +164,17 @@ class MainWindow(QMainWindow):
         room = self.screen().availableSize().shrunkBy(QMargins(8, 32, 8, 8))
         self.resize((QSize(*last) if len(last) == 2 else _FIRST_SIZE).boundedTo(room))
 
-    def _begin(self, launch_at_once: bool, first: workspace.Workspace) -> None:
+    def _begin(self, opening: Opening, first: workspace.Workspace) -> None:
         if self._is_leaving:
             return
         self.document.adopt(first, keep=False)
         self._content.show()
         chain_focus(self)
         (self.bar.launch if first.settings[MODEL] else self.model_page.welcome.choose).setFocus()
-        if launch_at_once:
+        if opening.fault:
+            dialogs.tell(self, "The config cannot be opened", opening.fault)
+        elif opening.launch_at_once and first.settings[MODEL]:
             self.launching.launch_unchecked()
-
-    def _begin_blank(self, error: PannierError) -> None:
-        self._begin(False, workspace.blank())
-        dialogs.tell(self, "The config cannot be opened", error)
 
     def _form_is_valid(self) -> bool:
         self.settings_page.commit()

@@ -14,6 +14,7 @@ from launcher.settings.options.hardware import SPLIT_MODE
 from launcher.settings.options.text import METADATA_OVERRIDES
 from launcher.settings.values import Settings
 from runtime import ENGINE
+from runtime.bundle import IS_BUNDLED
 from runtime.errors import EngineError
 from runtime.host.link import EngineDied
 
@@ -112,7 +113,13 @@ def _reason_and_remedy(
         return reason, _USE_LESS_MEMORY
     if death.status in (-signal.SIGILL, _WINDOWS_ILLEGAL_INSTRUCTION):
         advice = "Build the engine on this machine: start it with run.py, or install it again here."
-        return "it uses an illegal instruction, one that this CPU lacks", _Remedy(advice)
+        safest = _Remedy(
+            "Add --failsafe, and report it with the processor's name.", ("--failsafe",)
+        )
+        return (
+            "it uses an illegal instruction, one that this CPU lacks",
+            safest if IS_BUNDLED else _Remedy(advice),
+        )
     if lost := [endpoint for endpoint in worker_endpoints(settings) if not _listens(endpoint)]:
         advice = "Start pannier worker there again, or take it out of --rpctargets."
         return f"the worker at {' and '.join(lost)} was lost", _Remedy(

@@ -108,7 +108,7 @@ class Forecaster:
             engine.child.kill()
 
     def _survey(self, settings: Settings) -> Survey:
-        asked = (settings[CPU_ONLY], worker_endpoints(settings))
+        asked = (engine_environment(settings), worker_endpoints(settings))
         found = self.last_survey
         if found and asked == self._surveyed_with and not (found.machine.gpus or found.problems):
             # Only the free RAM can have changed.

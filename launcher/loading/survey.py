@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from functools import cache
 
-from launcher.hardware.advice import unusable_cards
+from launcher.hardware.advice import idle_backend, unusable_cards
 from launcher.hardware.cards import NO_DRIVER, NvidiaReport
 from launcher.hardware.cpu import probe_cpu
 from launcher.hardware.machine import Machine
@@ -21,13 +21,18 @@ from launcher.settings.structured import parse_endpoints
 from launcher.settings.values import Settings
 from runtime.errors import EngineError, UsageError
 from runtime.host.link import EngineLink
-from runtime.protocol import Device
+from runtime.protocol import CPU_LIMIT_VARIABLE, NO_GPU_VARIABLE, DevicesListed, EngineBuild
 
 # It includes starting the engine, and waking every GPU.
 LISTING_DEADLINE_S = 60
 WORKER_DEADLINE_S = 5
 _NO_WORKERS = ("--rpcmode", "disabled")
-_NO_GPUS = {"CUDA_VISIBLE_DEVICES": "-1", "HIP_VISIBLE_DEVICES": "-1", "GGML_DISABLE_VULKAN": "1"}
+_NO_GPUS = {
+    NO_GPU_VARIABLE: "1",
+    "CUDA_VISIBLE_DEVICES": "-1",
+    "HIP_VISIBLE_DEVICES": "-1",
+    "GGML_DISABLE_VULKAN": "1",
+}
 
 
 @dataclass(frozen=True)
@@ -36,11 +41,17 @@ class Survey:
     nvidia: NvidiaReport
     # Each a sentence and its remedy.
     problems: tuple[str, ...]
+    build: EngineBuild
 
 
 def engine_environment(settings: Settings) -> Mapping[str, str]:
     """--usecpu must work even where a GPU's driver hangs or crashes."""
-    return _NO_GPUS if settings[hardware.CPU_ONLY] else {}
+    limit = _cpu_limit(settings)
+    return (_NO_GPUS if settings[hardware.CPU_ONLY] else {}) | {CPU_LIMIT_VARIABLE: limit}
+
+
+def _cpu_limit(settings: Settings) -> str:
+    return next((x.key for x in (hardware.FAILSAFE, hardware.NO_AVX2) if settings[x]), "")
 
 
 def worker_endpoints(settings: Settings) -> tuple[str, ...]:
@@ -73,7 +84,7 @@ def _resolved(endpoint: str) -> str:
         return endpoint
 
 
-def connect_engine(engine: EngineLink, settings: Settings) -> tuple[Device, ...]:
+def connect_engine(engine: EngineLink, settings: Settings) -> DevicesListed:
     """Only the engine that will load talks to a worker, which serves one client at a time."""
     devices = _list_gpus(engine)
     endpoints = worker_endpoints(settings)
@@ -98,20 +109,30 @@ def connect_engine(engine: EngineLink, settings: Settings) -> tuple[Device, ...]
 def survey(engine: EngineLink, settings: Settings) -> Survey:
     probe = None if settings[hardware.CPU_ONLY] else NvidiaProbe()
     try:
-        devices = connect_engine(engine, settings)
+        listed = connect_engine(engine, settings)
     finally:
         nvidia = probe.report() if probe else NvidiaReport()
+    devices, build = listed.devices, listed.build
     gpus = tuple(as_gpu(device, nvidia.cards) for device in devices)
-    problems = [
-        x for x in nvidia.problems if x != NO_DRIVER or (not gpus and has_nvidia_hardware())
-    ]
-    problems += unusable_cards(nvidia, devices, os.environ)
-    return Survey(Machine(probe_cpu(), gpus, probe_ram().free_bytes), nvidia, tuple(problems))
+    expects_driver = not gpus and (build.gpu_backend == "cuda" or has_nvidia_hardware())
+    problems = [x for x in nvidia.problems if x != NO_DRIVER or expects_driver]
+    problems += unusable_cards(nvidia, devices, os.environ, build)
+    if probe and not gpus and build.gpu_backend:
+        problems.insert(0, idle_backend(build, explained=bool(problems)))
+    if (limit := _cpu_limit(settings)) and not build.cpu_variant:
+        problems.append(f"{limit} does nothing here: this engine was built for this processor.")
+    elif limit:
+        problems.append(
+            f"{limit} keeps the engine to its {build.cpu_variant} variant, which may cost speed. "
+            "Without it, the best that this processor can run is chosen."
+        )
+    machine = Machine(probe_cpu(), gpus, probe_ram().free_bytes)
+    return Survey(machine, nvidia, tuple(problems), build)
 
 
-def _list_gpus(engine: EngineLink) -> tuple[Device, ...]:
+def _list_gpus(engine: EngineLink) -> DevicesListed:
     try:
-        return engine.list_gpus(LISTING_DEADLINE_S)
+        return engine.list_devices(LISTING_DEADLINE_S)
     except TimeoutError:
         raise EngineError(
             f"A GPU driver did not answer within {LISTING_DEADLINE_S} seconds.",

@@ -6,6 +6,7 @@ from runtime.channel import ParentChannel
 from runtime.native import buffer_log, devices
 from runtime.native.context import Context
 from runtime.native.dry_run import dry_run
+from runtime.native.library import start_backends
 from runtime.native.model import Model
 from runtime.protocol import (
     ConnectWorker,
@@ -24,7 +25,7 @@ def answer_questions(channel: ParentChannel) -> LoadSpec:
     while True:
         match channel.receive():
             case ListDevices():
-                channel.send(DevicesListed(devices.list_gpus()))
+                channel.send(DevicesListed(devices.list_gpus(), start_backends()))
             case ConnectWorker(endpoint):
                 channel.send(devices.connect_worker(endpoint))
             case DryRun() as order:

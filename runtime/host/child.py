@@ -7,9 +7,10 @@ import subprocess
 import sys
 import threading
 from collections import deque
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import IO
 
+from runtime import bundle
 from runtime.channel import read_messages, write_message
 
 # A large model's load logs a few thousand lines.
@@ -24,17 +25,13 @@ _CHILD_ENVIRONMENT = {
 }
 
 
-def module_command(module: str) -> list[str]:
-    # -P: a folder named "runtime" in the working directory must not be imported.
-    return [sys.executable, "-P", "-m", module]
-
-
 class ChildProcess:
     def __init__(
         self,
         module: str,
         on_log_line: Callable[[str], None] = lambda _: None,
         environment: Mapping[str, str] | None = None,
+        wrapper: Sequence[str] = (),
     ) -> None:
         # In a group of its own, Ctrl-C reaches only us, and we decide what becomes of the child.
         if sys.platform == "win32":
@@ -45,11 +42,16 @@ class ChildProcess:
         else:
             group, flags = 0, 0
         self._process = subprocess.Popen(
-            module_command(module),
+            [*wrapper, *bundle.module_command(module)],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
-            env={**os.environ, **_CHILD_ENVIRONMENT, **(environment or {})},
+            env={
+                **os.environ,
+                **bundle.child_environment,
+                **_CHILD_ENVIRONMENT,
+                **(environment or {}),
+            },
             process_group=group,
             creationflags=flags,
         )

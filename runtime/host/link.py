@@ -2,15 +2,16 @@
 
 import os
 import queue
+import shlex
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
+from runtime.errors import EngineError
 from runtime.host.child import ChildProcess
 from runtime.protocol import (
     ConnectWorker,
-    Device,
     DevicesListed,
     DryRun,
     DryRunReport,
@@ -20,6 +21,8 @@ from runtime.protocol import (
 
 T = TypeVar("T")
 
+# A command to run the engine under, such as numactl or qemu.
+_WRAPPER_VARIABLE = "PANNIER_ENGINE_WRAPPER"
 _DEFAULT_ENVIRONMENT = {
     # KoboldCpp's device numbers follow the PCI bus, as nvidia-smi's do.
     "CUDA_DEVICE_ORDER": "PCI_BUS_ID",
@@ -46,9 +49,14 @@ class EngineLink:
         environment: Mapping[str, str] | None = None,
     ) -> None:
         defaults = {key: os.environ.get(key, value) for key, value in _DEFAULT_ENVIRONMENT.items()}
-        self.child = ChildProcess(
-            "runtime.engine", on_log_line, {**defaults, **(environment or {})}
-        )
+        environment = {**defaults, **(environment or {})}
+        wrapper = os.environ.get(_WRAPPER_VARIABLE, "")
+        try:
+            words = shlex.split(wrapper, posix=os.name != "nt")
+            self.child = ChildProcess("runtime.engine", on_log_line, environment, words)
+        except (OSError, ValueError) as error:
+            remedy = f"Correct or unset {_WRAPPER_VARIABLE}." if wrapper else "Start Pannier again."
+            raise EngineError(f"The engine cannot be started: {error}.", remedy) from None
         self._messages = self.child.messages()
 
     def __enter__(self) -> "EngineLink":
@@ -57,8 +65,8 @@ class EngineLink:
     def __exit__(self, *_: object) -> None:
         self.child.kill()
 
-    def list_gpus(self, timeout_s: float) -> tuple[Device, ...]:
-        return self._ask(ListDevices(), DevicesListed, timeout_s).devices
+    def list_devices(self, timeout_s: float) -> DevicesListed:
+        return self._ask(ListDevices(), DevicesListed, timeout_s)
 
     def connect_worker(self, endpoint: str, timeout_s: float) -> bool:
         return self._ask(ConnectWorker(endpoint), bool, timeout_s)

@@ -1,6 +1,7 @@
 """Starts llama.cpp, and binds the ggml functions that llama-cpp-python leaves out."""
 
 import ctypes
+import os
 import sys
 from ctypes import c_char_p, c_int, c_size_t, c_void_p
 from functools import cache
@@ -8,13 +9,19 @@ from typing import Any
 
 import llama_cpp.llama_cpp as llama
 
+from runtime.native.plugins import load_plugins
+from runtime.protocol import EngineBuild
+
 
 @cache
-def start_backends() -> None:
+def start_backends() -> EngineBuild:
     # The package's own logger misnumbers the levels and hides errors. With none set, the whole
     # log goes to stderr, where the parent keeps it even when we abort.
     bind("llama_log_set", None, c_void_p, c_void_p)(None, None)
+    load = bind("ggml_backend_load", c_void_p, c_char_p)
+    build = load_plugins(llama._base_path, lambda path: bool(load(os.fsencode(path))))
     llama.llama_backend_init()
+    return build
 
 
 @cache

@@ -27,7 +27,11 @@ def main():
         return [word.format(**values) for word in shlex.split(pattern)]
 
     ours = Contestant(
-        "Pannier", command=[*COMMAND, *arguments(f"{DEFAULT_ARGUMENTS} {options.flags}")]
+        "Pannier",
+        command=[
+            *([options.ours] if options.ours else COMMAND),
+            *arguments(f"{DEFAULT_ARGUMENTS} {options.flags}"),
+        ],
     )
     rival = options.against or str(build_llama_server(options.flavour))
     if rival.startswith(("http://", "https://")):
@@ -106,6 +110,7 @@ def _parse_arguments():
         "--arguments", default=DEFAULT_ARGUMENTS, help="for a PATH; default: %(default)s"
     )
     parser.add_argument("--model-name", default="default", help="for a URL: the requests' model")
+    parser.add_argument("--ours", metavar="PATH", help="a built executable, to race as Pannier")
     parser.add_argument("--flags", default="", help="more flags for Pannier")
     parser.add_argument("--model", help="default: the starter")
     parser.add_argument("--context", type=int, default=4096)

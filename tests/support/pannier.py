@@ -69,12 +69,14 @@ def events(response):
 
 
 class Server:
-    def __init__(self, *arguments, port=0, env=None, wait=True, verify=True, cwd=None):
+    def __init__(
+        self, *arguments, port=0, env=None, wait=True, verify=True, cwd=None, command=COMMAND
+    ):
         self._folder = tempfile.TemporaryDirectory()
         self._log = Path(self._folder.name) / "log"
         with self._log.open("ab") as log:
             self.process = subprocess.Popen(
-                [*COMMAND, *map(str, arguments), "--port", str(port)],
+                [*command, *map(str, arguments), "--port", str(port)],
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,

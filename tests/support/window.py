@@ -18,6 +18,7 @@ from PySide6.QtWidgets import (
 )
 
 from launcher.cli.files import settings_for
+from launcher.gui.opening import Opening
 from launcher.gui.state.server_process import Phase
 from launcher.gui.window import MainWindow
 from launcher.settings.command_line import parse_command_line
@@ -40,7 +41,8 @@ def _plain(text):
 
 class User:
     def __init__(self, *arguments):
-        self.window = MainWindow(settings_for(parse_command_line(list(map(str, arguments)))))
+        settings = settings_for(parse_command_line(list(map(str, arguments))))
+        self.window = MainWindow(Opening(settings, launch_at_once="--starter" in arguments))
         self.window.show()
         self.window.activateWindow()
         until(self.window.tabs.isVisible)
@@ -133,7 +135,7 @@ class User:
             Qt.MouseButton.LeftButton,
             Qt.KeyboardModifier.NoModifier,
         )
-        enter = QDragEnterEvent(self.window.rect().center(), *how)
+        enter = QDragEnterEvent(QPointF(9, 9), *how)
         QApplication.sendEvent(self.window, enter)
         assert enter.isAccepted()
         QApplication.sendEvent(self.window, QDropEvent(QPointF(9, 9), *how))

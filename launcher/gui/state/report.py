@@ -17,6 +17,7 @@ from launcher.settings.options import ALL_OPTIONS, run, server, text
 from launcher.settings.values import Settings
 from launcher.units import size_text
 from runtime import ENGINE, __version__
+from runtime.bundle import IS_BUNDLED
 
 _PROSE = (run.PROMPT, text.REQUEST_DEFAULTS, text.TEMPLATE_VARIABLES, server.ON_READY)
 _LOG_LINES = {Origin.SERVER: 100, Origin.ENGINE: 60}
@@ -28,7 +29,7 @@ def report(settings: Settings, outlook: Outlook, failure: events.Failure | None,
     errors = [f"{failure.cause} {failure.remedy}"] if failure else []
     sections = {
         "Versions": [
-            f"Pannier {__version__}, {ENGINE}",
+            f"Pannier {__version__}, {ENGINE}{' (single executable)' * IS_BUNDLED}",
             f"Python {platform.python_version()}, Qt {qVersion()}, {platform.platform()}",
         ],
         "Hardware": _hardware(outlook),
@@ -55,6 +56,7 @@ def _hardware(outlook: Outlook) -> Iterator[str]:
         return
     cpu = found.machine.cpu
     yield f"{platform.machine()}, {cpu.cores} core(s), {cpu.logical_cpus} logical CPU(s)"
+    yield f"Engine variant: {found.build.cpu_variant or 'native'} {found.build.gpu_backend}".strip()
     yield f"RAM: {size_text(found.machine.ram_free_bytes or 0)} free"
     for gpu in found.machine.gpus:
         memory = f"{size_text(gpu.free_bytes)} free of {size_text(gpu.total_bytes)}"

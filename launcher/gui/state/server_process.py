@@ -8,7 +8,7 @@ from PySide6.QtCore import QObject, QProcess, QTimer, Signal
 from launcher import events
 from launcher.settings.records import to_record
 from launcher.settings.values import Settings
-from runtime.host.child import module_command
+from runtime.bundle import module_command
 
 _STOPPING_MS = 5000
 _LAUNCH_AGAIN = "Launch again. If that keeps happening, report it with Copy report."

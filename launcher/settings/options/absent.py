@@ -101,7 +101,6 @@ OPTIONS: tuple[Option[Any], ...] = (
     ),
     *_feature("story slots", Group.SERVER, [_local(_path("savedatafile", risk=_WRITE))]),
     *_feature("multiplayer", Group.SERVER, [_switch("multiplayer")]),
-    *_feature("unpacking the executable", Group.RUN, [_path("unpack", risk=_WRITE, stored=False)]),
     *_feature(
         "model swapping",
         Group.ADMIN,

@@ -281,17 +281,23 @@ NO_PIPELINING = Option(
     help="This engine decides itself whether GPUs overlap their work.",
     fate=Fate.ACCEPTED,
 )
-NO_AVX2, FAILSAFE = (
-    Option(
-        key=key,
-        kind=Switch(),
-        default=False,
-        group=Group.HARDWARE,
-        help="The engine is built for the CPU that it runs on.",
-        fate=Fate.ACCEPTED,
-        machine_specific=True,
-    )
-    for key in ("noavx2", "failsafe")
+NO_AVX2 = Option(
+    key="noavx2",
+    kind=Switch(),
+    default=False,
+    group=Group.HARDWARE,
+    label="No AVX2",
+    help="In the single executable, use a CPU variant from before AVX2.",
+    machine_specific=True,
+)
+FAILSAFE = Option(
+    key="failsafe",
+    kind=Switch(),
+    default=False,
+    group=Group.HARDWARE,
+    label="Failsafe",
+    help="In the single executable, use the plainest CPU variant, which is slow.",
+    machine_specific=True,
 )
 FOREGROUND = Option(
     key="foreground",

@@ -119,6 +119,15 @@ TEST_MEMORY = Option(
     help="The same as pannier devices.",
     stored=False,
 )
+UNPACK = Option(
+    key="unpack",
+    kind=PathText("FOLDER"),
+    default="",
+    group=Group.RUN,
+    help="Unpack the single executable into a new or empty folder, and exit.",
+    risk=Risk.WRITES_FILE,
+    stored=False,
+)
 VERSION = Option(
     key="version",
     kind=Switch(),

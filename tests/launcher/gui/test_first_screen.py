@@ -129,8 +129,10 @@ def test_a_context_that_is_too_long_is_offered_the_longest_that_fits(start, mode
     user = start(model_72b, "--contextsize", 32768)
     user.imagine("", "64")
     assert user.plan().problem
-    user.press("Context 8192")
+    user.press("Context 9216")
     assert not user.plan().problem
+    user.type(user.window.model_page.controls.context, "10240")
+    assert user.plan().problem
 
 
 def test_another_machines_plan_cannot_be_launched(start, model):

@@ -100,3 +100,12 @@ def test_real_keys_launch_and_quit(display, model, home):
         display.xdotool("windowfocus", "--sync", question, "key", "Return")
         assert server.process.wait() == 0
         wait_for(lambda: all(map(is_gone, children)))
+
+
+def test_a_double_clicked_config_that_is_broken_is_explained_in_the_window(display, home, tmp_path):
+    (tmp_path / "bad.kcpps").write_text("{")
+    arguments = ("--showgui", tmp_path / "bad.kcpps")
+    assert_explained(run(*arguments), 2, "not valid JSON")
+    with Server(*arguments, env={"DISPLAY": display.name}, wait=False):
+        # The window, and its explanation.
+        assert wait_for(lambda: len(display.windows()) == 2)

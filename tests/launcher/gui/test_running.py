@@ -116,6 +116,7 @@ def test_the_remedy_for_a_busy_port_is_a_button(start, model):
         port = taken.getsockname()[1]
         user = start(model, "--port", port)
         user.press("Launch")
+        user.sees("did not start")
         user.press(f"Set Port to {port + 1}")
         assert user.window.server.settings == user.settings
         assert chosen(user.settings)["port"] == port + 1

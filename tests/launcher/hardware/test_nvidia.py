@@ -8,7 +8,7 @@ import pytest
 from launcher.hardware.advice import unusable_cards
 from launcher.hardware.nvidia import NvidiaProbe, as_gpu, has_nvidia_hardware
 from launcher.units import GIB, MIB
-from runtime.protocol import Device
+from runtime.protocol import Device, EngineBuild
 from tests.support.pannier import run
 
 
@@ -80,7 +80,9 @@ def test_cards_are_joined_by_pci_id_and_not_by_number(report):
         "CUDA0", "CUDA", "Tesla P40", 24 * GIB, 24 * GIB, pci_id="0000:41:00.0"
     )
     assert as_gpu(only_the_second, report.cards).free_bytes == 23000 * MIB
-    (hidden,) = unusable_cards(report, [only_the_second], {"CUDA_VISIBLE_DEVICES": "1"})
+    (hidden,) = unusable_cards(
+        report, [only_the_second], {"CUDA_VISIBLE_DEVICES": "1"}, EngineBuild()
+    )
     assert "RTX 3090" in hidden
     assert "CUDA_VISIBLE_DEVICES is '1'" in hidden
     through_vulkan = Device("Vulkan1", "Vulkan", "RTX 3090", GIB, 24 * GIB, pci_id="0000:0a:00.0")

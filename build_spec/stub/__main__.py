@@ -1,0 +1,3 @@
+from build_spec.stub.start import main
+
+raise SystemExit(main())

@@ -1,0 +1,1 @@
+"""Pannier's menu entry and file types, for this user alone."""

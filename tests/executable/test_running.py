@@ -1,0 +1,197 @@
+import contextlib
+import json
+import os
+import pty
+import re
+import shutil
+import signal
+import subprocess
+
+import psutil
+import pytest
+
+from build_spec import linkage, smoke
+from build_spec.steps import CHECKOUT
+from tests.support.display import Display
+from tests.support.pannier import assert_explained, forcing, is_gone, wait_for
+from tests.support.workers import Worker
+
+# The first test to run pays for building the portable engine.
+pytestmark = [pytest.mark.slow, pytest.mark.timeout(3000)]
+
+# Without these, a Linux system runs no C++ program at all.
+SYSTEM_LIBRARIES = re.compile(r"lib(c|m|dl|rt|util|pthread|gcc_s|stdc\+\+)\.so|ld-linux")
+
+
+def mapped_files(process):
+    return [entry.path for entry in process.memory_maps()]
+
+
+def variant_of(server):
+    return re.search(r"loaded CPU backend from .*libggml-cpu-(\w+)\.so", server.log)[1]
+
+
+def test_alone_it_answers_and_leaves_no_process_behind(new_machine, starter):
+    model = new_machine.home / "modèle 模型.gguf"
+    model.symlink_to(starter)
+    config = new_machine.home / "配置.kcpps"
+    config.write_text(json.dumps({"model_param": model.name, "contextsize": 512}))
+    with new_machine.serve(config, "--skiplauncher") as server:
+        assert "modèle 模型.gguf" in server.log
+        assert "four" in server.generate(prompt="One, two, three,", temperature=0)["text"]
+        assert server.chat("Hi").json()["choices"][0]["message"]["content"]
+        children = server.children()
+        ours = (str(new_machine.unpacked), "/usr/lib", "/lib", "[")
+        for path in (path for child in children for path in mapped_files(child)):
+            assert path.startswith(ours) and not re.search("Qt6|libGL|libEGL|libX11|glib-2", path)
+            assert "python" not in path or path.startswith(ours[0])
+        server.process.terminate()
+        assert server.process.wait() == 0
+        assert "WARNING" not in server.log
+    wait_for(lambda: all(map(is_gone, children)))
+    assert not list(new_machine.temporary.iterdir())
+
+
+def test_a_double_click_opens_the_window(machine):
+    with Display() as display, machine.start(env={"DISPLAY": display.name}) as process:
+        window = display.window_of(process)
+        children = psutil.Process(process.pid).children(recursive=True)
+        display.xdotool("windowfocus", "--sync", window, "key", "ctrl+q")
+        assert process.wait() == 0
+        assert "Traceback" not in process.stderr.read()
+        wait_for(lambda: all(map(is_gone, children)))
+
+
+def test_a_config_that_a_desktop_drops_on_it_runs_in_the_window(machine, model, tmp_path):
+    config = tmp_path / "dropped.kcpps"
+    config.write_text(json.dumps({"model_param": str(model), "port": 0}))
+    with Display() as display:
+        desktop = {"DISPLAY": display.name, "DESKTOP_STARTUP_ID": "files-1"}
+        with machine.start(config, env=desktop) as process:
+            try:
+                assert process.stdout.readline().startswith("Ready at")
+                assert display.windows()
+            finally:
+                process.kill()
+
+
+def test_the_release_smoke_test_passes(executable, starter, tmp_path):
+    (tmp_path / "models").mkdir()
+    (tmp_path / "models" / os.path.basename(starter)).symlink_to(starter)  # noqa: PTH119
+    assert "four" in smoke.check(executable, tmp_path, window=True)
+    shutil.rmtree(tmp_path)
+
+
+def test_five_kills_leave_no_process_and_take_no_disk(machine, model):
+    def bytes_used():
+        files = (x for folder in (machine.home, machine.temporary) for x in folder.rglob("*"))
+        return sum(path.lstat().st_size for path in files)
+
+    used = []
+    for _ in range(6):
+        with machine.serve(model, "--contextsize", 256) as server:
+            children = server.children()
+        wait_for(lambda children=children: all(map(is_gone, children)))
+        used.append(bytes_used())
+    assert len(set(used)) == 1
+    assert sum(x.stat().st_size for x in machine.temporary.rglob("*") if x.is_file()) < 100
+    machine.run("--version")
+    assert not list(machine.temporary.iterdir())
+
+
+def test_ctrl_c_in_a_terminal_is_quiet(machine, model):
+    controller, terminal = pty.openpty()
+    command = [machine.file, model, "--cli"]
+    with subprocess.Popen(
+        command,
+        env=machine.environment,
+        stdin=terminal,
+        stdout=terminal,
+        stderr=terminal,
+        start_new_session=True,
+    ) as process:
+        os.close(terminal)
+        shown = b""
+        while b">" not in shown:
+            shown += os.read(controller, 4096)
+        os.killpg(process.pid, signal.SIGINT)
+        assert process.wait() in (0, 130)
+    with contextlib.suppress(OSError), os.fdopen(controller, "rb", 0) as screen:
+        while more := screen.read(4096):
+            shown += more
+    assert b"Traceback" not in shown and b"PYI-" not in shown
+
+
+@pytest.mark.parametrize("library_path", [{}, {"LD_LIBRARY_PATH": "/my/libraries"}])
+def test_programs_that_it_starts_get_the_users_environment(machine, model, tmp_path, library_path):
+    browser = tmp_path / "browser"
+    browser.write_text(
+        f"#!/bin/sh\n/usr/bin/env > {tmp_path}/a && /bin/mv {tmp_path}/a {tmp_path}/browsed\n"
+    )
+    browser.chmod(0o755)
+    on_ready = f"/usr/bin/env > {tmp_path}/b && /bin/mv {tmp_path}/b {tmp_path}/ready"
+    own = library_path | {"BROWSER": str(browser)}
+    with machine.serve(model, "--launch", "--onready", on_ready, env=own):
+        for seen in (tmp_path / "browsed", tmp_path / "ready"):
+            wait_for(seen.exists)
+            variables = dict(line.split("=", 1) for line in seen.read_text().splitlines())
+            added_by_the_shell = {k: variables[k] for k in ("PWD", "SHLVL", "_") if k in variables}
+            assert variables == machine.environment | own | added_by_the_shell
+
+
+@pytest.mark.parametrize(("processor", "variant"), [("Nehalem", "sse42"), ("Haswell", "haswell")])
+def test_an_older_processor_gets_its_own_variant(machine, model, processor, variant):
+    if not (qemu := shutil.which("qemu-x86_64")):
+        pytest.skip("needs qemu-user")
+    wrapper = {"PANNIER_ENGINE_WRAPPER": f"{qemu} -cpu {processor}"}
+    with machine.serve(model, "--contextsize", 256, "--debugmode", env=wrapper) as server:
+        assert server.generate(grammar=forcing("hello"))["text"] == "hello"
+        # Had it started itself again, it would have left qemu.
+        assert server.engine().exe() == os.path.realpath(qemu)
+        assert variant_of(server) == variant
+
+
+@pytest.mark.parametrize(
+    ("flag", "variants"),
+    [("--failsafe", {"x64"}), ("--noavx2", {"sse42", "sandybridge", "ivybridge", "piledriver"})],
+)
+def test_a_flag_forces_a_plainer_variant(machine, model, flag, variants):
+    with machine.serve(model, "--contextsize", 256, "--debugmode", flag) as server:
+        assert server.generate(grammar=forcing("hello"))["text"] == "hello"
+        assert variant_of(server) in variants
+    assert json.loads(machine.run("devices", flag, "--json").stdout)["cpu_variant"] in variants
+
+
+def test_the_other_commands_have_what_they_need(machine, model):
+    plan = machine.run("plan", "--example", "72b", "--gpus", "24G,10G", "--json")
+    assert json.loads(plan.stdout)["fits"]
+    assert "F32" in machine.run("inspect", model).stdout
+    offline = machine.run("pull", "starter", env={"HF_HUB_OFFLINE": "1"})
+    assert_explained(offline, 2, "Could not download")
+    with Worker() as worker, machine.serve(model, "--rpctargets", worker.endpoint) as server:
+        assert "5 of 5 layers on GPU" in server.log and server.generate()
+
+
+def test_it_asks_no_more_of_the_system_than_the_docs_say(machine):
+    files = linkage.elf_files(machine.unpacked)
+    names = [path.name for path in files]
+    assert len(set(names)) == len(names), "a library is there twice"
+    assert sum(name.startswith("libggml-cpu-") for name in names) >= 12
+    for path in files:
+        if not re.search("PySide6|libxcb|cuda|vulkan", str(path.relative_to(machine.unpacked))):
+            lacking = set(linkage.needs_of(path).libraries) - set(names)
+            assert all(map(SYSTEM_LIBRARIES.match, lacking)), (path, lacking)
+    glibc = ".".join(map(str, linkage.MINIMUM_VERSIONS["GLIBC"]))
+    assert f"glibc {glibc}" in (CHECKOUT / "docs" / "executable.md").read_text()
+    if os.confstr("CS_GNU_LIBC_VERSION") > "glibc 2.36":
+        pytest.skip("a build on a system this new needs more, and is no release")
+    latest = linkage.latest_versions([*files, machine.file])
+    assert latest.keys() == linkage.MINIMUM_VERSIONS.keys()
+    for family, (version, path) in latest.items():
+        assert version <= linkage.MINIMUM_VERSIONS[family], path
+
+
+def test_it_holds_the_licences_of_its_parts(machine):
+    text = (machine.unpacked / "_internal" / "THIRD-PARTY-LICENSES.txt").read_text()
+    for part in ("llama.cpp", "LESSER GENERAL PUBLIC", "numpy", "fastapi", "PYTHON SOFTWARE"):
+        assert part in text
