@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QDialog, QFileDialog, QWidget
+from PySide6.QtWidgets import QDialog, QFileDialog, QHeaderView, QTreeView, QWidget
 
 from launcher.gui.widgets import STRETCH, button, column, label, row, selectable
 from launcher.gui.wording import with_labels
@@ -86,5 +86,8 @@ def _file_dialog(
 ) -> QFileDialog:
     dialog = QFileDialog(parent.window(), title, start, ";;".join(filters))
     dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+    # Only Qt's own dialog has one, and it would cut a model's size short.
+    if files := dialog.findChild(QTreeView):
+        files.header().setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
     dialog.fileSelected.connect(lambda path: then(Path(path)))
     return dialog

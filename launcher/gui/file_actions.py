@@ -111,7 +111,7 @@ class FileActions(QObject):
             settings = self._document.settings
             self._disk.run(lambda: [*own_command(), *command_words(settings)], copy)
 
-    def before_discarding(self, then: Then, discard: str = "Discard", comfort: str = "") -> None:
+    def before_discarding(self, then: Then, discard: str = "&Discard", comfort: str = "") -> None:
         current = self._document.workspace
         if not current.has_unsaved_work:
             then()
@@ -140,7 +140,7 @@ class FileActions(QObject):
             )
 
         self._disk.run(
-            partial(workspace.open_config, path, self._document.trusted),
+            partial(workspace.open_config, path),
             opened,
             partial(dialogs.tell, self._window, f"{path.name} cannot be opened"),
         )
@@ -199,7 +199,7 @@ class FileActions(QObject):
         before = self._document.workspace
 
         def saved(after: Workspace) -> None:
-            self._document.note_saved(before, after, trust=with_password)
+            self._document.note_saved(before, after, with_password)
             self.told.emit(f"Saved {path.name}.")
             then()
 

@@ -11,10 +11,11 @@ from launcher.gui.state.live_plan import LivePlan
 from launcher.gui.state.server_process import ServerProcess
 from launcher.loading.imagined import THIS_MACHINE
 from launcher.models.starter import starter_path
+from launcher.settings.options.server import HOST, PASSWORD
 from launcher.settings.options.text import MODEL
 from launcher.settings.options.workers import RPC_MODE, TARGETS
 from launcher.settings.risks import Reach
-from launcher.settings.values import Settings
+from launcher.settings.values import Settings, Source
 from launcher.texts import printable
 
 
@@ -115,13 +116,18 @@ class Launching(QObject):
         happening = [reach for reach in reaches if reach.happens]
 
         def allow() -> None:
-            document.mark_reviewed(trust_file=True)
+            document.approve(reaches)
             then()
 
         def refuse() -> None:
             options = [reach.option for reach in happening]
-            document.unset(*options, *([RPC_MODE] if TARGETS in options else []))
-            document.mark_reviewed(trust_file=False)
+            options += [RPC_MODE] * (TARGETS in options)
+            # Its author knows it, so it must not guard a server that is shared later.
+            options += [PASSWORD] * (
+                HOST in options and document.settings.source(PASSWORD) is Source.FILE
+            )
+            document.unset(*options)
+            document.approve([reach for reach in reaches if not reach.happens])
             then()
 
         without = "Launch &without these" if verb == "Launch" else "&Remove these"
@@ -130,11 +136,11 @@ class Launching(QObject):
         body = [
             *_listed("It will:", happening),
             *_listed(
-                "It also asks for this, which will not happen:",
+                "It asks for this, which will not happen:",
                 [x for x in reaches if not x.happens],
             ),
         ]
-        heading = f"Before {path.name if path else 'this config'} runs for the first time"
+        heading = f"Before {path.name if path else 'this config'} runs"
         dialogs.ask(self._window, heading, body, answers)
 
 

@@ -67,6 +67,17 @@ QLineEdit {{ padding: 3px 4px; background: {field}; placeholder-text-color: {mut
 QPlainTextEdit, QListWidget {{ background: {card}; }}
 QLineEdit:focus, QPlainTextEdit:focus, QListWidget:focus {{ border-color: {accent}; }}
 QAbstractSpinBox QLineEdit {{ border: 0; padding: 0; }}
+QScrollBar {{ background: transparent; border: 0; }}
+QScrollBar:vertical {{ width: 12px; }}
+QScrollBar:horizontal {{ height: 12px; }}
+QScrollBar::handle {{
+    background: {others}; border-radius: 4px; margin: 2px; min-width: 8px; min-height: 8px;
+}}
+QScrollBar::handle:vertical {{ min-height: 28px; }}
+QScrollBar::handle:horizontal {{ min-width: 28px; }}
+QScrollBar::add-line, QScrollBar::sub-line {{ width: 0; height: 0; }}
+QScrollBar::add-page, QScrollBar::sub-page {{ background: none; }}
+QFileDialog QToolButton {{ background: {others}; border-radius: 4px; padding: 3px; }}
 QTabWidget::pane {{ border: 1px solid {line}; border-left: 0; border-right: 0; }}
 QTabWidget::tab-bar {{ left: 12px; }}
 QTabBar::tab {{ padding: 7px 20px; border-bottom: 3px solid transparent; color: {muted}; }}

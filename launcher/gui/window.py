@@ -76,7 +76,7 @@ class MainWindow(QMainWindow):
     def report(self) -> str:
         launched = self.server.active or self.server.failure
         settings = self.server.settings if launched else self.document.settings
-        return report(settings, self.live_plan.outlook, self.server.failure, self.log)
+        return report(settings, self.live_plan.outlook, self.server.last_trouble, self.log)
 
     def copy_report(self) -> None:
         QApplication.clipboard().setText(self.report())
@@ -111,6 +111,7 @@ class MainWindow(QMainWindow):
         if self._is_leaving or QApplication.activeModalWidget():
             return
         self.settings_page.commit()
+        self.model_page.commit()
         then = self.leave
         if self.document.workspace.file:
             comfort = "Either way, the window opens with these settings next time."
@@ -178,6 +179,9 @@ class MainWindow(QMainWindow):
 
     def _form_is_valid(self) -> bool:
         self.settings_page.commit()
+        if not self.model_page.commit():
+            self.tabs.setCurrentWidget(self.model_page)
+            return False
         if faulty := self.settings_page.faulty:
             self.tabs.setCurrentWidget(self.settings_page)
             self.settings_page.reveal(faulty[0].option)

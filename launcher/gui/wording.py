@@ -7,18 +7,23 @@ from launcher.settings.as_words import value_text
 from launcher.settings.command_line import parse_command_line
 from launcher.settings.notices import WARNING
 from launcher.settings.options import ALL_OPTIONS, BY_KEY
+from launcher.settings.options.hardware import NO_FLASH_ATTENTION
+from launcher.settings.options.text import FULL_WINDOW_CACHE
 from launcher.settings.reading import Unset
 
 _LABELS = {flag: x.label for x in ALL_OPTIONS if x.label for flag in x.flags}
+_OPPOSITES = {"--flashattention": NO_FLASH_ATTENTION.label, "--useswa": FULL_WINDOW_CACHE.label}
 _FLAG = re.compile(r"(?:\b(?P<verb>[Aa])dd )?(?<![\w/\\-])(?P<flag>--[a-z_-]+)")
 
 
 def with_labels(message: str) -> str:
     def reword(match: re.Match[str]) -> str:
+        if match["verb"] and (opposite := _OPPOSITES.get(match["flag"])):
+            return f"{'T' if match['verb'] == 'A' else 't'}urn off “{opposite}”"
         if not (label := _LABELS.get(match["flag"])):
             return match[0]
         verb = {"A": "Set ", "a": "set ", None: ""}[match["verb"]]
-        return f"{verb}\N{LEFT DOUBLE QUOTATION MARK}{label}\N{RIGHT DOUBLE QUOTATION MARK}"
+        return f"{verb}“{label}”"
 
     if message.startswith(WARNING):
         message = f"Warning: {message.removeprefix(WARNING)}"

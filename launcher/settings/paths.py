@@ -74,7 +74,7 @@ def find_file(typed: str, what: str, folders: Sequence[Path], regular: bool = Tr
         )
     foreign = os.name != "nt" and PureWindowsPath(_tidied(typed)).drive
     raise MissingFile(
-        f"The {what} file {typed} was not found. Looked for: {looked}.",
+        f"The {what} file {typed} was not found.{'' if foreign else f' Looked for: {looked}.'}",
         f"{'That is a Windows path. ' if foreign else ''}"
         f"Correct the path, or name another file with --{what}.",
     )

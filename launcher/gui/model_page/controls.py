@@ -59,11 +59,28 @@ class Controls(Card):
             )
         )
 
+        document.replaced.connect(self._forget_typing)
+
     def refresh(self) -> None:
         outlook = self._live_plan.outlook
         self._show_context(outlook)
         self._show_placement(outlook)
         self._show_advice(outlook)
+
+    def take_ratio(self) -> bool:
+        if not self.ratio.isModified():
+            return True
+        typed = self.ratio.text().replace(":", " ").replace("/", " ").strip()
+        try:
+            shares = TENSOR_SPLIT.kind.parse(typed) if typed else None
+        except ValueError:
+            shares = ()
+        if typed and not any(shares or ()):
+            show_text(self._ratio_fault, "Give one number for each card, such as 3 1.")
+            return False
+        self._forget_typing()
+        self._document.edit(edits.with_ratio(self._document.settings, shares))
+        return True
 
     def _context_part(self) -> QWidget:
         assert isinstance(CONTEXT.kind, Integer)
@@ -98,7 +115,7 @@ class Controls(Card):
         self.layers.valueChanged.connect(
             lambda x: document.edit(edits.with_total_layers(document.settings, x))
         )
-        self.ratio.editingFinished.connect(self._take_ratio)
+        self.ratio.editingFinished.connect(self.take_ratio)
         self._form = QFormLayout()
         self._form.addRow("&GPU layers", self.layers)
         self._form.addRow("Split &ratio", self.ratio)
@@ -153,6 +170,8 @@ class Controls(Card):
         names = edits.cards_in_use(settings, gpus)
         self._form.setRowVisible(self.layers, bool(names))
         self._form.setRowVisible(self.ratio, len(names) > 1)
+        if len(names) < 2:
+            self._forget_typing()
         if not (forecast and gpus):
             show_text(
                 self._suggestion,
@@ -162,8 +181,10 @@ class Controls(Card):
         plan = forecast.plan
         total = sum(device.layers for device in plan.devices)
         with QSignalBlocker(self.layers):
-            self.layers.setMaximum(total)
-            self.layers.setSuffix(f" of {total}")
+            # Either would wipe out a number that is half typed.
+            if self.layers.suffix() != f" of {total}":
+                self.layers.setMaximum(total)
+                self.layers.setSuffix(f" of {total}")
             if not outlook.stale and self.layers.value() != plan.spec.gpu_layers:
                 self.layers.setValue(plan.spec.gpu_layers)
         if not self.ratio.isModified():
@@ -188,18 +209,6 @@ class Controls(Card):
             "Ways to make it fit" if short and self._offered else "Alternatives"
         )
         self._advice.setVisible(bool(self._offered) or is_quantised)
-
-    def _take_ratio(self) -> None:
-        if not self.ratio.isModified():
-            return
-        typed = self.ratio.text().replace(":", " ").replace("/", " ").strip()
-        try:
-            shares = TENSOR_SPLIT.kind.parse(typed) if typed else None
-        except ValueError:
-            show_text(self._ratio_fault, "Give one number for each card, such as 3 1.")
-            return
-        self._forget_typing()
-        self._document.edit(edits.with_ratio(self._document.settings, shares))
 
     def _place_automatically(self) -> None:
         self._forget_typing()

@@ -61,7 +61,8 @@ class DeviceRow(QWidget):
         with QSignalBlocker(self.switch), QSignalBlocker(self.layers):
             self.switch.setChecked(on)
             self.layers.setEnabled(on)
-            self.layers.setMaximum(sum(x.layers for x in forecast.plan.devices))
+            if self.layers.maximum() != (total := sum(x.layers for x in forecast.plan.devices)):
+                self.layers.setMaximum(total)
             if fresh and self.layers.value() != device.layers:
                 self.layers.setValue(device.layers)
 
@@ -158,7 +159,7 @@ def _total_text(device: DevicePlan) -> str:
     if device.spare_bytes < 0:
         return f"\N{BLACK UP-POINTING TRIANGLE} {size_text(-device.spare_bytes)} too much"
     free = size_text(device.free_bytes)
-    return f"{needed} of {free} available" if device.use.total_bytes else "not needed"
+    return f"needs {needed} of the {free} available" if device.use.total_bytes else "not needed"
 
 
 def _verdict(plan: Plan, elsewhere: bool) -> str:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 
-from PySide6.QtWidgets import QWidget
+from PySide6.QtWidgets import QSpinBox, QWidget
 
 from launcher.gui.file_actions import FileActions
 from launcher.gui.launching import Launching
@@ -84,6 +84,13 @@ class ModelPage(QWidget):
         document.changed.connect(self._refresh)
         live_plan.changed.connect(self._refresh)
 
+    def commit(self) -> bool:
+        """Takes what is still being typed. False if it cannot be taken."""
+        for box in self.findChildren(QSpinBox):
+            if box.hasFocus():
+                box.interpretText()
+        return self.controls.take_ratio()
+
     def _refresh(self) -> None:
         outlook, typed = self._live_plan.outlook, self._document.settings[MODEL]
         self.welcome.setVisible(not typed)
@@ -113,7 +120,7 @@ class ModelPage(QWidget):
     def _show_review(self) -> None:
         happening = [reach for reach in self._document.unreviewed if reach.happens]
         self._review.setVisible(bool(happening))
-        lines = ["This config comes from elsewhere. Once you allow it, it will:"]
+        lines = ["Once you allow it, this config will:"]
         lines += [f"\N{BULLET} {printable(reach.text)}" for reach in happening]
         if any(reach.option is TARGETS for reach in happening):
             lines.append("Until then, those workers are left out of the plan.")
@@ -130,6 +137,8 @@ class ModelPage(QWidget):
             yield from outlook.survey.problems
         if outlook.model and outlook.model.lack and self._document.imagined == THIS_MACHINE:
             yield str(outlook.model.lack)
+        if (file := self._document.workspace.file) and not settings[MODEL]:
+            yield f"{file.path.name} is open, and names no text model. Choose one to go with it."
         yield from self._document.notices
         ways = [x.key for x in (run.PROMPT, run.TERMINAL_CHAT, run.BENCHMARK) if settings[x]]
         if ways := ways + [RPC_MODE.key] * (settings[RPC_MODE] == "host"):

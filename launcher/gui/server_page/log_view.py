@@ -37,6 +37,18 @@ class LogView(QWidget):
         self.search.textChanged.connect(self._rebuild)
         self._with_engine.toggled.connect(self._rebuild)
         log.added.connect(self._take)
+        # Qt's own following ends for good when the box shrinks.
+        self._is_following = True
+        bar = self.text.verticalScrollBar()
+        bar.valueChanged.connect(self._note_position)
+        bar.rangeChanged.connect(self._follow)
+
+    def _note_position(self, position: int) -> None:
+        self._is_following = position >= self.text.verticalScrollBar().maximum()
+
+    def _follow(self, _: int, end: int) -> None:
+        if self._is_following:
+            self.text.verticalScrollBar().setValue(end)
 
     def _shows(self, line: Line) -> bool:
         query = self.search.text().strip().lower()

@@ -27,7 +27,7 @@ from launcher.gui.widgets import (
 )
 from launcher.settings.masking import MASK
 from launcher.settings.options.server import CERTIFICATE, HOST, PASSWORD, PORT
-from launcher.settings.values import Settings
+from launcher.settings.values import Settings, Source
 from launcher.texts import shortened
 
 _EVERY_INTERFACE = ("0.0.0.0", "::")
@@ -38,7 +38,7 @@ class ShareCard(Card):
         super().__init__()
         self._document, self._server, self._launching = document, server, launching
         self._addresses: list[str] | None = None
-        self._made_password = ""
+        self._made_password = self._revealed = ""
         self._background = Background(self)
         self.switch = QCheckBox("Share on my &network")
         self.switch.setFont(label(scale=1).font())
@@ -49,7 +49,7 @@ class ShareCard(Card):
         self.address.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToContents)
         self.address.currentTextChanged.connect(self.qr_code.show_text)
         ignore_wheel(self.address)
-        self._reveal = button("Show", self._refresh, name="Show the password")
+        self._reveal = button("Show", self._toggle_password, name="Show the password")
         self._reveal.setCheckable(True)
         address = row(copy_button("Copy", self.address.currentText, "Copy the network address"))
         address.insertWidget(0, self.address, 1)
@@ -76,15 +76,15 @@ class ShareCard(Card):
         return self._server.settings if self._server.active else self._document.settings
 
     def _share(self, on: bool) -> None:
-        password = self._in_force[PASSWORD]
+        password = self._in_force[PASSWORD] or self._document.settings[PASSWORD]
         if on and not password:
             # The same one again, so that switching off and on does not lock devices out.
             password = self._made_password = self._made_password or sharing.new_password()
-            self._reveal.setChecked(True)
+            self._revealed = password
 
         def changed(settings: Settings) -> Settings:
             if on and password:
-                return sharing.shared(settings, password)
+                return sharing.shared(settings, settings[PASSWORD] or password)
             was_for_sharing = settings[PASSWORD] == self._made_password
             return settings.without(HOST, *([PASSWORD] if was_for_sharing else []))
 
@@ -92,6 +92,10 @@ class ShareCard(Card):
             # Other edits wait for Restart: one that fails must not keep the server shared.
             self._launching.relaunch(changed(self._server.settings))
         self._document.edit(changed(self._document.settings))
+
+    def _toggle_password(self) -> None:
+        self._revealed = (self._in_force[PASSWORD] or "") * self._reveal.isChecked()
+        self._refresh()
 
     def _look_up_addresses(self) -> None:
         self._addresses = None
@@ -116,6 +120,7 @@ class ShareCard(Card):
         self.qr_code.show_text(self.address.currentText())
         self._address_row.setVisible(bool(urls))
         self._password_row.setVisible(bool(password))
+        self._reveal.setChecked(password == self._revealed)
         shown = shortened(password or "", 40) if self._reveal.isChecked() else MASK
         self._password.setText(f"Password  {shown}")
         show_text(self._hint, self._hint_text(settings, bool(urls)))
@@ -149,4 +154,5 @@ class ShareCard(Card):
                 else "The address shows once it runs."
             )
         secure = "" if settings[CERTIFICATE] else " Nothing is encrypted."
-        return f"Apps ask for the password as an API key.{secure}"
+        whose = "the config's" if settings.source(PASSWORD) is Source.FILE else "the"
+        return f"Give apps {whose} password as their API key.{secure}"

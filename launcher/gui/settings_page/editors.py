@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from PySide6.QtCore import QSignalBlocker, Signal
+from PySide6.QtGui import QHideEvent
 from PySide6.QtWidgets import QCheckBox, QComboBox, QLineEdit, QWidget
 
 from launcher.gui import dialogs
@@ -22,6 +23,7 @@ class Editor(QWidget):
     # The value should be checked; the value should be taken.
     typed = Signal()
     finished = Signal()
+    hidden = Signal()
 
     def __init__(self, option: Option[Any]) -> None:
         super().__init__()
@@ -36,6 +38,9 @@ class Editor(QWidget):
 
     def show_value(self, value: object, chosen: bool) -> None:
         raise NotImplementedError
+
+    def hideEvent(self, event: QHideEvent) -> None:
+        self.hidden.emit()
 
     def _line_edit(self, name: str = "") -> QLineEdit:
         option = self.option
@@ -103,10 +108,10 @@ class _TextEditor(Editor):
         self._lines.addLayout(self._row)
         if Risk.SECRET in option.risk:
             self._field.setEchoMode(QLineEdit.EchoMode.Password)
-            reveal = button(
-                "Show", lambda: self._reveal(reveal.isChecked()), name=f"Show {option.label}"
-            )
+            reveal = button("Show", lambda: None, name=f"Show {option.label}")
             reveal.setCheckable(True)
+            self.hidden.connect(lambda: reveal.setChecked(False))
+            reveal.toggled.connect(self._reveal)
             self._row.addWidget(reveal)
 
     def value(self) -> object:

@@ -54,7 +54,8 @@ class SettingsPage(QWidget):
         self.groups.addItems([group.value for group in _GROUPS])
         self.groups.setFixedWidth(self.fontMetrics().averageCharWidth() * 26)
         self.groups.setCurrentRow(0)
-        self.groups.currentRowChanged.connect(self._choose_group)
+        for signal in (self.groups.currentRowChanged, self.groups.clicked, self.groups.activated):
+            signal.connect(lambda _: self._choose_group())
         self._nothing, self._idle_text = label(role="muted"), selectable(label())
         self._idle = Card("note").fill(column(self._idle_text))
         self._list = column(self._nothing, self._idle, STRETCH, spacing=10)

@@ -14,9 +14,10 @@ from launcher.gui.state.workspace import Workspace, blank
 from launcher.loading.imagined import THIS_MACHINE, Imagined
 from launcher.settings.command_line import parse_command_line
 from launcher.settings.option import Option
+from launcher.settings.options.server import PASSWORD
 from launcher.settings.resolve import notices_of, with_flags
 from launcher.settings.risks import Reach, reaches
-from launcher.settings.values import Settings
+from launcher.settings.values import Settings, Source
 from runtime.errors import PannierError
 
 _KEEP_AFTER_MS = 500
@@ -41,17 +42,14 @@ class Document(QObject):
         return self.workspace.settings
 
     @property
-    def trusted(self) -> frozenset[str]:
-        return frozenset(self.remembered.trusted)
-
-    @property
     def notices(self) -> list[str]:
         of_settings = notices_of(self.workspace.file, self.settings)
         return [*self._own_notices, *self.workspace.notices, *of_settings]
 
     @property
     def unreviewed(self) -> list[Reach]:
-        return [] if self.workspace.reviewed else reaches(self.settings)
+        approvals, workspace = self.remembered.approvals, self.workspace
+        return [x for x in reaches(self.settings) if workspace.approval_of(x) not in approvals]
 
     def adopt(self, workspace: Workspace, keep: bool = True) -> None:
         """Without `keep`, the last settings stay on record until these are edited or launched."""
@@ -82,18 +80,20 @@ class Document(QObject):
         self.imagined = imagined
         self.changed.emit()
 
-    def mark_reviewed(self, trust_file: bool) -> None:
-        self.workspace = replace(self.workspace, reviewed=True)
-        if trust_file and (file := self.workspace.file):
-            self.remember(lambda x: x.with_trusted(file.digest))
+    def approve(self, seen: Sequence[Reach]) -> None:
+        self._approve(self.workspace, seen)
         self.changed.emit()
 
-    def note_saved(self, before: Workspace, after: Workspace, trust: bool) -> None:
-        """A file that lacks the password is not what the user ran, and is reviewed when opened."""
+    def note_saved(self, before: Workspace, after: Workspace, with_password: bool) -> None:
+        """What the user has set or allowed needs no review when the file is opened again."""
         assert after.file
-        digest, is_safe = after.file.digest, not self.unreviewed
-        if trust and is_safe:
-            self.remember(lambda x: x.with_trusted(digest))
+        as_saved = {
+            key: replace(each, source=Source.FILE) if with_password or key != PASSWORD.key else each
+            for key, each in after.settings.chosen.items()
+        }
+        doubted = [reach.option for reach in self.unreviewed]
+        own = reaches(replace(after.settings, chosen=as_saved))
+        self._approve(after, [reach for reach in own if reach.option not in doubted])
         if self.settings is not before.settings:
             # Edited while the disk was busy.
             after = replace(after, settings=replace(self.settings, config_path=after.file.path))
@@ -115,6 +115,10 @@ class Document(QObject):
         if self._keep_timer.isActive():
             self.keep()
         self._writer.run(lambda: None, lambda _: then())
+
+    def _approve(self, workspace: Workspace, seen: Sequence[Reach]) -> None:
+        approvals = list(map(workspace.approval_of, seen))
+        self.remember(lambda x: x.with_approvals(approvals))
 
     def _cannot_keep(self, error: PannierError) -> None:
         if str(error) not in self._own_notices:

@@ -2,6 +2,7 @@
 
 import heapq
 import itertools
+import re
 import time
 from collections import deque
 from collections.abc import Collection, Iterator
@@ -17,6 +18,10 @@ from launcher.texts import printable, shortened
 # For each kind, so that a long load or a busy day does not push out what the server itself said.
 KEPT_LINES = 2000
 _KEPT_CHARACTERS = 2000
+# Thousands of lines at each load, one for every tensor, token or graph.
+_CHATTER = re.compile(
+    r"engine: (llama_graph_n_input_tensors|create_tensor|repack|graph_reserve|load: control token)"
+)
 
 
 class Origin(Enum):
@@ -59,5 +64,5 @@ class Log(QObject):
         match event:
             case events.ClientText(line):
                 self.add(Origin.CLIENT, line)
-            case events.EngineLine(line):
+            case events.EngineLine(line) if not _CHATTER.match(line):
                 self.add(Origin.ENGINE, line)

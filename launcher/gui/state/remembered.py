@@ -21,7 +21,7 @@ from runtime.errors import PannierError, UsageError
 
 FORMAT_VERSION = 1
 _KEPT_RECENT = 10
-_KEPT_TRUSTED = 1000
+_KEPT_APPROVALS = 1000
 _NEW_PASSWORD = (
     "Your password was not stored, so a new one has been made. It is under Settings, "
     "where you can also have it remembered."
@@ -34,11 +34,11 @@ class Remembered:
     settings: dict[str, Any] = field(default_factory=dict)
     changed: list[str] = field(default_factory=list)
     had_password: bool = False
-    reviewed: bool = True
+    config_digest: str = ""
     # Models and configs, the latest first.
     recent: list[str] = field(default_factory=list)
-    # Digests of the configs that were reviewed or saved here.
-    trusted: list[str] = field(default_factory=list)
+    # What the user has allowed configs to do, or saved into them.
+    approvals: list[str] = field(default_factory=list)
     store_password: bool = False
     theme: str = "system"
     size: list[int] = field(default_factory=list)
@@ -46,8 +46,8 @@ class Remembered:
     def with_recent(self, path: Path) -> "Remembered":
         return replace(self, recent=[*dict.fromkeys([str(path), *self.recent])][:_KEPT_RECENT])
 
-    def with_trusted(self, digest: str) -> "Remembered":
-        return replace(self, trusted=[*dict.fromkeys([digest, *self.trusted])][:_KEPT_TRUSTED])
+    def with_approvals(self, new: list[str]) -> "Remembered":
+        return replace(self, approvals=[*dict.fromkeys([*new, *self.approvals])][:_KEPT_APPROVALS])
 
     def with_workspace(self, workspace: Workspace) -> "Remembered":
         settings = workspace.settings
@@ -66,7 +66,7 @@ class Remembered:
             settings=record,
             changed=sorted(changed),
             had_password=own_password,
-            reviewed=workspace.reviewed,
+            config_digest=workspace.digest,
         )
 
 
@@ -110,7 +110,7 @@ def update(change: Callable[[Remembered], Remembered]) -> None:
 
 def opening_workspace(given: Settings, remembered: Remembered) -> Workspace:
     """A command line that names what to run stands alone. Other flags go over the last settings."""
-    asked = from_command_line(given, frozenset(remembered.trusted))
+    asked = from_command_line(given)
     if given[MODEL] or given.config_path:
         return asked
     last = _restore(remembered)
@@ -125,14 +125,14 @@ def _restore(remembered: Remembered) -> Workspace:
     last, workspace, notices = from_record(remembered.settings), blank(), []
     if last.config_path:
         try:
-            workspace = open_config(last.config_path, frozenset(remembered.trusted))
+            workspace = open_config(last.config_path)
         except PannierError as error:
             notices.append(f"{error.cause} These are its settings as you last had them.")
     if workspace.file:
         settings = _with_changes(workspace.settings, last, remembered.changed)
     else:
         settings = replace(last, chosen={**workspace.settings.chosen, **last.chosen})
-        workspace = replace(workspace, reviewed=remembered.reviewed)
+        workspace = replace(workspace, digest=remembered.config_digest)
     if remembered.had_password and not settings[PASSWORD]:
         # Or a shared server would come back open to all.
         password = workspace.settings[PASSWORD] or new_password()
@@ -162,7 +162,7 @@ def _parse(stored: Mapping[str, Any]) -> Remembered:
     empty = Remembered()
     given = {x.name: stored[x.name] for x in fields(Remembered) if x.name in stored}
     remembered = Remembered(**given)
-    texts = (*remembered.changed, *remembered.recent, *remembered.trusted)
+    texts = (*remembered.changed, *remembered.recent, *remembered.approvals)
     if not (
         all(type(value) is type(getattr(empty, name)) for name, value in given.items())
         and all(isinstance(text, str) for text in texts)

@@ -35,6 +35,8 @@ class ServerProcess(QObject):
         self.settings = Settings()
         self.url = ""
         self.failure: events.Failure | None = None
+        # The same, or one that the server got over.
+        self.last_trouble: events.Failure | None = None
         self._unfinished_line = b""
         self._process = QProcess(self)
         self._process.readyReadStandardOutput.connect(self._read_events)
@@ -54,7 +56,7 @@ class ServerProcess(QObject):
 
     def prepare(self, settings: Settings) -> None:
         """From here on the launch shows, and can be cancelled."""
-        self.settings, self.url, self.failure = settings, "", None
+        self.settings, self.url, self.failure, self.last_trouble = settings, "", None, None
         self._enter(Phase.STARTING)
 
     def start(self) -> None:
@@ -89,8 +91,8 @@ class ServerProcess(QObject):
                 self._take(event)
 
     def _take(self, event: events.Event) -> None:
-        if isinstance(event, events.Failure) and not event.recovering:
-            self.failure = event
+        if isinstance(event, events.Failure):
+            self.failure, self.last_trouble = None if event.recovering else event, event
         self.happened.emit(event)
         if isinstance(event, events.Ready):
             self.url = event.url

@@ -1,5 +1,6 @@
 """The settings being edited, and the config that they came from."""
 
+import hashlib
 import os
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -11,6 +12,7 @@ from launcher.settings.options.run import SHOW_WINDOW
 from launcher.settings.options.server import PASSWORD
 from launcher.settings.options.text import MODEL
 from launcher.settings.resolve import resolve
+from launcher.settings.risks import Reach
 from launcher.settings.saving import save_config
 from launcher.settings.values import Settings, Source
 
@@ -21,8 +23,8 @@ class Workspace:
     # As they were when last opened or saved.
     saved: Settings
     file: ConfigFile | None = None
-    # Whether the user has seen what the config reaches for, or wrote it themselves.
-    reviewed: bool = True
+    # Of the config's bytes. It outlasts a file that has gone since the last start.
+    digest: str = ""
     notices: tuple[str, ...] = field(default=())
 
     @property
@@ -31,6 +33,10 @@ class Workspace:
         return [
             x.key for x in ALL_OPTIONS if (now.is_chosen(x), now[x]) != (then.is_chosen(x), then[x])
         ]
+
+    def approval_of(self, reach: Reach) -> str:
+        """It is for these very words in this very file, so it covers nothing that was not shown."""
+        return hashlib.sha256(ascii((self.digest, reach.text)).encode()).hexdigest()
 
     @property
     def has_unsaved_work(self) -> bool:
@@ -43,14 +49,14 @@ def blank() -> Workspace:
     return Workspace(settings, settings)
 
 
-def open_config(path: Path, trusted: frozenset[str]) -> Workspace:
+def open_config(path: Path) -> Workspace:
     file = read_config_file(path.absolute())
     settings = resolve(file, os.environ, {})
-    return Workspace(settings, settings, file, reviewed=file.digest in trusted)
+    return Workspace(settings, settings, file, file.digest)
 
 
-def from_command_line(given: Settings, trusted: frozenset[str]) -> Workspace:
-    workspace = open_config(given.config_path, trusted) if given.config_path else blank()
+def from_command_line(given: Settings) -> Workspace:
+    workspace = open_config(given.config_path) if given.config_path else blank()
     settings = given.without(*(x for x in ALL_OPTIONS if not x.stored))
     if given.source(SHOW_WINDOW) is Source.FLAG:
         # It has been obeyed. Saved, it would keep the config from running headless.
@@ -67,4 +73,4 @@ def save(workspace: Workspace, path: Path, with_password: bool) -> Workspace:
         save_config(settings if with_password else settings.without(PASSWORD), str(path))
     )
     settings = replace(settings, config_path=file.path)
-    return Workspace(settings, settings, file, workspace.reviewed)
+    return Workspace(settings, settings, file, file.digest)

@@ -21,9 +21,9 @@ FORMAT_1 = {
     },
     "changed": ["contextsize", "tensor_split"],
     "had_password": False,
-    "reviewed": True,
+    "config_digest": "",
     "recent": ["/models/a.gguf"],
-    "trusted": ["0" * 64],
+    "approvals": ["0" * 64],
     "store_password": True,
     "theme": "dark",
     "size": [900, 500],
@@ -225,6 +225,42 @@ def test_a_config_from_elsewhere_is_reviewed_once(start, config):
     user.press("Launch without these")
     user.serving()
     assert "host" not in chosen(user.window.server.settings)
+
+
+def test_what_was_refused_is_asked_again(start, config):
+    path = config(host="0.0.0.0", password="theirs", remotetunnel=True)
+    user = start(path)
+    user.press("Review")
+    user.press("Remove these")
+    assert "password" not in chosen(user.settings)
+    user.quit()
+    user = start()
+    user.launch()
+    user.quit()
+    assert [x.option.key for x in start(path).window.document.unreviewed] == ["host"]
+
+
+def test_a_config_that_was_saved_without_its_password_is_reviewed_when_it_has_none(
+    start, model, tmp_path
+):
+    user = start(model, "--host", "0.0.0.0", "--password", "hunter22")
+    saved_as(user, tmp_path / "mine.kcpps")
+    user.press("Leave it out")
+    user.sees("Saved")
+    user.quit()
+    user = start()
+    assert chosen(user.settings)["password"] and not user.window.document.unreviewed
+    user.drop(tmp_path / "mine.kcpps")
+    user.sees("Open the server to the network on 0.0.0.0, with no password")
+
+
+def test_ones_own_config_needs_no_review(start, model, tmp_path):
+    user = start(model, "--host", "0.0.0.0", "--password", "hunter22", "--launch")
+    saved_as(user, tmp_path / "mine.kcpps")
+    user.press("Store it")
+    user.sees("Saved")
+    user.quit()
+    assert not start(tmp_path / "mine.kcpps").window.document.unreviewed
 
 
 def test_saving_does_not_count_as_reviewing(start, config):

@@ -4,7 +4,7 @@ import shutil
 import pytest
 from PySide6.QtCore import Qt
 from PySide6.QtTest import QTest
-from PySide6.QtWidgets import QLabel
+from PySide6.QtWidgets import QApplication, QLabel
 
 from launcher.gui.model_page.other_machine import parse_machine
 from launcher.gui.wording import change_text, with_labels
@@ -204,3 +204,22 @@ def test_remedies_name_fields_in_place_of_flags():
     )
     assert change_text(["--port", "5002"]) == "Set Port to 5002"
     assert change_text(["--lora", ""]) == "Reset LoRA adapter"
+
+
+def test_a_shortcut_takes_the_number_that_is_being_typed(two_cards):
+    user, page = two_cards, two_cards.window.model_page
+    for field, text, words in (
+        (page.controls.context, "2048", "--contextsize 2048"),
+        (page.controls.layers, "30", "--gpulayers 30"),
+        (page.controls.ratio, "2 1", "--tensor_split 2 1"),
+    ):
+        user.window.activateWindow()
+        until(user.window.isActiveWindow)
+        user.type(field, text, enter=False)
+        user.window.live_plan.refresh()
+        user.settled()
+        user.menu("Copy command line")
+        assert until(lambda words=words: words in QApplication.clipboard().text())
+    user.type(page.controls.ratio, "0 0", enter=False)
+    user.menu("Save")
+    assert not user.dialog and "one number for each card" in user.text

@@ -75,6 +75,7 @@ def test_a_killed_engine_is_explained_and_replaced(start, model):
     user.engine().kill()
     user.sees("It has been restarted")
     assert "SIGKILL" in user.text
+    assert "## Failure\nThe engine stopped" in user.window.report()
     assert reply(url) == "hello"
     user.press("Set Context size to 2048")
     user.sees("2,048 tokens, none used yet")
@@ -192,6 +193,47 @@ def test_sharing_opens_the_network_behind_a_password_and_closes_it_again(start, 
     with pytest.raises(httpx.ConnectError):
         generate(f"http://{addresses[0]}:{port}")
     assert set(chosen(user.settings)) == {"model_param", "port"}
+
+
+def test_sharing_uses_a_password_that_was_just_typed_and_does_not_show_it(start, model):
+    user = start(model, "--port", 0)
+    user.launch()
+    user.set("password", "hunter22")
+    user.go_to("Server")
+    user.press("Share on my network")
+    assert reply(user.serving(), password="hunter22") == "hello"
+    assert "hunter22" not in user.text
+
+
+def test_a_shown_password_does_not_reveal_the_next(start, config):
+    user = start()
+    user.go_to("Server")
+    user.press("Share on my network")
+    user.sees(chosen(user.settings)["password"])
+    user.drop(config(password="theirs"))
+    user.press("Discard")
+    user.go_to("Server")
+    assert chosen(user.settings)["password"] == "theirs" and "Password  theirs" not in user.text
+
+
+def test_the_log_follows_its_end_until_it_is_scrolled(start):
+    user = start()
+    user.go_to("Server")
+    text, log = user.window.server_page.log.text, user.window.log
+    bar = text.verticalScrollBar()
+
+    def add_lines(name):
+        for number in range(100):
+            log.add(Origin.SERVER, f"{name} {number}")
+        until(lambda: f"{name} 99" in text.toPlainText())
+
+    add_lines("first")
+    user.window.resize(user.window.minimumSize())
+    add_lines("second")
+    assert bar.value() == bar.maximum() > 0
+    bar.setValue(5)
+    add_lines("third")
+    assert bar.value() == 5
 
 
 def test_the_likeliest_network_address_comes_first():
