@@ -32,7 +32,11 @@ _QT_PLUGINS = re.compile(
     r"|(platformthemes|wayland-shell-integration|wayland-decoration-client)/"
     r"|platforminputcontexts/.*(compose|ibus)|(iconengines|imageformats)/(lib)?qsvg"
 )
-_UNUSED_FILES = re.compile(r"/translations/|opengl32sw|^llama_cpp/lib/|_codecs_|_multibytecodec")
+_UNUSED_FILES = re.compile(
+    r"/translations/|opengl32sw|^llama_cpp/lib/|_codecs_|_multibytecodec"
+    # These come with the user's driver.
+    r"|^(vulkan-1|nvcuda|nvml)\.dll"
+)
 
 
 def wanted(entry: Entry) -> bool:

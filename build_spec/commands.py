@@ -52,7 +52,9 @@ def _test(python: Path, arguments: list[str]) -> int:
     selection = [] if "--full" in arguments else ["-m", "not slow"]
     pytest = ("pytest", *selection, *(word for word in arguments if word != "--full"))
     failed = []
-    for tool, *words in (*_LINTERS, pytest):
+    # No Windows machine runs the tests, so this is all that checks its branches.
+    for_windows = [("mypy", "--platform", "win32")] if "--full" in arguments else []
+    for tool, *words in (*_LINTERS, *for_windows, pytest):
         say(f"\n== {tool} {' '.join(words)}")
         if subprocess.run([python.with_name(tool), *words], cwd=CHECKOUT).returncode:
             failed.append(tool)

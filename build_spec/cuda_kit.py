@@ -28,7 +28,8 @@ def complete_kit() -> CudaKit:
     toolkit = Path(*_ask_nvcc(r"#\$ _HERE_=(.+)", "--dryrun", "-E", "any.cu")).resolve().parent
     # Debian's toolkit keeps its libraries with the system's.
     roots = [toolkit, Path("/usr")]
-    flags: list[str] = []
+    # Named, so that CMake takes no other, and so that another toolkit gets a build of its own.
+    flags = [f"-DCUDAToolkit_ROOT={toolkit.as_posix()}"]
     if sys.platform == "linux" and not _find("cublas", major, roots):
         extra = _packaged_cublas(major, minor)
         roots.append(extra)

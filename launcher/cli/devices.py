@@ -40,7 +40,8 @@ def show_devices(settings: Settings, as_json: bool) -> None:
     if as_json:
         gpus = [_gpu_json(gpu, card, found.nvidia.driver) for gpu, card in _joined(found)]
         report = {"engine": ENGINE, "gpus": gpus, "cpu": asdict(cpu), "ram": asdict(ram)}
-        print(json.dumps(report | {"cpu_variant": variant or None, "notices": notices}, indent=2))
+        build = {"cpu_variant": variant or None, "gpu_backend": found.build.gpu_backend or None}
+        print(json.dumps(report | build | {"notices": notices}, indent=2))
         return
     lines = [
         line for gpu, card in _joined(found) for line in _gpu_lines(gpu, card, found.nvidia.driver)
