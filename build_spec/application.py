@@ -24,12 +24,14 @@ def main() -> int:
         del sys.argv[:2]
         runpy.run_module(sys.argv[0], run_name="__main__")
         return 0
+    hears_interrupts = handover.end_quietly_on_interrupt()
     bundle.executable = Path(os.environ.pop(handover.EXECUTABLE_VARIABLE, sys.executable))
     if bootloader := os.environ.pop(handover.BOOTLOADER_VARIABLE, ""):
         threading.Thread(target=_end_with, args=(int(bootloader),), daemon=True).start()
-        _ignore_echoed_interrupts()
     from launcher.cli.main import main as run_command
 
+    if hears_interrupts:
+        _ignore_echoed_interrupts()
     return run_command()
 
 

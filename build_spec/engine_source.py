@@ -71,7 +71,7 @@ def unpacked_source(folder: Path) -> Path:
     if not source.exists():
         unpacking = folder / "unpacking"
         shutil.rmtree(unpacking, ignore_errors=True)
-        with tarfile.open(_source_archive()) as archive:
+        with tarfile.open(source_archive()) as archive:
             # Its checksum is pinned. An attribute, as early 3.11 releases lack the argument.
             archive.extraction_filter = lambda member, _: member
             archive.extractall(unpacking)
@@ -79,7 +79,7 @@ def unpacked_source(folder: Path) -> Path:
     return source
 
 
-def _source_archive() -> Path:
+def source_archive() -> Path:
     archive = cache_folder() / f"{_SOURCE_NAME}.tar.gz"
     with exclusive("source"):
         if not _is_the_pinned_source(archive):
@@ -110,7 +110,7 @@ def _is_the_pinned_source(archive: Path) -> bool:
 
 def licence_text() -> str:
     wanted = f"{_SOURCE_NAME}/vendor/llama.cpp/LICENSE"
-    with tarfile.open(_source_archive()) as archive:
+    with tarfile.open(source_archive()) as archive:
         licence = archive.extractfile(next(x for x in archive if x.name == wanted))
         assert licence
         return licence.read().decode()

@@ -31,7 +31,7 @@ jobs:
           - { os: ubuntu-22.04, flavour: vulkan, file: pannier-linux-x64-vulkan }
           - { os: windows-2022, flavour: cuda, file: pannier-windows-x64-cuda, suffix: .exe }
           - { os: windows-2022, flavour: vulkan, file: pannier-windows-x64-vulkan, suffix: .exe }
-          - { os: macos-14, flavour: metal, file: pannier-macos-arm64-metal }
+          - { os: macos-15, flavour: metal, file: pannier-macos-arm64-metal }
     runs-on: ${{ matrix.os }}
     env:
       FLAVOUR: ${{ matrix.flavour }}
@@ -75,14 +75,20 @@ jobs:
             echo "VULKAN_SDK=$kit"
           fi >> "$GITHUB_ENV"
 
-      - name: Keep the compiled engine
-        uses: actions/cache@v5
+      - id: engine
+        uses: actions/cache/restore@v5
         with:
           path: ${{ runner.temp }}/build-cache/portable-*
           key: ${{ matrix.file }}-${{ hashFiles('build_spec/*.py', '.github/workflows/release.yml') }}
       - env:
           PANNIER_BUILD_CACHE: ${{ runner.temp }}/build-cache
         run: python run.py build --flavour "$FLAVOUR"
+      - name: Keep the compiled engine, whatever the tests say
+        if: steps.engine.outputs.cache-hit != 'true'
+        uses: actions/cache/save@v5
+        with:
+          path: ${{ runner.temp }}/build-cache/portable-*
+          key: ${{ steps.engine.outputs.cache-primary-key }}
 
       - name: Smoke test
         run: |

@@ -25,11 +25,25 @@ _ELSEWHERE = "set PANNIER_HOME to a folder on another drive."
 
 
 def cache_root() -> Path:
-    if chosen := os.environ.get("PANNIER_HOME"):
-        return Path(os.path.expanduser(chosen)).absolute() / "app"  # noqa: PTH111
-    import platformdirs
+    if not (chosen := os.environ.get("PANNIER_HOME")):
+        import platformdirs
 
-    return platformdirs.user_cache_path("pannier", appauthor=False) / "app"
+        chosen = platformdirs.user_cache_dir("pannier", appauthor=False)
+    return usable_folder(chosen, "Set PANNIER_HOME to another folder.") / "app"
+
+
+def usable_folder(typed: str, remedy: str) -> Path:
+    try:
+        folder = Path(os.path.expanduser(typed)).absolute()  # noqa: PTH111
+        str(folder).encode()
+    except FileNotFoundError:
+        raise Refusal(f"{typed} is relative, and the working folder is gone.", remedy) from None
+    except UnicodeEncodeError:
+        raise Refusal(f"Pannier cannot run from {typed!a}, which is not UTF-8.", remedy) from None
+    # The loader's list of library folders has no way to quote these.
+    if sys.platform == "linux" and set(":;") & set(str(folder)):
+        raise Refusal(f"Pannier cannot run from {folder}, which holds a : or a ;.", remedy)
+    return folder
 
 
 def ready_copy(root: Path, name: str, executable: Path, teller: Teller) -> tuple[Path, int]:
@@ -93,9 +107,10 @@ def _make_private(root: Path) -> None:
         return
     facts = root.stat()
     # Whoever owns it could put their own program there. Drives with no owners belong to root.
-    if facts.st_uid not in (os.geteuid(), 0):
+    if facts.st_uid != os.geteuid() and (facts.st_uid or not os.access(root, os.W_OK)):
         raise Refusal(
-            f"{root} belongs to another user.", "Set PANNIER_HOME to a folder of your own."
+            f"{root} belongs to another user, as it does after a start with sudo.",
+            "Have it deleted, or set PANNIER_HOME to a folder of your own.",
         )
     if facts.st_mode & 0o077:
         with contextlib.suppress(PermissionError):
@@ -111,26 +126,52 @@ def _unpack_or_mend(folder: Path, executable: Path, teller: Teller) -> None:
     from build_spec.stub import payload
 
     with payload.opened(executable) as archive:
-        members = archive.infolist()
-        if folder.is_dir():
-            if damaged := [x for x in members if not payload.is_intact(x, folder)]:
-                teller.mending(len(damaged), folder)
-                payload.extract(archive, damaged, folder, lambda _: None)
-        else:
-            draft = folder.with_name(folder.name + _DRAFT_SUFFIX)
-            needed = sum(member.file_size for member in members)
-            if (free := shutil.disk_usage(folder.parent).free) < needed:
-                raise Refusal(
-                    f"There is no room to unpack Pannier in {folder.parent}: "
-                    f"it takes {needed // 10**6} MB, and {free // 10**6} MB are free.",
-                    f"Free some, or {_ELSEWHERE}",
-                )
+        if os.path.lexists(folder):
             try:
-                payload.extract(archive, members, draft, teller.unpacking(folder))
-                draft.rename(folder)
-            finally:
-                shutil.rmtree(draft, ignore_errors=True)
-        lines = [f"{_stamp(folder, member.filename)} {member.filename}" for member in members]
+                if damaged := [x for x in archive.infolist() if not payload.is_intact(x, folder)]:
+                    teller.mending(len(damaged), folder)
+                    payload.extract(archive, damaged, folder, lambda _: None)
+                _write_stamps(folder, archive.namelist())
+                return
+            except (IsADirectoryError, NotADirectoryError, FileExistsError, PermissionError):
+                locks.discard_unless_held(folder / _IN_USE)
+            if os.path.lexists(folder):
+                raise Refusal(
+                    f"The unpacked copy in {folder} is damaged, and cannot be mended.",
+                    "Stop any running Pannier, delete that folder, and start again.",
+                )
+        _require_room(folder.parent, sum(member.file_size for member in archive.infolist()))
+        draft = folder.with_name(folder.name + _DRAFT_SUFFIX)
+        try:
+            payload.extract(archive, archive.infolist(), draft, teller.unpacking(folder))
+            _rename_patiently(draft, folder)
+        finally:
+            shutil.rmtree(draft, ignore_errors=True)
+        _write_stamps(folder, archive.namelist())
+
+
+def _require_room(root: Path, needed_bytes: int) -> None:
+    if (free_bytes := shutil.disk_usage(root).free) < needed_bytes:
+        raise Refusal(
+            f"There is no room to unpack Pannier in {root}: "
+            f"it takes {needed_bytes // 10**6} MB, and {free_bytes // 10**6} MB are free.",
+            f"Free some, or {_ELSEWHERE}",
+        )
+
+
+def _rename_patiently(draft: Path, folder: Path) -> None:
+    """Windows refuses for as long as a virus scanner is reading the new files."""
+    deadline = time.monotonic() + _LONGEST_START_S
+    while sys.platform == "win32" and time.monotonic() < deadline:
+        with contextlib.suppress(PermissionError):
+            draft.rename(folder)
+            return
+        time.sleep(0.2)
+    draft.rename(folder)
+
+
+def _write_stamps(folder: Path, names: list[str]) -> None:
+    lines = [f"{_stamp(folder, name)} {name}" for name in names]
     (folder / _STAMPS).write_text("\n".join([*lines, "end"]), encoding="utf-8")
 
 

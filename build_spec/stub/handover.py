@@ -1,6 +1,7 @@
 """What the build, the stub and the application must agree on."""
 
 import os
+import signal
 import sys
 
 PAYLOAD_ENTRY = "payload.zip"
@@ -20,3 +21,10 @@ def restore_users_environment() -> dict[str, str]:
     if "LD_LIBRARY_PATH_ORIG" in taken:
         os.environ["LD_LIBRARY_PATH"] = taken["LD_LIBRARY_PATH_ORIG"]
     return taken
+
+
+def end_quietly_on_interrupt() -> bool:
+    """Until there is code to catch it, Ctrl-C would print a traceback. False if it is ignored."""
+    if is_heard := signal.getsignal(signal.SIGINT) is not signal.SIG_IGN:
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+    return is_heard

@@ -9,10 +9,12 @@ from typing import NoReturn
 from build_spec.stub import cache, handover, locks
 from build_spec.stub.notices import Refusal, Teller
 
-_REFUSED, _INTERRUPTED = 2, 130
+_REFUSED = 2
+_LAST_STANDARD_STREAM = 2
 
 
 def main() -> int:
+    _open_closed_streams()
     arguments, bootloader = sys.argv[1:], os.getppid()
     handover.restore_users_environment()
     temporary = Path(vars(sys)["_MEIPASS"])
@@ -44,8 +46,13 @@ def main() -> int:
 
             keep_console_open()
         return _REFUSED
-    except KeyboardInterrupt:
-        return _INTERRUPTED
+
+
+def _open_closed_streams() -> None:
+    """Or our lock files would take their numbers, and the log would be written into one."""
+    while (descriptor := os.open(os.devnull, os.O_RDWR)) <= _LAST_STANDARD_STREAM:
+        os.set_inheritable(descriptor, True)
+    os.close(descriptor)
 
 
 def _empty(temporary: Path) -> None:
@@ -78,7 +85,7 @@ def _unpack_target(arguments: list[str]) -> Path | None:
         flag, equals, attached = word.partition("=")
         if flag == "--unpack":
             typed = attached if equals else following
-            if not typed or typed.startswith("--"):
+            if not typed or typed.startswith("-"):
                 raise Refusal("--unpack names no folder.", "Give it a new or empty one.")
-            return Path(os.path.expanduser(typed)).absolute()  # noqa: PTH111
+            return cache.usable_folder(typed, "Give --unpack another folder.")
     return None

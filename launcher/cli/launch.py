@@ -44,8 +44,8 @@ def run(arguments: Sequence[str]) -> int:
         return 0
     if settings[options.UNPACK]:
         # The executable's stub sees to it before we run.
-        cause = "--unpack is for the single executable, and must be written in full."
-        raise UsageError(cause, "This copy of Pannier needs no unpacking.")
+        cause = "--unpack works only on the single executable, and only when written in full."
+        raise UsageError(cause, "Run the downloaded file with --unpack FOLDER.")
     if typed := settings[options.ANALYZE]:
         from launcher.cli.inspect import show_model
 

@@ -35,8 +35,8 @@ def register(command: Sequence[str]) -> list[str]:
         with winreg.CreateKey(winreg.HKEY_CURRENT_USER, f"{_CLASSES}\\{suffix}") as key:
             with winreg.CreateKey(key, "OpenWithProgids") as offers:
                 winreg.SetValueEx(offers, _PROGRAM_ID, 0, winreg.REG_SZ, "")
-            # Another program's claim is left as it is.
-            if not winreg.QueryValue(key, None):
+            # Another program's claim is left as it is. This view holds the machine's too.
+            if not winreg.QueryValue(winreg.HKEY_CLASSES_ROOT, suffix):
                 winreg.SetValue(key, "", winreg.REG_SZ, _PROGRAM_ID)
     link = {
         "LINK_PATH": str(_shortcut()),

@@ -62,5 +62,6 @@ def why_qt_failed(reason: str) -> UsageError:
             "Start Pannier on a desktop, as the user who is logged in there, or over ssh -X.",
         )
     first_line = reason.strip().partition("\n")[0].rstrip(".")
-    remedy = "Unset any QT_ variables, or install Pannier again."
+    variables = sorted(name for name in os.environ if name.startswith("QT_"))
+    remedy = f"Unset {', '.join(variables)}." if variables else "Install Pannier again."
     return UsageError(f"The window cannot open: {first_line}.", remedy)

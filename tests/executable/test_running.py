@@ -36,7 +36,7 @@ def test_alone_it_answers_and_leaves_no_process_behind(new_machine, starter):
     model.symlink_to(starter)
     config = new_machine.home / "配置.kcpps"
     config.write_text(json.dumps({"model_param": model.name, "contextsize": 512}))
-    with new_machine.serve(config, "--skiplauncher") as server:
+    with new_machine.serve(config, "--skiplauncher", "--usecpu") as server:
         assert "modèle 模型.gguf" in server.log
         assert "four" in server.generate(prompt="One, two, three,", temperature=0)["text"]
         assert server.chat("Hi").json()["choices"][0]["message"]["content"]

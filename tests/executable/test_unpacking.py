@@ -53,6 +53,29 @@ def test_missing_and_damaged_files_are_restored(new_machine, model):
     assert engine.read_bytes() == whole
 
 
+def test_damage_that_cannot_be_mended_in_place_gets_a_fresh_copy(new_machine):
+    new_machine.run("--version")
+    inside = new_machine.unpacked / "_internal"
+    (inside / "base_library.zip").unlink()
+    (inside / "base_library.zip").mkdir()
+    shutil.rmtree(inside / "assets")
+    (inside / "assets").touch()
+    assert_explained(new_machine.run("--version"), 0, "Unpacking Pannier")
+
+
+@pytest.mark.parametrize(("name", "words"), [("a:b", "holds a :"), ("lat\udce9", "not UTF-8")])
+def test_a_cache_path_that_would_not_work_is_refused(machine, tmp_path, name, words):
+    result = machine.run("--version", env={"PANNIER_HOME": str(tmp_path / name)})
+    assert_explained(result, 2, words, "PANNIER_HOME")
+
+
+def test_closed_streams_do_not_become_its_lock_files(machine, model):
+    closing = ["/bin/sh", "-c", 'exec "$@" <&- 2>&-', "sh"]
+    result = machine.run(model, "--cli", before=closing)
+    assert (result.returncode, result.stdout.strip("> \n")) == (0, "")
+    assert (machine.unpacked / ".in-use").read_bytes() == b""
+
+
 def test_old_versions_are_swept_but_never_one_in_use(new_machine, model):
     with new_machine.serve(model) as server:
         name = new_machine.unpacked.name

@@ -124,7 +124,7 @@ class ServerProcess(QObject):
     def _could_not_start(self, error: QProcess.ProcessError) -> None:
         if error is QProcess.ProcessError.FailedToStart:
             cause = f"The server could not be started: {self._process.errorString()}."
-            self._take(events.Failure(cause, "Install Pannier again.", []))
+            self._take(events.Failure(cause, "Close Pannier, and start it again.", []))
             self._enter(Phase.STOPPED)
 
     def _enter(self, phase: Phase) -> None:
