@@ -1,10 +1,6 @@
-"""Where Pannier keeps its files, and how it replaces one safely."""
+"""Where Pannier keeps its files."""
 
 import os
-import secrets
-import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 import platformdirs
@@ -22,20 +18,3 @@ def models_folder() -> Path:
 
 def logs_folder() -> Path:
     return home() / "logs"
-
-
-@contextmanager
-def replacing(path: Path, private: bool = False) -> Iterator[Path]:
-    """Yields a file to write, which takes the place of `path` only once it is whole."""
-    path = path.resolve()
-    draft = path.with_name(f".{secrets.token_hex(4)}.partial")
-    draft.touch(0o600 if private else 0o666, exist_ok=False)
-    try:
-        yield draft
-        with draft.open("rb+") as file:
-            os.fsync(file.fileno())
-        if path.exists() and not private:
-            shutil.copymode(path, draft)
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)

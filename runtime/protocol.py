@@ -2,9 +2,11 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from enum import Enum, IntEnum
+from enum import Enum
 from pathlib import Path
 from typing import Literal
+
+from runtime.sampling import Sampling
 
 CPU = "CPU"
 RPC = "RPC"
@@ -87,41 +89,6 @@ class ModelInfo:
     eos_text: str
 
 
-class SamplerStep(IntEnum):
-    """The numbers are those of KoboldCpp's `sampler_order`."""
-
-    TOP_K = 0
-    TOP_A = 1
-    TOP_P = 2
-    TAIL_FREE = 3
-    TYPICAL = 4
-    TEMPERATURE = 5
-    PENALTIES = 6
-
-
-DEFAULT_SAMPLER_ORDER = tuple(map(SamplerStep, (6, 0, 1, 3, 4, 2, 5)))
-
-
-@dataclass(frozen=True)
-class Sampling:
-    """The defaults pick the likeliest token."""
-
-    temperature: float = 0.0
-    top_k: int = 0
-    top_p: float = 1.0
-    min_p: float = 0.0
-    typical_p: float = 1.0
-    repeat_penalty: float = 1.0
-    presence_penalty: float = 0.0
-    frequency_penalty: float = 0.0
-    penalty_window_tokens: int = 320
-    order: tuple[SamplerStep, ...] = DEFAULT_SAMPLER_ORDER
-    seed: int | None = None
-    logit_bias: Mapping[int, float] = field(default_factory=dict)
-    ban_end_tokens: bool = False
-    grammar: str = ""
-
-
 @dataclass(frozen=True)
 class GenerationRequest:
     prompt: str
@@ -138,6 +105,28 @@ class GenerationRequest:
     stop_at_end_token: bool = True
     render_special: bool = False
     streamed: bool = True
+    # How many likelier or next-best tokens to report beside each. None reports no chances at all.
+    alternatives: int | None = None
+    # The reply is steered away from what would follow this, by so many times the difference.
+    negative_prompt: str = ""
+    guidance_scale: float = 1.0
+
+
+@dataclass(frozen=True)
+class Tokenize:
+    """Answered by Tokens, as is Detokenize."""
+
+    text: str
+    with_bos: bool
+
+
+@dataclass(frozen=True)
+class Detokenize:
+    tokens: tuple[int, ...]
+    render_special: bool
+
+
+Request = GenerationRequest | Tokenize | Detokenize
 
 
 # Questions that an engine answers before it is sent a LoadSpec.
@@ -214,7 +203,7 @@ class ServeDevices:
 @dataclass(frozen=True)
 class Generate:
     request_id: int
-    request: GenerationRequest
+    request: Request
 
 
 @dataclass(frozen=True)
@@ -292,8 +281,25 @@ class Rejected:
 
 
 @dataclass(frozen=True)
+class Chance:
+    token: int
+    piece: bytes
+    # As the model gave it, before any sampler.
+    logprob: float
+    alternatives: tuple["Chance", ...] = ()
+
+
+@dataclass(frozen=True)
 class Text:
     request_id: int
+    text: str
+    chance: Chance | None = None
+
+
+@dataclass(frozen=True)
+class Tokens:
+    request_id: int
+    tokens: list[int]
     text: str
 
 
@@ -314,6 +320,9 @@ class Finished:
     prompt_s: float = 0.0
     # From the first token, which reading the prompt yields, to the last.
     reply_s: float = 0.0
+    seed: int = 0
+    # All that the grammar has taken, unless it has come to its end.
+    grammar_tokens: tuple[int, ...] = ()
 
     @property
     def reply_tokens_per_s(self) -> float:
@@ -327,11 +336,12 @@ class Failed:
     remedy: str
 
 
-# A request ends with exactly one Rejected, Finished or Failed.
-RequestEvent = Accepted | Rejected | Text | Finished | Failed
+# A request ends with exactly one of these.
+LastEvent = Rejected | Finished | Failed | Tokens
+RequestEvent = Accepted | Text | LastEvent
 
 
-# To and from the child that renders chat templates.
+# To and from the children that work on strangers' templates and schemas.
 
 
 @dataclass(frozen=True)
@@ -341,7 +351,12 @@ class RenderTemplate:
 
 
 @dataclass(frozen=True)
-class TemplateFailed:
+class ConvertSchema:
+    schema_json: str
+
+
+@dataclass(frozen=True)
+class Unworkable:
     problem: str
     # The template itself turned the conversation down, as opposed to being broken.
     refused: bool

@@ -15,7 +15,8 @@ from launcher.settings.paths import as_path
 from launcher.settings.values import Settings, Source
 from launcher.texts import printable
 from runtime.errors import UsageError
-from runtime.protocol import Finished, GenerationRequest, LoadSpec, Sampling
+from runtime.protocol import Finished, GenerationRequest, LoadSpec
+from runtime.sampling import Sampling
 
 COLUMNS = (
     *("Timestamp", "Backend", "Layers", "Model", "MaxCtx", "GenAmount", "ProcessingTime"),

@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
+from launcher.cli.server_files import Notify, adapters
 from launcher.cli.terminal import say, show_notices
 from launcher.loading.model_files import find_model
 from launcher.models.starter import fetch_starter, starter_path
@@ -51,12 +52,17 @@ def certificate(settings: Settings) -> Certificate | None:
     return found
 
 
-def chat_options(settings: Settings) -> ChatOptions:
+def chat_options(settings: Settings, notify: Notify = show_notices) -> ChatOptions:
     variables = dict(settings[text.TEMPLATE_VARIABLES])
     if settings[text.THINKING] != "default":
         variables["enable_thinking"] = settings[text.THINKING] == "true"
-    path = find_optional(settings, settings[text.CHAT_TEMPLATE], "jinjatemplate", show_notices)
-    return ChatOptions(_read_template(path) if path else "", variables)
+    path = find_optional(settings, settings[text.CHAT_TEMPLATE], "jinjatemplate", notify)
+    return ChatOptions(
+        _read_template(path) if path else "",
+        variables,
+        adapters(settings, notify),
+        settings[text.JINJA],
+    )
 
 
 def _read_template(path: Path) -> str:

@@ -5,7 +5,8 @@ from launcher.cli.engine import generate, running_engine
 from launcher.cli.reporter import Reporter
 from launcher.settings.options import run, text
 from launcher.settings.values import Settings
-from runtime.protocol import GenerationRequest, Sampling
+from runtime.protocol import GenerationRequest
+from runtime.sampling import Sampling
 
 # KoboldCpp's choices, which scripts have come to expect.
 TERMINAL_SAMPLING = Sampling(temperature=0.8, top_k=100, top_p=0.92, repeat_penalty=1.07)

@@ -8,7 +8,7 @@ import sys
 import threading
 
 from launcher.browser import open_in_browser
-from launcher.cli import files
+from launcher.cli import files, server_files
 from launcher.cli.engine import running_engine, until_stopped
 from launcher.cli.reporter import Reporter
 from launcher.cli.terminal import show_notices
@@ -25,7 +25,7 @@ _UNCHOSEN_QUEUE = 256
 def serve(settings: Settings, reporter: Reporter | None = None) -> None:
     reporter = reporter or Reporter(settings, log_requests=True)
     model_path = files.model_path(settings, reporter.fetch_starter)
-    options = server_options(settings, model_path.stem)
+    options = server_options(settings, model_path.stem, reporter.notices)
     # A KeyboardInterrupt in the middle of an import can get lost, or come out as another error.
     stop = threading.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
@@ -46,7 +46,9 @@ def serve(settings: Settings, reporter: Reporter | None = None) -> None:
         http_server.serve(host, listener, options, on_ready, stop)
 
 
-def server_options(settings: Settings, model_stem: str) -> ServerOptions:
+def server_options(
+    settings: Settings, model_stem: str, notify: server_files.Notify
+) -> ServerOptions:
     queue = settings[server.QUEUE]
     waiting = {0: 0, 1: 10}.get(queue, queue - 1)
     request_fields = settings[text.REQUEST_DEFAULTS]
@@ -64,7 +66,11 @@ def server_options(settings: Settings, model_stem: str) -> ServerOptions:
         max_reply_tokens=max(settings[text.REPLY_LIMIT], 0) or None,
         request_defaults=request_fields,
         request_overrides=request_fields if settings[text.OVERWRITE_REQUESTS] else {},
-        chat=files.chat_options(settings),
+        chat=files.chat_options(settings, notify),
+        guidance=settings[text.GUIDANCE],
+        quiet=settings[server.QUIET],
+        preloaded_story=server_files.preloaded_story(settings, notify),
+        story_slots_path=server_files.story_slots_path(settings, notify),
     )
 
 

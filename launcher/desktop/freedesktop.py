@@ -9,7 +9,7 @@ from pathlib import Path
 
 import platformdirs
 
-from launcher import storage
+from runtime.files import replacing
 
 _TYPES = {
     "application/x-kcpps": ("Pannier config", ("*.kcpps", "*.kcppt")),
@@ -26,7 +26,7 @@ def register(command: Sequence[str]) -> list[str]:
     contents = {_ENTRY: _entry(command), _MIME_PACKAGE: _mime_package(), _ICON: icon}
     for name, content in contents.items():
         (data / name).parent.mkdir(parents=True, exist_ok=True)
-        with storage.replacing(data / name) as draft:
+        with replacing(data / name) as draft:
             draft.write_text(content, encoding="utf-8")
     _refresh(data)
     return [str(data / name) for name in contents]

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from launcher import storage
 from launcher.planning.situation import Situation
+from runtime.files import replacing
 
 FORMAT_VERSION = 1
 
@@ -37,5 +38,5 @@ def remember(situation: Situation) -> None:
         "ceiling_bytes": situation.ceilings,
     }
     path.parent.mkdir(parents=True, exist_ok=True)
-    with storage.replacing(path) as draft:
+    with replacing(path) as draft:
         draft.write_text(json.dumps(stored, indent=2), encoding="ascii")

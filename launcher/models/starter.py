@@ -8,6 +8,7 @@ from typing import Any
 
 from launcher import storage
 from runtime.errors import UsageError
+from runtime.files import replacing
 
 REPOSITORY = "HuggingFaceTB/SmolLM2-135M-Instruct"
 DOWNLOAD_MB, KEPT_MB = 272, 145
@@ -48,7 +49,7 @@ def fetch_starter(say: Callable[[str], None], on_progress: Progress | None = Non
             # Made inside the download folder, so that a killed run leaves no stray draft.
             converted = checkpoint / path.name
             try:
-                with storage.replacing(converted) as draft:
+                with replacing(converted) as draft:
                     convert_llama(checkpoint, draft, _NAME, pre_tokenizer="smollm")
             except (ValueError, KeyError, OverflowError) as error:
                 shutil.rmtree(checkpoint)

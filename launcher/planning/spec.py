@@ -26,7 +26,8 @@ def unplaced_spec(
 ) -> LoadSpec:
     overrides = _metadata_overrides(settings, model, notices)
     rope = choose_rope(settings, model.overridden(overrides), context, notices)
-    sequences = max(settings[server.SEQUENCES], 1)
+    # A negative prompt is a sequence of its own.
+    sequences = max(settings[server.SEQUENCES], 2 if settings[text.GUIDANCE] else 1)
     # A batch holds a token of every running request, and some of a new prompt.
     batch = max(
         settings[hardware.BATCH], settings[hardware.MICRO_BATCH], _LEAST_BATCH_TOKENS, 2 * sequences

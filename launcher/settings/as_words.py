@@ -13,6 +13,7 @@ from launcher.settings.options.hardware import CPU_ONLY, CUDA, VULKAN
 from launcher.settings.options.run import SHOW_WINDOW
 from launcher.settings.options.workers import RPC_MODE, TARGETS
 from launcher.settings.paths import MissingFile, find_setting, is_url, without_credentials
+from launcher.settings.structured import FileOrObject
 from launcher.settings.values import Settings
 
 
@@ -22,7 +23,7 @@ def value_text(value: object) -> str:
             return ""
         case tuple():
             return " ".join(map(value_text, value))
-        case Mapping():
+        case Mapping() | list():
             return json.dumps(value, ensure_ascii=False) if value else ""
         case float():
             return repr(value).removesuffix(".0")
@@ -31,7 +32,7 @@ def value_text(value: object) -> str:
 
 def holds_paths(option: Option[Any]) -> bool:
     kind = option.kind
-    return isinstance(kind.item if isinstance(kind, ListOf) else kind, PathText)
+    return isinstance(kind.item if isinstance(kind, ListOf) else kind, PathText | FileOrObject)
 
 
 def command_words(settings: Settings) -> list[str]:
@@ -75,7 +76,7 @@ def anchored(settings: Settings) -> Settings:
         if isinstance(typed, tuple):
             return tuple(map(full, typed))
         try:
-            return str(find_setting(settings, str(typed), "file"))
+            return str(find_setting(settings, typed, "file")) if isinstance(typed, str) else typed
         except MissingFile:
             return typed
 

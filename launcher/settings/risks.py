@@ -53,13 +53,18 @@ def _reach_of(settings: Settings, option: Option[Any]) -> Iterator[Reach]:
         yield Reach(option, f"Let web pages from {sites} use the server", True)
     elif option is server.OPEN_BROWSER:
         yield Reach(option, "Open your browser at the server's address", True)
+    elif option is server.PRELOADED_STORY:
+        if isinstance(value, str):
+            yield Reach(option, f"Show clients the story in {shown}", True)
     elif option is workers.TARGETS:
         text = f"Send the model and your prompts, unencrypted, to {shown}"
         yield Reach(option, text, settings[workers.RPC_MODE] == "connect")
     elif option is workers.RPC_MODE:
         if value == "host":
             yield Reach(option, "Lend this machine's devices to others", False)
-    elif holds_paths(option) and any(map(is_url, value if isinstance(value, tuple) else [value])):
+    elif holds_paths(option) and any(
+        is_url(str(x)) for x in (value if isinstance(value, tuple) else [value])
+    ):
         yield Reach(option, f"Download {shown}", False)
     elif Risk.WRITES_FILE in option.risk:
         if value != option.kind.bare:

@@ -8,7 +8,6 @@ from dataclasses import replace
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
-from launcher import storage
 from launcher.settings.command_line import CONFIG_SUFFIXES
 from launcher.settings.config_file import FORMAT_VERSION, OWN_KEY
 from launcher.settings.option import Group, Risk
@@ -17,6 +16,7 @@ from launcher.settings.options.server import PORT
 from launcher.settings.paths import as_path, file_name, is_url, without_credentials
 from launcher.settings.values import Settings, Source
 from runtime.errors import UsageError
+from runtime.files import replacing
 
 _TEMPLATE_KEY = "istemplate"
 _SECRET_NAME = re.compile(
@@ -102,7 +102,7 @@ def _write(path: Path, document: Mapping[str, object]) -> None:
     # the system's encoding.
     lines = (f"  {json.dumps(key)}: {json.dumps(value)}" for key, value in document.items())
     try:
-        with storage.replacing(path, private=holds_secret) as draft:
+        with replacing(path, private=holds_secret) as draft:
             draft.write_text("{\n" + ",\n".join(lines) + "\n}\n", encoding="ascii")
     except OSError as error:
         remedy = "Choose a folder that exists and that you may write to."

@@ -71,6 +71,8 @@ class FileOrObject(Kind[object]):
     def parse(self, raw: object) -> object:
         if isinstance(raw, str) and raw.lstrip().startswith("{"):
             return parse_inline_object(raw)
+        if isinstance(raw, str) and re.match(r"\s*\[\s*\{", raw):
+            return parse_inline_object(f'{{"list": {raw}}}')["list"]
         if isinstance(raw, dict) or (isinstance(raw, list) and isinstance(raw[0], dict)):
             return raw
         return PathText().parse(raw)

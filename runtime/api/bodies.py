@@ -1,10 +1,11 @@
-"""Reads a request's JSON body, whatever its Content-Type, and names the field at fault."""
+"""JSON bodies. A request's is read whatever its Content-Type, and the field at fault is named."""
 
 import json
 from collections.abc import Mapping
 from typing import TypeVar
 
 from pydantic import ValidationError
+from starlette.responses import Response
 
 from runtime.api.fields import Fields
 from runtime.errors import BadRequest
@@ -42,3 +43,8 @@ def validate(shape: type[FieldsT], *layers: Mapping[str, object]) -> FieldsT:
         field, *inner = map(str, error["loc"])
         problem = error["msg"].removeprefix("Value error, ")
         raise BadRequest(".".join([spellings.get(field, field), *inner]), f"{problem}.") from None
+
+
+def json_response(content: object, status: int = 200) -> Response:
+    """ASCII, because users' text may hold a lone surrogate, which UTF-8 cannot."""
+    return Response(json.dumps(content), status, media_type="application/json")

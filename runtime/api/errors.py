@@ -1,9 +1,8 @@
 """Error replies, in the shape that each dialect's clients read."""
 
-import json
-
 from starlette.responses import Response
 
+from runtime.api.bodies import json_response
 from runtime.chat.formatter import TemplateError
 from runtime.errors import BadRequest, PannierError
 
@@ -53,5 +52,4 @@ def openai_error(error: PannierError) -> dict[str, object]:
 def error_response(path: str, error: PannierError) -> Response:
     # KoboldCpp's clients look for "detail" on every route, and OpenAI's for "error".
     body = kobold_error(error) | (openai_error(error) if path.startswith("/v1/") else {})
-    # ASCII, because a message may quote a lone surrogate from the request.
-    return Response(json.dumps(body), status_of(error), media_type="application/json")
+    return json_response(body, status_of(error))

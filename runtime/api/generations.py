@@ -1,98 +1,188 @@
-"""The requests in flight: the queue's limit, their events, and aborting them."""
+"""The requests in flight: the queue's limit, their events, and finding them again by key."""
 
 import asyncio
+import time
+from collections import deque
 from collections.abc import AsyncIterator
 from dataclasses import dataclass
 
 from runtime.api.errors import Refusal
+from runtime.errors import EngineError
 from runtime.host.engine_host import EngineHost, raise_if_failed
 from runtime.protocol import (
+    Chance,
+    Detokenize,
     Finished,
     GenerationRequest,
+    Request,
     RequestEvent,
     Text,
+    Tokenize,
+    Tokens,
 )
+
+# For a client that asks after its reply once it is over.
+_KEPT_REPLIES = 16
+# Clients count the tokens of many messages at once, even where no reply may wait.
+_SPARE_TRANSLATIONS = 64
 
 
 @dataclass(frozen=True)
 class Caller:
     address: str
-    genkey: str
+    # None for a reply that nobody can ask after.
+    genkey: str | None
 
 
-class Generation:
-    def __init__(self, host: EngineHost, request: GenerationRequest, caller: Caller) -> None:
-        self.caller = caller
+class _Exchange:
+    """One request's events, carried over from the host's threads."""
+
+    def __init__(self, host: EngineHost, request: Request) -> None:
         self._host = host
         self._batches: asyncio.Queue[list[RequestEvent]] = asyncio.Queue()
         loop = asyncio.get_running_loop()
 
         def deliver(events: list[RequestEvent]) -> None:
-            loop.call_soon_threadsafe(self._batches.put_nowait, events)
+            loop.call_soon_threadsafe(self._arrived, events)
 
         self._request_id = host.submit(request, deliver)
-        self._finished: Finished | None = None
-
-    @property
-    def finished(self) -> Finished:
-        """Known once `texts` has ended."""
-        assert self._finished
-        return self._finished
 
     def cancel(self) -> None:
         self._host.cancel(self._request_id)
 
+    async def next_events(self) -> list[RequestEvent]:
+        return await self._batches.get()
+
+    def _arrived(self, events: list[RequestEvent]) -> None:
+        self._batches.put_nowait(events)
+
+
+class Generation(_Exchange):
+    def __init__(self, host: EngineHost, request: GenerationRequest, caller: Caller) -> None:
+        self.caller = caller
+        self.grammar = request.sampling.grammar
+        self.has_chances = request.alternatives is not None
+        # All that has arrived, whether or not the client has read it.
+        self.so_far: list[Text] = []
+        self.outcome: Finished | None = None
+        self._is_read = False
+        super().__init__(host, request)
+
+    @property
+    def finished(self) -> Finished:
+        """Known once `texts` has ended."""
+        assert self.outcome
+        return self.outcome
+
+    @property
+    def text(self) -> str:
+        return "".join(event.text for event in self.so_far)
+
+    @property
+    def chances(self) -> list[Chance]:
+        return [event.chance for event in self.so_far if event.chance]
+
     async def accepted(self) -> None:
         """Lets a stream learn of a bad request while it can still send a 4xx."""
-        self._take(await self._batches.get())
+        self._take(await self.next_events())
 
-    async def texts(self) -> AsyncIterator[list[str]]:
+    async def texts(self) -> AsyncIterator[list[Text]]:
         """The reply's tokens, grouped as they arrived, so that a group can be one write."""
-        while not self._finished:
-            events = await self._batches.get()
-            if texts := [event.text for event in events if isinstance(event, Text)]:
+        while not self._is_read:
+            events = await self.next_events()
+            if texts := [event for event in events if isinstance(event, Text)]:
                 yield texts
             self._take(events)
 
     async def whole_text(self) -> str:
-        return "".join(["".join(texts) async for texts in self.texts()])
+        async for _ in self.texts():
+            pass
+        return self.text
+
+    def _arrived(self, events: list[RequestEvent]) -> None:
+        self.so_far += [event for event in events if isinstance(event, Text)]
+        if isinstance(events[-1], Finished):
+            self.outcome = events[-1]
+        super()._arrived(events)
 
     def _take(self, events: list[RequestEvent]) -> None:
-        last = events[-1]
-        raise_if_failed(last)
-        if isinstance(last, Finished):
-            self._finished = last
+        raise_if_failed(events[-1])
+        self._is_read = isinstance(events[-1], Finished)
 
 
 class Generations:
     def __init__(self, host: EngineHost, max_waiting: int) -> None:
         self._host = host
         self._max_waiting = max_waiting
-        self._open: set[Generation] = set()
+        # The oldest first.
+        self._open: dict[_Exchange, None] = {}
+        self._past: deque[Generation] = deque(maxlen=_KEPT_REPLIES)
+        self.last: Finished | None = None
+        self.count = 0
+        self.started_at = self.active_at = time.monotonic()
+
+    @property
+    def open(self) -> list[Generation]:
+        return [each for each in self._open if isinstance(each, Generation)]
 
     async def start(self, request: GenerationRequest, caller: Caller) -> Generation:
-        """The generation lasts no longer than the task that serves its client."""
-        if len(self._open) >= self._host.loaded.result().sequences + self._max_waiting:
-            raise Refusal(503, "The server is busy.", "Try again shortly, or raise --multiuser.")
+        self._require_room(len(self.open))
         generation = Generation(self._host, request, caller)
-        self._open.add(generation)
-        task = asyncio.current_task()
-        assert task
-        task.add_done_callback(lambda _: self._close(generation))
+        self._keep_while_served(generation)
         await generation.accepted()
         return generation
 
+    async def translate(self, request: Tokenize | Detokenize) -> Tokens:
+        """These have a queue of their own, and are answered while replies are being written."""
+        self._require_room(len(self._open) - len(self.open) - _SPARE_TRANSLATIONS)
+        exchange = _Exchange(self._host, request)
+        self._keep_while_served(exchange)
+        (answer,) = await exchange.next_events()
+        raise_if_failed(answer)
+        if not isinstance(answer, Tokens):
+            raise EngineError("The engine is restarting.", "Try again.")
+        return answer
+
     def abort(self, caller: Caller) -> bool:
         if caller.genkey:
-            chosen = [each for each in self._open if each.caller.genkey == caller.genkey]
+            chosen = [each for each in self.open if each.caller.genkey == caller.genkey]
         else:
             # Without a key, stop a reply only if there is no doubt whose it is.
-            chosen = [each for each in self._open if each.caller.address == caller.address]
+            chosen = [each for each in self.open if each.caller.address == caller.address]
             chosen = chosen if len(chosen) == 1 else []
         for generation in chosen:
             generation.cancel()
         return bool(chosen)
 
-    def _close(self, generation: Generation) -> None:
-        self._open.discard(generation)
-        generation.cancel()
+    def find(self, caller: Caller) -> Generation | None:
+        """Keys are easy to guess, so the address must match as well."""
+        running = [each for each in self.open if each.caller == caller]
+        if len(running) > 1 and not caller.genkey:
+            return None
+        return next((x for x in reversed([*self._past, *running]) if x.caller == caller), None)
+
+    def grammar_tokens(self, address: str, grammar: str) -> tuple[int, ...]:
+        """Where this caller's last reply left off, if that had the same grammar."""
+        last = next((x for x in reversed(self._past) if x.caller.address == address), None)
+        return (
+            last.outcome.grammar_tokens if last and last.outcome and last.grammar == grammar else ()
+        )
+
+    def _require_room(self, taken: int) -> None:
+        if taken >= self._host.loaded.result().sequences + self._max_waiting:
+            raise Refusal(503, "The server is busy.", "Try again shortly, or raise --multiuser.")
+
+    def _keep_while_served(self, exchange: _Exchange) -> None:
+        """It lasts no longer than the task that serves its client."""
+        self._open[exchange] = None
+        task = asyncio.current_task()
+        assert task
+        task.add_done_callback(lambda _: self._close(exchange))
+
+    def _close(self, exchange: _Exchange) -> None:
+        del self._open[exchange]
+        exchange.cancel()
+        if isinstance(exchange, Generation):
+            self._past.append(exchange)
+            self.last, self.active_at = exchange.outcome or self.last, time.monotonic()
+            self.count += 1

@@ -4,7 +4,8 @@ from fastapi import APIRouter, Request, Response
 from fastapi.responses import JSONResponse, PlainTextResponse
 
 from runtime import __version__
-from runtime.api.kobold import DEFAULT_REPLY_TOKENS
+from runtime.api.errors import Refusal
+from runtime.api.kobold.generation import DEFAULT_REPLY_TOKENS
 from runtime.api.service import OpenService, Service
 
 # Clients switch their features on by these two numbers, so ours goes under a key of its own.
@@ -12,7 +13,7 @@ _KOBOLDAI_VERSION = "1.2.5"
 _KOBOLDCPP_VERSION = "1.115"
 _ABSENT_FEATURES = (
     *("txt2img", "vision", "audio", "transcribe", "multiplayer", "websearch", "tts"),
-    *("embeddings", "music", "savedata", "router", "guidance", "mcp"),
+    *("embeddings", "music", "router", "mcp"),
 )
 
 router = APIRouter()
@@ -66,6 +67,8 @@ async def koboldcpp_version(service: OpenService) -> Response:
             "protected": service.access.protected,
             "llm": True,
             "jinja": True,
+            "guidance": service.options.guidance,
+            "savedata": bool(service.slots),
             "admin": 0,
             **dict.fromkeys(_ABSENT_FEATURES, False),
         }
@@ -122,3 +125,15 @@ async def service_info(_: OpenService) -> Response:
             },
         }
     )
+
+
+@router.get("/sdapi/v1/sd-models")
+@router.post("/api/extra/websearch")
+async def nothing_of_that_kind(_: OpenService) -> Response:
+    """Clients ask whatever the flags say, and an empty list is KoboldCpp's answer for "off"."""
+    return JSONResponse([])
+
+
+@router.get("/slots")
+async def slots() -> Response:
+    raise Refusal(501, "This server does not show its slots.", "See /api/extra/perf.")

@@ -30,3 +30,7 @@ class ServerOptions:
     request_defaults: Mapping[str, object] = field(default_factory=dict)
     request_overrides: Mapping[str, object] = field(default_factory=dict)
     chat: ChatOptions = field(default_factory=ChatOptions)
+    guidance: bool = False
+    quiet: bool = False
+    preloaded_story: Mapping[str, object] = field(default_factory=dict)
+    story_slots_path: Path | None = None

@@ -11,10 +11,11 @@ from fastapi import FastAPI, Request, Response
 from starlette.exceptions import HTTPException
 from starlette.routing import Route
 
-from runtime.api import identity, kobold
+from runtime.api import identity
 from runtime.api.bodies import validate
 from runtime.api.errors import Refusal, error_response
 from runtime.api.gateway import Gateway
+from runtime.api.kobold import generation, performance, stories, tokens
 from runtime.api.openai import routes as openai
 from runtime.api.openai.fields import OpenAIFields
 from runtime.api.options import ServerOptions
@@ -24,7 +25,7 @@ from runtime.host.engine_host import EngineHost
 
 # For error replies to reach their clients.
 _SHUTDOWN_GRACE_S = 2
-_ROUTERS = (identity.router, kobold.router, openai.router)
+_ROUTERS = [each.router for each in (identity, generation, performance, stories, tokens, openai)]
 
 
 class _Server(uvicorn.Server):
@@ -88,7 +89,7 @@ def serve(
     try:
         server.run([listener])
     finally:
-        service.chat.close()
+        service.close()
     if server.failure:
         raise server.failure
 

@@ -10,12 +10,18 @@ from fastapi.responses import StreamingResponse
 
 from runtime.api.access import Access
 from runtime.api.bodies import FieldsT, parse_object, validate
+from runtime.api.field_types import MAX_GRAMMAR_CHARACTERS
+from runtime.api.fields import GenerationFields
 from runtime.api.generations import Caller, Generation, Generations
+from runtime.api.openai.fields import ChatFields
 from runtime.api.options import ServerOptions
-from runtime.chat.formatter import ChatFormatter
-from runtime.errors import EngineError, PannierError
+from runtime.chat.adapter import MAX_PLACEHOLDERS, Adapter
+from runtime.chat.formatter import ChatFormatter, ChatPrompt
+from runtime.errors import BadRequest, EngineError, PannierError
 from runtime.host.engine_host import EngineHost
-from runtime.protocol import GenerationRequest, ModelInfo
+from runtime.host.sandbox import Sandbox
+from runtime.protocol import ConvertSchema, GenerationRequest, ModelInfo, Unworkable
+from runtime.story_slots import StorySlots
 
 
 class Service:
@@ -25,6 +31,12 @@ class Service:
         self.access = Access(options)
         self.chat = ChatFormatter(options.chat)
         self.generations = Generations(host, options.max_waiting_requests)
+        self.slots = StorySlots(options.story_slots_path) if options.story_slots_path else None
+        self._schemas = Sandbox("runtime.engine.schema_child")
+
+    def close(self) -> None:
+        self.chat.close()
+        self._schemas.close()
 
     @property
     def model(self) -> ModelInfo:
@@ -34,27 +46,90 @@ class Service:
 
     async def read_fields(self, request: Request, shape: type[FieldsT]) -> FieldsT:
         body = parse_object(await request.body())
-        return validate(shape, self.options.request_defaults, body, self.options.request_overrides)
+        adapter, options = self.chat.configured_adapter(self.model), self.options
+        defaults = (adapter.request_defaults if adapter else {}, options.request_defaults)
+        return validate(shape, *defaults, body, options.request_overrides)
+
+    async def chat_prompt(self, fields: ChatFields) -> ChatPrompt:
+        return await asyncio.to_thread(
+            self.chat.format,
+            self.model,
+            [message.for_template() for message in fields.messages],
+            fields.chat_template_kwargs,
+            fields.continue_assistant_turn,
+            fields.own_adapter(),
+        )
+
+    async def grammar_of(self, schema_json: str, field: str) -> str:
+        if len(schema_json) > MAX_GRAMMAR_CHARACTERS:
+            raise BadRequest(field, f"may be at most {MAX_GRAMMAR_CHARACTERS:,} characters long.")
+        match await asyncio.to_thread(self._schemas.run, ConvertSchema(schema_json)):
+            case Unworkable(problem):
+                raise BadRequest(field, f"is no JSON schema that a grammar can hold ({problem}).")
+            case grammar if len(grammar) > MAX_GRAMMAR_CHARACTERS:
+                raise BadRequest(
+                    field, "makes too large a grammar.", "Lower its bounds on lengths."
+                )
+            case grammar:
+                return grammar
 
     async def generate(
-        self, request: GenerationRequest, caller: Caller, dialect_reply_tokens: int | None
+        self,
+        fields: GenerationFields,
+        request: GenerationRequest,
+        caller: Caller,
+        dialect_reply_tokens: int | None,
     ) -> Generation:
+        """`request` is what the dialect has made of `fields`."""
+        if fields.replace_instruct_placeholders:
+            request = await self._with_tags(request, fields.own_adapter())
+        grammar = request.sampling.grammar
+        if grammar.lstrip().startswith("{"):
+            grammar = await self.grammar_of(grammar, "grammar")
+        earlier = (
+            self.generations.grammar_tokens(caller.address, grammar)
+            if fields.grammar_retain_state
+            else ()
+        )
+        request = replace(
+            request,
+            sampling=replace(request.sampling, grammar=grammar, grammar_tokens=earlier),
+            negative_prompt=request.negative_prompt if self.options.guidance else "",
+        )
+        return await self.generations.start(self._limited(request, dialect_reply_tokens), caller)
+
+    async def _with_tags(
+        self, request: GenerationRequest, adapter: Adapter | None
+    ) -> GenerationRequest:
+        texts = (request.memory, request.prompt)
+        if not any("{{[" in text for text in (*texts, request.negative_prompt, *request.stops)):
+            return request
+        if sum(text.count("{{[") for text in (*texts, request.negative_prompt)) > MAX_PLACEHOLDERS:
+            raise BadRequest("prompt", f"may hold at most {MAX_PLACEHOLDERS:,} placeholders.")
+        adapter = adapter or await asyncio.to_thread(self.chat.adapter, self.model)
+        memory, prompt = adapter.expand(*texts)
+        _, negative = adapter.expand("", request.negative_prompt)
+        stops = adapter.expand_stops(request.stops)
+        return replace(request, memory=memory, prompt=prompt, negative_prompt=negative, stops=stops)
+
+    def _limited(
+        self, request: GenerationRequest, dialect_reply_tokens: int | None
+    ) -> GenerationRequest:
         reply_tokens = request.reply_tokens
         if not reply_tokens and (
             default := self.options.default_reply_tokens or dialect_reply_tokens
         ):
             reply_tokens = min(default, self.model.context_tokens // 2)
         limits = [limit for limit in (reply_tokens, self.options.max_reply_tokens) if limit]
-        request = replace(
+        return replace(
             request,
             reply_tokens=min(limits, default=None),
             # "The rest of the context" is what the prompt leaves.
             prompt_first=request.prompt_first or not reply_tokens,
         )
-        return await self.generations.start(request, caller)
 
 
-def caller_of(request: Request, genkey: str) -> Caller:
+def caller_of(request: Request, genkey: str | None) -> Caller:
     return Caller(request.client.host if request.client else "", genkey)
 
 

@@ -1,26 +1,14 @@
 """Turns a conversation into a prompt."""
 
 import secrets
-import threading
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from runtime.chat.limits import DEADLINE_S
+from runtime.chat.adapter import Adapter, Message, chosen_from, read_off
 from runtime.errors import BadRequest, PannierError
-from runtime.host.child import ChildProcess
-from runtime.protocol import ModelInfo, RenderTemplate, TemplateFailed
+from runtime.host.sandbox import Sandbox
+from runtime.protocol import ModelInfo, RenderTemplate, Unworkable
 
-Message = Mapping[str, str]
-
-# For models without a template, as in KoboldCpp.
-_ALPACA_TEMPLATE = (
-    "{% for message in messages %}"
-    "{{ '\n### Response:\n' if message.role == 'assistant' else '\n### Instruction:\n' }}"
-    "{{ message.content }}"
-    "{% endfor %}"
-    "{{ '\n### Response:\n' if add_generation_prompt }}"
-)
-_ALPACA_STOPS = ("### Instruction:", "### Response:")
 _OTHER_TEMPLATE = "Give a working one with --jinjatemplate, or use a text completion route."
 
 
@@ -33,6 +21,10 @@ class ChatOptions:
     # Replaces the model's own.
     template: str = ""
     variables: Mapping[str, object] = field(default_factory=dict)
+    # Each has "search" and "adapter". The first that suits the template is used.
+    adapters: Sequence[Mapping[str, object]] = ()
+    # Whether chats keep to the template, and leave the adapter to placeholders.
+    prefer_template: bool = False
 
 
 @dataclass(frozen=True)
@@ -46,13 +38,30 @@ class ChatFormatter:
 
     def __init__(self, options: ChatOptions) -> None:
         self._options = options
-        self._lock = threading.Lock()
-        self._child: ChildProcess | None = None
-        self._replies: Iterator[object] = iter(())
-        self._start()
+        self._read_off: dict[ModelInfo, Adapter] = {}
+        self._sandbox = Sandbox("runtime.chat")
+        self._sandbox.start()
 
     def template(self, model: ModelInfo) -> str:
         return self._options.template or model.chat_template
+
+    def configured_adapter(self, model: ModelInfo) -> Adapter | None:
+        given = chosen_from(self._options.adapters, self.template(model))
+        return None if given is None else Adapter.parse(given)
+
+    def adapter(self, model: ModelInfo) -> Adapter:
+        """For placeholders: the configured one, else the template's own tags, else Alpaca's."""
+        if configured := self.configured_adapter(model):
+            return configured
+        if model not in self._read_off:
+
+            def render(messages: list[Message], opens_reply: bool) -> str | None:
+                result = self._render(model, messages, opens_reply, {})
+                return result if isinstance(result, str) else None
+
+            found = self.template(model) and read_off(render, model.bos_text, model.eos_text)
+            self._read_off = {model: found or Adapter()}
+        return self._read_off[model]
 
     def format(
         self,
@@ -60,56 +69,43 @@ class ChatFormatter:
         messages: Sequence[Message],
         variables: Mapping[str, object] | None = None,
         continue_last_turn: bool = True,
+        adapter: Adapter | None = None,
     ) -> ChatPrompt:
         continued = continue_last_turn and messages[-1]["role"] == "assistant"
+        if not self.template(model):
+            adapter = adapter or self.adapter(model)
+        elif not (self._options.prefer_template or self._options.template):
+            adapter = adapter or self.configured_adapter(model)
+        if adapter:
+            return ChatPrompt(adapter.format(messages, continued), adapter.stops)
         # Templates close every turn, so an unfinished one is marked and the text is cut there.
         mark = secrets.token_hex(16)
         if continued:
             messages = [*messages[:-1], {**messages[-1], "content": messages[-1]["content"] + mark}]
-        template = self.template(model)
+        match self._render(model, messages, not continued, variables or {}):
+            case Unworkable(problem, refused=True):
+                raise BadRequest("messages", f"the model's chat template says: {problem}")
+            case Unworkable(problem):
+                raise TemplateError(f"The chat template failed: {problem}.", _OTHER_TEMPLATE)
+            case text:
+                return ChatPrompt(text.partition(mark)[0], ())
+
+    def close(self) -> None:
+        self._sandbox.close()
+
+    def _render(
+        self,
+        model: ModelInfo,
+        messages: Sequence[Message],
+        opens_reply: bool,
+        variables: Mapping[str, object],
+    ) -> str | Unworkable:
         all_variables = {
             **self._options.variables,
-            **(variables or {}),
+            **variables,
             "messages": messages,
-            "add_generation_prompt": not continued,
+            "add_generation_prompt": opens_reply,
             "bos_token": model.bos_text,
             "eos_token": model.eos_text,
         }
-        text = self._render(RenderTemplate(template or _ALPACA_TEMPLATE, all_variables))
-        return ChatPrompt(text.partition(mark)[0], () if template else _ALPACA_STOPS)
-
-    def close(self) -> None:
-        if self._child:
-            self._child.kill()
-
-    def _render(self, job: RenderTemplate) -> str:
-        with self._lock:
-            # A child that was killed while idle is no fault of this template.
-            result = self._ask(job) if self._child else None
-            if result is None:
-                self._start()
-                result = self._ask(job)
-        match result:
-            case str(text):
-                return text
-            case TemplateFailed(problem, refused=True):
-                raise BadRequest("messages", f"the model's chat template says: {problem}")
-            case TemplateFailed(problem):
-                raise TemplateError(f"The chat template failed: {problem}.", _OTHER_TEMPLATE)
-        raise TemplateError("The process that renders the chat template died.", _OTHER_TEMPLATE)
-
-    def _start(self) -> None:
-        self._child = ChildProcess("runtime.chat")
-        self._replies = self._child.messages()
-
-    def _ask(self, job: RenderTemplate) -> object:
-        """None if the child died, other than of its deadline."""
-        assert self._child
-        self._child.send(job)
-        if (reply := next(self._replies, None)) is not None:
-            return reply
-        _, log = self._child.wait()
-        self._child = None
-        if any(line.startswith("Timeout") for line in log):
-            return TemplateFailed(f"it did not finish within {DEADLINE_S} seconds", refused=False)
-        return None
+        return self._sandbox.run(RenderTemplate(self.template(model), all_variables))

@@ -10,7 +10,7 @@ from jinja2.ext import Extension, loopcontrols
 from jinja2.parser import Parser
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
-from runtime.protocol import RenderTemplate, TemplateFailed
+from runtime.protocol import RenderTemplate, Unworkable
 
 
 class _Refusal(Exception):
@@ -27,13 +27,13 @@ class _GenerationTag(Extension):
         return parser.parse_statements(("name:endgeneration",), drop_needle=True)
 
 
-def render(job: RenderTemplate) -> str | TemplateFailed:
+def render(job: RenderTemplate) -> str | Unworkable:
     try:
         return _compile(job.template).render(job.variables)
     except _Refusal as refusal:
-        return TemplateFailed(str(refusal), refused=True)
+        return Unworkable(str(refusal), refused=True)
     except Exception as error:
-        return TemplateFailed(f"{type(error).__name__}: {error}", refused=False)
+        return Unworkable(f"{type(error).__name__}: {error}", refused=False)
 
 
 @lru_cache(maxsize=2)

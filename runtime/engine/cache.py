@@ -61,9 +61,13 @@ class Cache:
         return self.capacity - cells_used(self.slots)
 
     def reusable(self, slot: Slot, tokens: "array[int]") -> int:
+        return self._keepable(slot, tokens) if self._reuse_prefix else 0
+
+    def rewind(self, slot: Slot, tokens: "array[int]") -> None:
+        self._truncate(slot, self._keepable(slot, tokens))
+
+    def _keepable(self, slot: Slot, tokens: "array[int]") -> int:
         """The last token is always read again, because its logits are needed."""
-        if not self._reuse_prefix:
-            return 0
         length = min(common_prefix(slot.tokens, tokens), len(tokens) - 1)
         if self._context.has_recurrent_state and length < len(slot.tokens):
             return 0

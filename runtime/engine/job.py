@@ -2,8 +2,13 @@
 
 import time
 from array import array
+from collections.abc import Iterable
 from dataclasses import replace
 
+import numpy as np
+
+from runtime.engine import chances
+from runtime.engine.bans import PhraseBans
 from runtime.engine.prompt import fit_prompt
 from runtime.engine.stops import ReplyText
 from runtime.native.candidates import BrokenLogits, Candidates
@@ -11,6 +16,7 @@ from runtime.native.context import Logits
 from runtime.native.sampler import Sampler
 from runtime.native.vocabulary import Vocabulary
 from runtime.protocol import (
+    Chance,
     Failed,
     Finished,
     FinishReason,
@@ -18,6 +24,20 @@ from runtime.protocol import (
     RequestEvent,
     Text,
 )
+from runtime.sampling import Sampling
+
+
+class Strand:
+    """A text that the model reads for a job: a prompt, then the reply so far."""
+
+    def __init__(self, job: "Job", prompt: Iterable[int]) -> None:
+        self.job = job
+        self.tokens = array("i", prompt)
+        self.logits: Logits | None = None
+
+    def take(self, logits: Logits) -> None:
+        """The engine reuses their memory at its next read, which one of two strands may outwait."""
+        self.logits = logits.copy() if len(self.job.strands) > 1 else logits
 
 
 class Job:
@@ -27,20 +47,25 @@ class Job:
         self.request_id = request_id
         self.request = request
         self._vocabulary = vocabulary
-        prompt = fit_prompt(request, vocabulary, context)
-        # The prompt, then the reply so far.
-        self.tokens = array("i", prompt.tokens)
-        self._prompt_tokens = len(prompt.tokens)
-        self._reply_limit = prompt.reply_tokens
-        window = min(request.sampling.penalty_window_tokens, context)
-        sampling = replace(request.sampling, penalty_window_tokens=window)
-        self._sampler = Sampler(vocabulary, sampling, prompt.tokens)
+        prompts = [request]
+        if request.negative_prompt and request.guidance_scale != 1:
+            prompts.append(replace(request, prompt=request.negative_prompt, memory=""))
+        fitted = [fit_prompt(each, vocabulary, context // len(prompts)) for each in prompts]
+        self.strands = [Strand(self, each.tokens) for each in fitted]
+        self.tokens = self.strands[0].tokens
+        self._prompt_tokens = len(self.tokens)
+        # Tokens that a ban takes back count too, so that every reply ends.
+        self.tokens_to_come = min(each.reply_tokens for each in fitted)
+        self._sampler = Sampler(vocabulary, _within(request.sampling, context), self.tokens)
+        self._bans = PhraseBans(request.sampling.banned_phrases)
+        # By place in the reply: the tokens that began a banned phrase there.
+        self._forbidden: dict[int, list[int]] = {}
         self._text = ReplyText(request.stops, request.trim_stop)
         # A control token has no text to match, so it is matched by its id.
         self._stop_tokens = {vocabulary.control_token(stop) for stop in request.stops}
         if request.stop_at_end_token:
             self._stop_tokens |= vocabulary.end_tokens
-        self.done = False
+        self.done = self.went_back = False
         self._cached_tokens = 0
         self._started_at: float | None = None
         self._first_token_at: float | None = None
@@ -50,8 +75,8 @@ class Job:
         return len(self.tokens) - self._prompt_tokens
 
     @property
-    def tokens_to_come(self) -> int:
-        return self._reply_limit - self.reply_tokens
+    def can_advance(self) -> bool:
+        return all(strand.logits is not None for strand in self.strands)
 
     def start(self, cached_tokens: int) -> None:
         """Only the first start counts: a job starts again after it was parked."""
@@ -59,22 +84,29 @@ class Job:
             self._started_at = time.perf_counter()
             self._cached_tokens = cached_tokens
 
-    def advance(self, logits: Logits, candidates: Candidates) -> list[RequestEvent]:
+    def advance(self, candidates: Candidates) -> list[RequestEvent]:
+        self.went_back = False
         try:
-            token = self._sampler.pick(logits, candidates)
+            chance = self._pick(self._next_logits(), candidates)
         except BrokenLogits:
             self.done = True
             cause = "The model computed values that are not numbers."
             remedy = "Download the file again; if that does not help, try another quantisation."
             return [Failed(self.request_id, cause, remedy)]
         self._first_token_at = self._first_token_at or time.perf_counter()
-        if token is None:
+        if not chance:
             return self.finish(FinishReason.END_TOKEN)
-        self.tokens.append(token)
-        if token in self._stop_tokens:
+        self.tokens_to_come -= 1
+        for strand in self.strands:
+            strand.tokens.append(chance.token)
+        if chance.token in self._stop_tokens:
             return self.finish(FinishReason.END_TOKEN)
-        piece = self._vocabulary.piece(token, self.request.render_special)
-        events = self._text_events(self._text.add(piece))
+        free, taken_back = self._bans.add(chance)
+        if taken_back:
+            self._take_back(taken_back)
+        else:
+            self._sampler.accept(chance.token)
+        events = self._text_events(free)
         if self._text.stopped:
             events += self.finish(FinishReason.STOP_STRING)
         elif not self.tokens_to_come:
@@ -83,18 +115,86 @@ class Job:
 
     def finish(self, reason: FinishReason) -> list[RequestEvent]:
         self.done = True
+        events = self._text_events(self._bans.finish())
+        if rest := self._text.finish():
+            events.append(Text(self.request_id, rest))
         now = time.perf_counter()
         first_token_at = self._first_token_at or now
+        can_go_on = self.request.sampling.grammar and reason is not FinishReason.END_TOKEN
+        taken = (
+            (*self._sampler.grammar_tokens, *self.tokens[self._prompt_tokens :])
+            if can_go_on
+            else ()
+        )
         finished = Finished(
             self.request_id,
-            reason,
+            FinishReason.STOP_STRING if self._text.stopped else reason,
             prompt_tokens=self._prompt_tokens,
             cached_tokens=self._cached_tokens,
             reply_tokens=self.reply_tokens,
             prompt_s=first_token_at - (self._started_at or now),
             reply_s=now - first_token_at,
+            seed=self._sampler.seed,
+            grammar_tokens=taken,
         )
-        return [*self._text_events(self._text.finish()), finished]
+        return [*events, finished]
 
-    def _text_events(self, text: str) -> list[RequestEvent]:
-        return [Text(self.request_id, text)] if text else []
+    def _next_logits(self) -> Logits:
+        wanted, *unwanted = [x.logits for x in self.strands if x.logits is not None]
+        for strand in self.strands:
+            strand.logits = None
+        return (
+            chances.guided(wanted, unwanted[0], self.request.guidance_scale) if unwanted else wanted
+        )
+
+    def _pick(self, logits: Logits, candidates: Candidates) -> Chance | None:
+        count = self.request.alternatives
+        original = logits if count is None else logits.copy()
+        if forbidden := self._forbidden.get(self.reply_tokens):
+            logits[forbidden] = -np.inf
+        if (token := self._sampler.pick(logits, candidates)) is None:
+            return None
+        piece = self._vocabulary.piece(token, self.request.render_special)
+        if count is None:
+            return Chance(token, piece, 0.0)
+        total = chances.log_total(original)
+        others = (
+            Chance(x, self._vocabulary.piece(x, True), chances.logprob(float(original[x]), total))
+            for x in chances.likeliest(original, count)
+        )
+        return Chance(token, piece, chances.logprob(float(original[token]), total), tuple(others))
+
+    def _take_back(self, count: int) -> None:
+        culprit = self.tokens[-count]
+        for strand in self.strands:
+            del strand.tokens[-count:]
+        place = self.reply_tokens
+        # What was forbidden further on was so after other words.
+        self._forbidden = {at: tokens for at, tokens in self._forbidden.items() if at <= place}
+        self._forbidden.setdefault(place, []).append(culprit)
+        if count > 1:
+            self._sampler.rewind(self.tokens, place)
+        self.went_back = True
+
+    def _text_events(self, tokens: list[Chance]) -> list[RequestEvent]:
+        events: list[RequestEvent] = []
+        for token in tokens:
+            if self._text.stopped:
+                break
+            text, chance = (
+                self._text.add(token.piece),
+                None if self.request.alternatives is None else token,
+            )
+            if text or chance:
+                events.append(Text(self.request_id, text, chance))
+        return events
+
+
+def _within(sampling: Sampling, context: int) -> Sampling:
+    """A sampler allocates its whole window."""
+    dry = sampling.dry and replace(
+        sampling.dry, window_tokens=min(sampling.dry.window_tokens or context, context)
+    )
+    return replace(
+        sampling, penalty_window_tokens=min(sampling.penalty_window_tokens, context), dry=dry
+    )

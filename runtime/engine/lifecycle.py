@@ -9,6 +9,7 @@ from runtime.channel import ParentChannel
 from runtime.engine.job import Job
 from runtime.engine.loading import answer_questions, load
 from runtime.engine.outbox import Outbox
+from runtime.engine.prompt import with_bos
 from runtime.engine.scheduler import Scheduler
 from runtime.errors import BadRequest, EngineError
 from runtime.native.model import NativeRefusal
@@ -16,11 +17,16 @@ from runtime.native.vocabulary import Vocabulary
 from runtime.protocol import (
     Accepted,
     Cancel,
+    Detokenize,
     Generate,
+    GenerationRequest,
     LoadFailed,
     LoadSpec,
     Received,
     Rejected,
+    RequestEvent,
+    Tokenize,
+    Tokens,
 )
 
 Inbox = queue.SimpleQueue[Job | Cancel]
@@ -62,7 +68,10 @@ def _prepare_jobs(
     """Tokenises and parses grammars here, so that running streams do not wait for either."""
     while True:
         match channel.receive():
-            case Generate(request_id, request):
+            case Generate(request_id, Tokenize() | Detokenize() as request):
+                channel.send(Received(request_id))
+                channel.send([_translate(request_id, request, vocabulary)])
+            case Generate(request_id, GenerationRequest() as request):
                 channel.send(Received(request_id))
                 try:
                     job = Job(request_id, request, vocabulary, spec.context_tokens)
@@ -73,6 +82,18 @@ def _prepare_jobs(
                     inbox.put(job)
             case Cancel() as cancel:
                 inbox.put(cancel)
+
+
+def _translate(
+    request_id: int, request: Tokenize | Detokenize, vocabulary: Vocabulary
+) -> RequestEvent:
+    if isinstance(request, Tokenize):
+        tokens = vocabulary.tokenize(request.text)
+        return Tokens(request_id, with_bos(tokens, vocabulary) if request.with_bos else tokens, "")
+    if not all(0 <= token < vocabulary.size for token in request.tokens):
+        return Rejected(request_id, "ids", f"must each be from 0 to {vocabulary.size - 1}.")
+    pieces = (vocabulary.piece(token, request.render_special) for token in request.tokens)
+    return Tokens(request_id, [], b"".join(pieces).decode(errors="replace"))
 
 
 def _exit_with_traceback(failure: threading.ExceptHookArgs) -> None:

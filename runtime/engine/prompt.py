@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import dropwhile
 from typing import Protocol
 
 from runtime.protocol import GenerationRequest
@@ -31,11 +32,8 @@ def fit_prompt(request: GenerationRequest, tokenizer: Tokenizer, context: int) -
     wanted = request.reply_tokens or context
     # Joined, because some tokenizers put a space before each text that they are given.
     tokens = _tokenize_tail(request.memory + request.prompt, tokenizer.tokenize, context)
-    written_bos = tokens[:1] == [tokenizer.bos]
-    start = (
-        [tokenizer.bos] if tokenizer.bos is not None and (tokenizer.adds_bos or written_bos) else []
-    )
-    tokens = start + _without_bos(tokens, tokenizer)
+    tokens = with_bos(tokens, tokenizer)
+    start = tokens[:1] if tokens[:1] == [tokenizer.bos] else []
     if not tokens:
         # The model needs something to continue from.
         tokens = [next((token for token in (tokenizer.bos, tokenizer.eos) if token is not None), 0)]
@@ -50,6 +48,13 @@ def fit_prompt(request: GenerationRequest, tokenizer: Tokenizer, context: int) -
         kept = start + _last(memory, room - _LEAST_PROMPT_TOKENS)
         tokens = kept + _last(prompt, room - len(kept))
     return FittedPrompt(tokens, min(wanted, context - len(tokens)))
+
+
+def with_bos(tokens: list[int], tokenizer: Tokenizer) -> list[int]:
+    """One at most, however many the template and the client have written between them."""
+    wanted = tokenizer.adds_bos or tokens[:1] == [tokenizer.bos]
+    start = [tokenizer.bos] if wanted and tokenizer.bos is not None else []
+    return start + _without_bos(tokens, tokenizer)
 
 
 def _reply_reserve(prompt_first: bool, wanted: int, prompt_tokens: int, context: int) -> int:
@@ -73,7 +78,7 @@ def _tokenize_tail(text: str, tokenize: Callable[[str], list[int]], needed: int)
 
 
 def _without_bos(tokens: list[int], tokenizer: Tokenizer) -> list[int]:
-    return tokens[1:] if tokens[:1] == [tokenizer.bos] else tokens
+    return list(dropwhile(lambda token: token == tokenizer.bos, tokens))
 
 
 def _last(tokens: list[int], count: int) -> list[int]:

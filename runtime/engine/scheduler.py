@@ -9,7 +9,7 @@ import time
 from collections import deque
 
 from runtime.engine.cache import Cache, SavedSlot, Slot, cells_used, common_prefix
-from runtime.engine.job import Job
+from runtime.engine.job import Job, Strand
 from runtime.engine.outbox import Outbox
 from runtime.engine.pacing import Pacing, share_out
 from runtime.native.candidates import Candidates
@@ -33,8 +33,8 @@ class Scheduler:
         self._candidates = Candidates(vocabulary_size)
         self._waiting: deque[Job] = deque()
         # Oldest first.
-        self._running: dict[Job, Slot] = {}
-        self._parked: dict[Job, SavedSlot] = {}
+        self._running: dict[Strand, Slot] = {}
+        self._parked: dict[Job, list[SavedSlot]] = {}
 
     @property
     def idle(self) -> bool:
@@ -44,7 +44,7 @@ class Scheduler:
         self._waiting.append(job)
 
     def cancel(self, request_id: int) -> None:
-        for job in [*self._running, *self._waiting]:
+        for job in [*self._running_jobs(), *self._waiting]:
             if job.request_id == request_id:
                 self._outbox.add(job, job.finish(FinishReason.CANCELLED))
                 self._retire(job)
@@ -67,19 +67,31 @@ class Scheduler:
         if results is None:
             return False
         self._pacing.record(tokens, time.perf_counter() - started_at)
-        for (job, chunk), logits in zip(chunks.items(), results, strict=True):
-            self._running[job].tokens.extend(chunk.tokens)
+        for (strand, chunk), logits in zip(chunks.items(), results, strict=True):
+            self._running[strand].tokens.extend(chunk.tokens)
             if logits is not None:
-                self._outbox.add(job, job.advance(logits, self._candidates))
-            if job.done:
-                self._retire(job)
+                strand.take(logits)
+        for job in dict.fromkeys(strand.job for strand in chunks):
+            if job.can_advance:
+                self._advance(job)
         return True
+
+    def _advance(self, job: Job) -> None:
+        self._outbox.add(job, job.advance(self._candidates))
+        if job.done:
+            self._retire(job)
+        elif job.went_back:
+            for strand in job.strands:
+                self._cache.rewind(self._running[strand], strand.tokens)
+
+    def _running_jobs(self) -> list[Job]:
+        return [*dict.fromkeys(strand.job for strand in self._running)]
 
     def _idle_slots(self) -> list[Slot]:
         return [slot for slot in self._cache.slots if slot not in self._running.values()]
 
-    def _unread(self, job: Job) -> int:
-        return len(job.tokens) - len(self._running[job].tokens)
+    def _unread(self, strand: Strand) -> int:
+        return len(strand.tokens) - len(self._running[strand].tokens)
 
     def _admit(self) -> None:
         if len(self._running) == len(self._cache.slots):
@@ -89,15 +101,17 @@ class Scheduler:
                 continue
             idle = self._idle_slots()
             # Nobody overtakes a job that waits for room, or a long prompt might wait for ever.
-            if not idle or not self._has_room_for(job):
+            if len(idle) < len(job.strands) or not self._has_room_for(job):
                 return
             self._waiting.remove(job)
-            if saved := self._parked.pop(job, None):
-                slot = self._cache.resume(saved, idle)
-            else:
-                slot = self._cache.claim(job.tokens, idle)
-            self._running[job] = slot
-            job.start(cached_tokens=len(slot.tokens))
+            saved = self._parked.pop(job, None)
+            for index, strand in enumerate(job.strands):
+                if saved:
+                    slot = self._cache.resume(saved[index], self._idle_slots())
+                else:
+                    slot = self._cache.claim(strand.tokens, self._idle_slots())
+                self._running[strand] = slot
+                job.start(cached_tokens=len(slot.tokens))
 
     def _prefix_is_being_read(self, job: Job) -> bool:
         return self._cache.can_share and any(
@@ -112,34 +126,42 @@ class Scheduler:
         shares = self._cache.can_share and job not in self._parked
         shared = max(self._cache.reusable(slot, job.tokens) for slot in slots) if shares else 0
         promised = cells_used(slots) + sum(map(self._unread, self._running))
-        headroom = sum(min(each.tokens_to_come, _HEADROOM_TOKENS) for each in (*self._running, job))
-        return promised + len(job.tokens) - shared + headroom <= self._cache.capacity
+        headroom = sum(
+            min(each.job.tokens_to_come, _HEADROOM_TOKENS)
+            for each in (*self._running, *job.strands)
+        )
+        wanted = sum(len(strand.tokens) for strand in job.strands)
+        return promised + wanted - shared + headroom <= self._cache.capacity
 
-    def _next_chunks(self) -> dict[Job, Chunk]:
-        reading = [job for job in self._running if self._unread(job) > 1]
-        sizes = {job: 1 for job in self._running if job not in reading}
+    def _next_chunks(self) -> dict[Strand, Chunk]:
+        reading = [strand for strand in self._running if self._unread(strand) > 1]
+        # One that has read everything waits for its job's other strand.
+        sizes = {strand: self._unread(strand) for strand in self._running if strand not in reading}
         budget = self._pacing.prompt_budget(generating=len(sizes))
         sizes.update(zip(reading, share_out(budget, [*map(self._unread, reading)]), strict=True))
         chunks = {}
-        for job, slot in sorted(self._running.items(), key=lambda item: item[1].sequence):
-            start, end = len(slot.tokens), len(slot.tokens) + sizes[job]
+        for strand, slot in sorted(self._running.items(), key=lambda item: item[1].sequence):
+            start, end = len(slot.tokens), len(slot.tokens) + sizes[strand]
             if end > start:
-                wants_logits = end == len(job.tokens)
-                chunks[job] = Chunk(slot.sequence, start, job.tokens[start:end], wants_logits)
+                wants_logits = end == len(strand.tokens)
+                chunks[strand] = Chunk(slot.sequence, start, strand.tokens[start:end], wants_logits)
         return chunks
 
     def _make_room(self) -> None:
         if self._cache.evict_one(self._idle_slots()):
             return
-        if len(self._running) == 1:
+        *others, job = self._running_jobs()
+        if not others:
             raise RuntimeError("The cache has no room for a single request that fits the context")
-        job, slot = self._running.popitem()
-        self._parked[job] = self._cache.park(slot)
+        self._parked[job] = [self._cache.park(self._running.pop(x)) for x in job.strands]
         self._waiting.appendleft(job)
 
     def _retire(self, job: Job) -> None:
-        if job in self._running:
-            self._cache.release(self._running.pop(job))
+        if job.strands[0] in self._running:
+            for strand in job.strands:
+                self._cache.release(self._running.pop(strand))
         else:
             self._waiting.remove(job)
             self._parked.pop(job, None)
+        # They refer to each other, and the job's native samplers should be freed at once.
+        job.strands.clear()

@@ -2,7 +2,7 @@
 
 import codecs
 from bisect import bisect_left
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 
 class ReplyText:
@@ -25,7 +25,7 @@ class ReplyText:
             end, start = min(matches)
             self.stopped, self._held = True, ""
             return text[: start if self._trim_stop else end]
-        safe = next((at for at in range(len(text)) if self._begins_a_stop(text[at:])), len(text))
+        safe = unfinished_match(text, self._stops)
         self._held = text[safe:]
         return text[:safe]
 
@@ -34,6 +34,12 @@ class ReplyText:
         held, self._held = self._held, ""
         return held
 
-    def _begins_a_stop(self, text: str) -> bool:
-        index = bisect_left(self._stops, text)
-        return index < len(self._stops) and self._stops[index].startswith(text)
+
+def unfinished_match(text: str, sorted_targets: Sequence[str]) -> int:
+    """Where the longest end of `text` begins that more text could make into a target."""
+
+    def begins_one(end: str) -> bool:
+        index = bisect_left(sorted_targets, end)
+        return index < len(sorted_targets) and sorted_targets[index].startswith(end)
+
+    return next((at for at in range(len(text)) if begins_one(text[at:])), len(text))

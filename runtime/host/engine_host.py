@@ -20,12 +20,14 @@ from runtime.protocol import (
     FinishReason,
     Generate,
     GenerationRequest,
+    LastEvent,
     Loaded,
     LoadProgress,
     LoadSpec,
     ModelInfo,
     Received,
     Rejected,
+    Request,
     RequestEvent,
     Text,
 )
@@ -61,7 +63,7 @@ class HostObserver(Protocol):
 
 @dataclass
 class _OpenRequest:
-    request: GenerationRequest
+    request: Request
     deliver: Deliver
     texts: list[str] = field(default_factory=list)
     received: bool = False
@@ -127,7 +129,7 @@ class EngineHost:
             pass
         return self.loaded.result()
 
-    def submit(self, request: GenerationRequest, deliver: Deliver) -> int:
+    def submit(self, request: Request, deliver: Deliver) -> int:
         """A request that comes while no engine is ready waits for the next one."""
         with self._lock:
             request_id = next(self._request_ids)
@@ -157,7 +159,7 @@ class EngineHost:
         try:
             for event in itertools.chain.from_iterable(iter(batches.get, None)):
                 yield event
-                if isinstance(event, Finished | Failed | Rejected):
+                if isinstance(event, LastEvent):
                     return
         finally:
             self.cancel(request_id)
@@ -240,9 +242,9 @@ class EngineHost:
                     continue
                 entry.texts += [event.text for event in own_events if isinstance(event, Text)]
                 last = own_events[-1]
-                if isinstance(last, Finished | Failed | Rejected):
+                if isinstance(last, LastEvent):
                     del self._requests[request_id]
-                if isinstance(last, Finished):
+                if isinstance(last, Finished) and isinstance(entry.request, GenerationRequest):
                     self._observer.reply_finished(entry.request, "".join(entry.texts), last)
                     if last.reason is not FinishReason.CANCELLED:
                         self._restarts = 0

@@ -8,11 +8,13 @@ import llama_cpp.llama_cpp as llama
 import numpy as np
 
 from runtime.native.context import Logits
+from runtime.native.transforms import Transform
 
 _ROW = np.dtype([("token", np.int32), ("logit", np.float32), ("p", np.float32)])
 # With this many groups for each token wanted, the best tokens seldom share a group.
 _GROUPS_PER_TOKEN = 4
 _LEAST_GROUPS = 1024
+_LEAST_ALLOWED = np.finfo(np.float32).min
 
 
 class BrokenLogits(Exception):
@@ -27,40 +29,63 @@ class Candidates:
         self._tokens = self._rows["token"]
         self._logits = self._rows["logit"]
         self._pointer = self._rows.ctypes.data_as(llama.llama_token_data_p)
+        self._address: int = self._rows.ctypes.data
         self._native: Any = llama.llama_token_data_array()
         self._reference = ctypes.byref(self._native)
 
     def offer_all(self, logits: Logits) -> None:
         self._offer(np.arange(len(logits)), logits)
 
-    def offer_likeliest(self, logits: Logits, count: int) -> None:
+    def offer_likeliest(self, logits: Logits, count: int) -> bool:
         """The best `count` tokens and a few more, in a third of the time that listing all takes.
 
         Of the maxima of any groups, the count-th best is no better than the count-th best token.
+        False if all are banned.
         """
         groups = min(max(count * _GROUPS_PER_TOKEN, _LEAST_GROUPS), len(logits))
         maxima = logits[: len(logits) // groups * groups].reshape(-1, groups).max(axis=0)
         maxima.sort()
         # NaN sorts last.
-        if not math.isfinite(maxima[-1]):
+        if not maxima[-1] < math.inf:
             raise BrokenLogits
-        (tokens,) = (logits >= maxima[-min(count, groups)]).nonzero()
+        (tokens,) = (logits >= max(maxima[-min(count, groups)], _LEAST_ALLOWED)).nonzero()
         self._offer(tokens, logits[tokens])
+        return bool(len(tokens))
 
-    def select(self, chain: Any) -> int | None:
+    def apply(self, sampler: Any) -> None:
+        llama.llama_sampler_apply(sampler, self._reference)
+
+    def transform(self, change: Transform) -> None:
+        tokens, logits = self.listed()
+        order = np.argsort(-logits, kind="stable")
+        changed = change(logits[order].astype(np.float64))
+        self._offer(tokens[order[: len(changed)]], changed)
+
+    def listed(self) -> tuple[Any, Logits]:
+        """Tokens and logits, without the banned. Some samplers make NaN of minus infinity."""
+        start, size = self._first_row(), self._native.size
+        logits = self._logits[start : start + size]
+        allowed = logits > -np.inf
+        return self._tokens[start : start + size][allowed], logits[allowed]
+
+    def selected(self) -> int | None:
         """Never a banned token: accepting one that a grammar forbids would abort the process."""
-        llama.llama_sampler_apply(chain, self._reference)
-        row = self._native.selected
+        row = self._first_row() + self._native.selected
         return int(self._tokens[row]) if math.isfinite(self._logits[row]) else None
 
     def mask(self, grammar: Any) -> bool:
         """Whether the grammar leaves any token."""
-        llama.llama_sampler_apply(grammar, self._reference)
-        return math.isfinite(self._logits[: self._native.size].max())
+        self.apply(grammar)
+        self._offer(*self.listed())
+        return bool(self._native.size)
 
     def allows(self, grammar: Any, token: int) -> bool:
         self._offer([token], [0.0])
         return self.mask(grammar)
+
+    def _first_row(self) -> int:
+        """XTC drops the likeliest tokens by moving the list's start."""
+        return (ctypes.addressof(self._native.data.contents) - self._address) // _ROW.itemsize
 
     def _offer(self, tokens: Any, logits: Any) -> None:
         size = len(tokens)

@@ -2,6 +2,7 @@
 
 import ctypes
 from ctypes import c_bool, c_int32, c_void_p
+from functools import cached_property
 
 import llama_cpp.llama_cpp as llama
 
@@ -46,6 +47,18 @@ class Vocabulary:
             if size >= 0:
                 return buffer.raw[:size]
             capacity = -size
+
+    def tokens_with(self, characters: str) -> list[int]:
+        """Those whose text, in lower case, holds any of them."""
+        wanted = set(characters)
+        return [
+            token for token, text in enumerate(self._lower_texts) if not wanted.isdisjoint(text)
+        ]
+
+    @cached_property
+    def _lower_texts(self) -> list[str]:
+        pieces = (self.piece(token, False) for token in range(self.size))
+        return [piece.decode(errors="ignore").lower() for piece in pieces]
 
     def special_text(self, token: int | None) -> str:
         return "" if token is None else self.piece(token, True).decode(errors="replace")

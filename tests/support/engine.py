@@ -9,7 +9,8 @@ from runtime.engine.outbox import Outbox
 from runtime.engine.scheduler import Scheduler
 from runtime.native.context import Chunk, Context
 from runtime.native.model import Model
-from runtime.protocol import Finished, GenerationRequest, LoadSpec, Sampling, Text
+from runtime.protocol import Finished, GenerationRequest, LoadSpec, Text
+from runtime.sampling import Sampling
 
 ENDLESS = Sampling(ban_end_tokens=True)
 
@@ -20,9 +21,10 @@ class RecordedJob(Job):
         self.logits = []
         self.events = []
 
-    def advance(self, logits, candidates):
+    def _next_logits(self):
+        logits = super()._next_logits()
         self.logits.append(logits.copy())
-        return super().advance(logits, candidates)
+        return logits
 
     @property
     def text(self):

@@ -161,13 +161,14 @@ class _PathsEditor(Editor):
     def value(self) -> object:
         if not (paths := [x.text() for x in self._fields if x.text().strip()]):
             return Unset
-        return self.option.kind.parse([*paths, *self._further])
+        is_list = isinstance(self.option.kind, ListOf)
+        return self.option.kind.parse([*paths, *self._further] if is_list else paths[0])
 
     def show_value(self, value: object, chosen: bool) -> None:
         paths = (value if isinstance(value, tuple) else (value,)) if chosen else ()
         self._further = paths[len(self._fields) :]
         for field, path in zip(self._fields, (*paths, *[""] * len(self._fields)), strict=False):
-            _set_text(field, str(path))
+            _set_text(field, value_text(path))
 
     def _browse(self, field: QLineEdit) -> None:
         def picked(path: Path) -> None:

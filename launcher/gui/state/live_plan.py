@@ -27,7 +27,7 @@ from runtime.protocol import DryRunReport
 _REST_MS = 250
 _PLANNED_KEYS = {
     *(x.key for x in ALL_OPTIONS if x.group in (Group.MODEL, Group.HARDWARE, Group.WORKERS)),
-    *(x.key for x in (server.SEQUENCES, run.DOWNLOAD_FOLDER, run.IGNORE_MISSING)),
+    *(x.key for x in (server.SEQUENCES, text.GUIDANCE, run.DOWNLOAD_FOLDER, run.IGNORE_MISSING)),
 }
 # One calibration serves for any values of these. Tensor patterns are not among them: only in the
 # engine can one that runs for ever be stopped.

@@ -18,6 +18,7 @@ from launcher.settings.records import from_record, to_record
 from launcher.settings.resolve import with_flags
 from launcher.settings.values import Settings, Source
 from runtime.errors import PannierError, UsageError
+from runtime.files import replacing
 
 FORMAT_VERSION = 1
 _KEPT_RECENT = 10
@@ -99,7 +100,7 @@ def update(change: Callable[[Remembered], Remembered]) -> None:
     document = {"format": FORMAT_VERSION, **asdict(change(load()[0]))}
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        with storage.replacing(path, private=True) as draft:
+        with replacing(path, private=True) as draft:
             draft.write_text(json.dumps(document, indent=1), encoding="ascii")
     except OSError as error:
         raise UsageError(

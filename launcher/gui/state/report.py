@@ -19,7 +19,14 @@ from launcher.units import size_text
 from runtime import ENGINE, __version__
 from runtime.bundle import IS_BUNDLED
 
-_PROSE = (run.PROMPT, text.REQUEST_DEFAULTS, text.TEMPLATE_VARIABLES, server.ON_READY)
+_PROSE = (
+    run.PROMPT,
+    text.REQUEST_DEFAULTS,
+    text.TEMPLATE_VARIABLES,
+    server.ON_READY,
+    server.PRELOADED_STORY,
+    text.ADAPTER,
+)
 _LOG_LINES = {Origin.SERVER: 100, Origin.ENGINE: 60}
 # Masking a shorter one wherever it occurs would spell it out.
 _SHORTEST_MASKED = 4

@@ -20,7 +20,6 @@ from launcher.settings.kinds import (
     Text,
 )
 from launcher.settings.option import Fate, Group, OldKey, Option, Risk, Wins
-from launcher.settings.structured import FileOrObject
 
 
 def _option(key: str, kind: Kind[Any], default: object, *aliases: str, **more: Any) -> Option[Any]:
@@ -86,20 +85,10 @@ OPTIONS: tuple[Option[Any], ...] = (
     *_feature(
         "cache snapshots", Group.MODEL, [_option("smartcache", Integer(bare=1, when_true=1), 0)]
     ),
-    *_feature("negative prompts", Group.CHAT, [_switch("enableguidance")]),
-    *_feature(
-        "a chat adapter in place of the model's template",
-        Group.CHAT,
-        [_option("chatcompletionsadapter", FileOrObject(), "AutoGuess")],
-    ),
     *_feature("tool calls", Group.CHAT, [_switch("jinja_tools", "--jinja-tools", "--jinjatools")]),
     *_feature("a rate limit", Group.SERVER, [_number("ratelimit", 0)]),
     *_feature("replacing a running instance", Group.SERVER, [_switch("singleinstance")]),
     *_feature("serving without a model", Group.SERVER, [_switch("nomodel")]),
-    *_feature(
-        "a preloaded story", Group.SERVER, [_option("preloadstory", FileOrObject(), "", risk=_NET)]
-    ),
-    *_feature("story slots", Group.SERVER, [_local(_path("savedatafile", risk=_WRITE))]),
     *_feature("multiplayer", Group.SERVER, [_switch("multiplayer")]),
     *_feature(
         "model swapping",

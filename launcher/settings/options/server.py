@@ -2,6 +2,7 @@
 
 from launcher.settings.kinds import Integer, ListOf, PathText, Switch, Text
 from launcher.settings.option import Fate, Group, OldKey, Option, Risk, Wins
+from launcher.settings.structured import FileOrObject
 
 _DEFAULT_PORT = 5001
 
@@ -86,6 +87,25 @@ MAX_REQUEST = Option(
     group=Group.SERVER,
     label="Largest request (MB)",
     help="The largest request body, in MB.",
+)
+PRELOADED_STORY: Option[object] = Option(
+    key="preloadstory",
+    kind=FileOrObject(),
+    default="",
+    group=Group.SERVER,
+    label="Preloaded story",
+    help="A KoboldAI story or character card, as JSON, that clients open at their start.",
+    risk=Risk.NETWORK,
+)
+STORY_SLOTS = Option(
+    key="savedatafile",
+    kind=PathText(),
+    default="",
+    group=Group.SERVER,
+    label="Story slots file",
+    help="Let clients keep stories in this file. Its name gets the ending .jsondb.",
+    risk=Risk.WRITES_FILE,
+    machine_specific=True,
 )
 OPEN_BROWSER = Option(
     key="launch",

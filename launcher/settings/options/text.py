@@ -2,7 +2,13 @@
 
 from launcher.settings.kinds import Choice, Integer, ListOf, Number, PathText, Switch
 from launcher.settings.option import Fate, Group, OldKey, Option, Wins
-from launcher.settings.structured import FirstPath, JsonObject, MetadataOverrides, RopeNumbers
+from launcher.settings.structured import (
+    FileOrObject,
+    FirstPath,
+    JsonObject,
+    MetadataOverrides,
+    RopeNumbers,
+)
 
 MODEL = Option(
     key="model_param",
@@ -194,11 +200,29 @@ THINKING = Option(
     label="Thinking",
     help="Set the template's enable_thinking.",
 )
+ADAPTER: Option[object] = Option(
+    key="chatcompletionsadapter",
+    kind=FileOrObject(),
+    default="AutoGuess",
+    group=Group.CHAT,
+    label="Chat adapter",
+    when_unset="the model's template",
+    help="Instruct tags to use in place of the template's: a JSON file or object, or one of "
+    "Alpaca, ChatML, Llama-3, Phi-3 and Gemma-3.",
+)
 JINJA = Option(
     key="jinja",
     kind=Switch(),
     default=False,
     group=Group.CHAT,
-    help="Chat routes always use the model's template.",
-    fate=Fate.ACCEPTED,
+    label="Always use the template",
+    help="Format chats with the template even if an adapter is set.",
+)
+GUIDANCE = Option(
+    key="enableguidance",
+    kind=Switch(),
+    default=False,
+    group=Group.CHAT,
+    label="Negative prompts",
+    help="Obey a request's negative_prompt. Such a request has half the context.",
 )

@@ -2,16 +2,17 @@
 
 import json
 from collections.abc import AsyncIterator
-from typing import Annotated
+from typing import ClassVar
 
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import JSONResponse
-from pydantic import Field
 
 from runtime.api.bodies import parse_object, validate
 from runtime.api.errors import kobold_error
+from runtime.api.field_types import Key
 from runtime.api.fields import Fields, GenerationFields
-from runtime.api.generations import Generation
+from runtime.api.generations import Caller, Generation
+from runtime.api.logprobs import logprobs_object
 from runtime.api.service import GuardedService, Service, caller_of, event_stream
 from runtime.errors import PannierError
 from runtime.protocol import Finished, FinishReason
@@ -25,8 +26,16 @@ class KoboldFields(GenerationFields):
     prompt: str = ""
 
 
-class AbortFields(Fields):
-    genkey: Annotated[str, Field(coerce_numbers_to_str=True)] = ""
+class OldestFields(KoboldFields):
+    synonyms: ClassVar[dict[str, tuple[str, ...]]] = {
+        "prompt": ("text", "prompt"),
+        "max_length": ("max", "max_length"),
+        **KoboldFields.synonyms,
+    }
+
+
+class KeyFields(Fields):
+    genkey: Key = ""
 
 
 @router.post("/api/v1/generate")
@@ -39,7 +48,7 @@ async def generate(request: Request, service: GuardedService) -> Response:
         "prompt_tokens": generation.finished.prompt_tokens,
         "completion_tokens": generation.finished.reply_tokens,
         "cached_tokens": generation.finished.cached_tokens,
-        "logprobs": None,
+        "logprobs": _logprobs(generation),
         "tool_calls": [],
     }
     return JSONResponse({"results": [result]})
@@ -50,17 +59,48 @@ async def generate_stream(request: Request, service: GuardedService) -> Response
     return event_stream(_events(await _start(request, service, streamed=True)))
 
 
+@router.post("/request")
+async def generate_the_oldest_way(request: Request, service: GuardedService) -> Response:
+    generation = await _start(request, service, streamed=False, shape=OldestFields)
+    return JSONResponse({"data": {"seqs": [await generation.whole_text()]}})
+
+
+@router.get("/api/extra/generate/check")
+@router.post("/api/extra/generate/check")
+async def check(request: Request, service: GuardedService) -> Response:
+    generation = service.generations.find(await _keyed_caller(request))
+    return JSONResponse({"results": [{"text": generation.text if generation else ""}]})
+
+
+@router.get("/api/extra/last_logprobs")
+@router.post("/api/extra/last_logprobs")
+async def last_logprobs(request: Request, service: GuardedService) -> Response:
+    generation = service.generations.find(await _keyed_caller(request))
+    return JSONResponse({"logprobs": generation and _logprobs(generation)})
+
+
 @router.post("/api/extra/abort")
 async def abort(request: Request, service: GuardedService) -> Response:
-    fields = validate(AbortFields, parse_object((await request.body()).strip() or b"{}"))
     # Strings, not booleans: that is what clients compare with.
-    aborted = "true" if service.generations.abort(caller_of(request, fields.genkey)) else "false"
+    aborted = "true" if service.generations.abort(await _keyed_caller(request)) else "false"
     return JSONResponse({"success": aborted, "done": aborted})
 
 
-async def _start(request: Request, service: Service, streamed: bool) -> Generation:
-    fields = await service.read_fields(request, KoboldFields)
+async def _keyed_caller(request: Request) -> Caller:
+    body = parse_object((await request.body()).strip() or b"{}")
+    return caller_of(request, validate(KeyFields, request.query_params, body).genkey)
+
+
+def _logprobs(generation: Generation) -> dict[str, object] | None:
+    return logprobs_object(generation.chances) if generation.has_chances else None
+
+
+async def _start(
+    request: Request, service: Service, streamed: bool, shape: type[KoboldFields] = KoboldFields
+) -> Generation:
+    fields = await service.read_fields(request, shape)
     return await service.generate(
+        fields,
         fields.to_request(fields.prompt, streamed),
         caller_of(request, fields.genkey),
         DEFAULT_REPLY_TOKENS,
@@ -70,7 +110,7 @@ async def _start(request: Request, service: Service, streamed: bool) -> Generati
 async def _events(generation: Generation) -> AsyncIterator[str]:
     try:
         async for texts in generation.texts():
-            yield "".join(_event(text, None) for text in texts)
+            yield "".join(_event(each.text, None) for each in texts if each.text)
         yield _event("", _finish_reason(generation.finished))
     except PannierError as error:
         yield _event("", "error", **kobold_error(error))

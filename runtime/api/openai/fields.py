@@ -5,6 +5,7 @@ from typing import Annotated, Any, ClassVar
 from pydantic import BeforeValidator, Field, field_validator
 
 from runtime.api.fields import Fields, GenerationFields
+from runtime.errors import BadRequest
 
 
 class StreamOptions(Fields):
@@ -68,3 +69,20 @@ class ChatFields(OpenAIFields):
     tools: list[Any] = Field(default_factory=list)
     tool_choice: Any = "auto"
     response_format: dict[str, Any] = Field(default_factory=dict)
+    json_schema: dict[str, Any] | None = None
+
+    def reply_schema(self) -> object:
+        match self.response_format:
+            case {"type": "json_schema", "json_schema": {"schema": dict(schema)}}:
+                return schema
+            case {"type": "json_object" | "json_schema", "schema": dict(schema)}:
+                return schema
+            case {"type": "json_object"}:
+                return {"type": "object"}
+            case {"type": kind} if kind != "text":
+                problem = "must be of type text or json_object, or json_schema with its schema."
+                raise BadRequest("response_format", problem)
+        return self.json_schema
+
+    def _alternatives(self, unless_counted: int = 0) -> int | None:
+        return super()._alternatives(unless_counted)

@@ -11,10 +11,11 @@ from fastapi.responses import JSONResponse
 
 from runtime.api.errors import openai_error
 from runtime.api.generations import Generation
+from runtime.api.logprobs import logprobs_object
 from runtime.api.openai.fields import OpenAIFields
 from runtime.api.service import event_stream
 from runtime.errors import PannierError
-from runtime.protocol import Finished, FinishReason
+from runtime.protocol import Finished, FinishReason, Text
 
 Json = dict[str, object]
 
@@ -59,21 +60,30 @@ async def reply(
         return event_stream(_chunks(generation, shape, head, fields.stream_options.include_usage))
     text = await generation.whole_text()
     finished = generation.finished
-    choices = _choices(shape.whole(text), finished)
+    logprobs = logprobs_object(generation.chances) if generation.has_chances else None
+    choices = _choices(shape.whole(text) | {"logprobs": logprobs}, finished)
     return JSONResponse({**head, "choices": choices, "usage": _usage(finished)})
 
 
 async def _chunks(
     generation: Generation, shape: ReplyShape, head: Json, include_usage: bool
 ) -> AsyncIterator[str]:
+    offset = 0
+
     def chunk(content: Json, finished: Finished | None = None) -> str:
         return _event({**head, "choices": _choices(content, finished)})
+
+    def token_chunk(token: Text) -> str:
+        nonlocal offset
+        logprobs = token.chance and logprobs_object([token.chance], offset)
+        offset += len(token.text)
+        return chunk(shape.chunk(token.text) | {"logprobs": logprobs})
 
     if shape.opening_chunk:
         yield chunk(shape.opening_chunk)
     try:
         async for texts in generation.texts():
-            yield "".join(chunk(shape.chunk(text)) for text in texts)
+            yield "".join(map(token_chunk, texts))
     except PannierError as error:
         yield _event(openai_error(error))
     else:
@@ -89,7 +99,7 @@ def _event(data: Json) -> str:
 
 def _choices(content: Json, finished: Finished | None) -> list[Json]:
     reason = finished and ("length" if finished.reason is FinishReason.LENGTH else "stop")
-    return [{"index": 0, **content, "logprobs": None, "finish_reason": reason}]
+    return [{"index": 0, "logprobs": None, **content, "finish_reason": reason}]
 
 
 def _usage(finished: Finished) -> Json:

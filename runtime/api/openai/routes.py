@@ -1,6 +1,6 @@
 """OpenAI's routes."""
 
-import asyncio
+import json
 import time
 from dataclasses import replace
 
@@ -33,7 +33,10 @@ async def models(request: Request, service: OpenService) -> Response:
 async def completions(request: Request, service: GuardedService) -> Response:
     fields = await service.read_fields(request, CompletionFields)
     generation = await service.generate(
-        fields.to_request(fields.prompt, fields.stream), caller_of(request, fields.genkey), None
+        fields,
+        fields.to_request(fields.prompt, fields.stream),
+        caller_of(request, fields.genkey or None),
+        None,
     )
     return await reply(generation, COMPLETION, fields, service.options.model_name)
 
@@ -42,25 +45,21 @@ async def completions(request: Request, service: GuardedService) -> Response:
 async def chat_completions(request: Request, service: GuardedService) -> Response:
     fields = await service.read_fields(request, ChatFields)
     _refuse_what_cannot_be_honoured(fields)
-    prompt = await asyncio.to_thread(
-        service.chat.format,
-        service.model,
-        [message.for_template() for message in fields.messages],
-        fields.chat_template_kwargs,
-        fields.continue_assistant_turn,
-    )
+    prompt = await service.chat_prompt(fields)
     plain = fields.to_request(prompt.text, fields.stream)
+    if (schema := fields.reply_schema()) is not None:
+        grammar = await service.grammar_of(json.dumps(schema), "response_format")
+        plain = replace(plain, sampling=replace(plain.sampling, grammar=grammar))
     generation = await service.generate(
+        fields,
         replace(plain, stops=plain.stops + prompt.stops, prompt_first=True),
-        caller_of(request, fields.genkey),
+        caller_of(request, fields.genkey or None),
         None,
     )
     return await reply(generation, CHAT, fields, service.options.model_name)
 
 
 def _refuse_what_cannot_be_honoured(fields: ChatFields) -> None:
-    """A program that asked for a tool call or JSON cannot use prose instead."""
+    """A program that asked for a tool call cannot use prose instead."""
     if fields.tools and fields.tool_choice != "none":
         raise BadRequest("tools", "this version of Pannier does not call tools.")
-    if fields.response_format.get("type", "text") != "text":
-        raise BadRequest("response_format", "only text is supported; use grammar to force a form.")

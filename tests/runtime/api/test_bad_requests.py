@@ -37,7 +37,7 @@ HELLO = [{"role": "user", "content": "Hi"}]
             "messages.0.content",
         ),
         (CHAT, {"messages": HELLO, "tools": [{}]}, "tools"),
-        (CHAT, {"messages": HELLO, "response_format": {"type": "json_object"}}, "response_format"),
+        (CHAT, {"messages": HELLO, "response_format": {"type": "json_schema"}}, "response_format"),
     ],
 )
 def test_a_bad_request_names_its_field(server, path, body, field):

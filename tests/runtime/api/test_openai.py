@@ -82,3 +82,19 @@ def test_the_sdk_sees_which_field_is_wrong(client):
     with pytest.raises(openai.BadRequestError) as caught:
         client.completions.create(model="any", prompt="Hi", top_p=7)
     assert caught.value.param == "top_p"
+
+
+def test_logprobs_whole_and_streamed(client):
+    asked = {"model": "any", "extra_body": {"grammar": forcing("ab")}}
+    chat = {"messages": [{"role": "user", "content": "Hi"}], "logprobs": True, "top_logprobs": 3}
+    whole = client.chat.completions.create(**asked, **chat).choices[0].logprobs.content
+    assert [(x.token, len(x.top_logprobs)) for x in whole] == [("a", 3), ("b", 3)]
+    chunks = client.chat.completions.create(**asked, **chat, stream=True)
+    streamed = [x.choices[0].logprobs.content[0] for x in chunks if x.choices[0].logprobs]
+    assert [x.logprob for x in streamed] == pytest.approx([x.logprob for x in whole], abs=0.01)
+    legacy = client.completions.create(**asked, prompt="Hi", logprobs=0).choices[0].logprobs
+    assert (legacy.tokens, legacy.text_offset, legacy.top_logprobs) == (
+        ["a", "b"],
+        [0, 1],
+        [{}, {}],
+    )

@@ -5,7 +5,7 @@ from runtime.errors import BadRequest
 from runtime.native.candidates import BrokenLogits, Candidates
 from runtime.native.model import Model
 from runtime.native.sampler import Sampler
-from runtime.protocol import SamplerStep, Sampling
+from runtime.sampling import SamplerStep, Sampling
 from tests.support.engine import small_spec
 from tests.support.tiny_models import EOS, IM_END, token_of
 

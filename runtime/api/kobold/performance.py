@@ -1,0 +1,49 @@
+"""How the last reply went. It tells nothing of any text."""
+
+import time
+
+from fastapi import APIRouter, Response
+
+from runtime.api.bodies import json_response
+from runtime.api.service import OpenService
+from runtime.protocol import Finished, FinishReason
+
+_STOP_REASONS = {FinishReason.LENGTH: 0, FinishReason.END_TOKEN: 1, FinishReason.STOP_STRING: 2}
+_NEVER_DONE_HERE = (
+    *("last_draft_success", "last_draft_failed", "hordeexitcounter"),
+    *("total_img_gens", "total_tts_gens", "total_transcribe_gens"),
+)
+
+router = APIRouter()
+
+
+@router.get("/api/extra/perf")
+async def performance(service: OpenService) -> Response:
+    generations, now = service.generations, time.monotonic()
+    last, open_count = (
+        generations.last or Finished(0, FinishReason.CANCELLED),
+        len(generations.open),
+    )
+    read_per_s = (last.prompt_tokens - last.cached_tokens) / last.prompt_s if last.prompt_s else 0
+    written_per_s = last.reply_tokens_per_s
+    return json_response(
+        {
+            "last_process": 1000 / read_per_s if read_per_s else 0,
+            "last_eval": 1000 / written_per_s if written_per_s else 0,
+            "last_process_time": last.prompt_s,
+            "last_eval_time": last.reply_s,
+            "last_process_speed": read_per_s,
+            "last_eval_speed": written_per_s,
+            "last_token_count": last.reply_tokens,
+            "last_input_count": last.prompt_tokens,
+            "last_seed": last.seed,
+            "stop_reason": _STOP_REASONS.get(last.reason, -1),
+            "total_gens": generations.count,
+            "queue": max(0, open_count - service.model.sequences),
+            "idle": int(not open_count),
+            "uptime": now - generations.started_at,
+            "idletime": 0 if open_count else now - generations.active_at,
+            "quiet": service.options.quiet,
+            **dict.fromkeys(_NEVER_DONE_HERE, 0),
+        }
+    )

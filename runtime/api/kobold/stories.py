@@ -1,0 +1,64 @@
+"""The story that opens at the start, and those that clients keep here."""
+
+import asyncio
+from typing import Annotated
+
+from fastapi import APIRouter, Request, Response
+from pydantic import Field
+
+from runtime.api.bodies import json_response, parse_object, validate
+from runtime.api.errors import status_of
+from runtime.api.field_types import at_most
+from runtime.api.fields import Fields
+from runtime.api.service import GuardedService, OpenService
+from runtime.errors import PannierError
+from runtime.story_slots import SLOTS
+
+MAX_STORY_CHARACTERS = 16 << 20
+_OFF = "This server keeps no stories. Start it with --savedatafile."
+
+router = APIRouter()
+
+
+class SlotFields(Fields):
+    slot: Annotated[int, Field(ge=0, lt=SLOTS)]
+
+
+class StoryFields(SlotFields):
+    title: Annotated[str, at_most(1024)] = ""
+    format: Annotated[str, at_most(1024)] = ""
+    # Required, since empty data clears the slot.
+    data: Annotated[str, at_most(MAX_STORY_CHARACTERS)]
+
+
+@router.get("/api/extra/preloadstory")
+async def preloaded_story(request: Request, service: OpenService) -> Response:
+    """Lite asks before it has the password, and an empty answer does it no harm."""
+    may_see = service.access.has_password(request.headers)
+    return json_response(service.options.preloaded_story if may_see else {})
+
+
+@router.post("/api/extra/data/list")
+async def titles(service: GuardedService) -> Response:
+    return json_response(await asyncio.to_thread(service.slots.titles) if service.slots else [])
+
+
+@router.post("/api/extra/data/load")
+async def load(request: Request, service: GuardedService) -> Response:
+    slot = validate(SlotFields, parse_object(await request.body())).slot
+    story = await asyncio.to_thread(service.slots.load, slot) if service.slots else None
+    return json_response({"success": bool(story), "data": story})
+
+
+@router.post("/api/extra/data/save")
+async def save(request: Request, service: GuardedService) -> Response:
+    """Lite shows the error only if the reply has this shape."""
+    try:
+        fields = validate(StoryFields, parse_object(await request.body()))
+        if not service.slots:
+            return json_response({"success": False, "error": _OFF})
+        story = {"title": fields.title or "Untitled", "format": fields.format, "data": fields.data}
+        await asyncio.to_thread(service.slots.save, fields.slot, story if fields.data else None)
+    except PannierError as error:
+        return json_response({"success": False, "error": str(error)}, status_of(error))
+    return json_response({"success": True, "error": ""})

@@ -1,0 +1,69 @@
+"""Counting tokens, and making grammars."""
+
+import json
+from typing import Annotated
+
+from fastapi import APIRouter, Request, Response
+from pydantic import Field
+
+from runtime.api.bodies import json_response, parse_object, validate
+from runtime.api.errors import kobold_error
+from runtime.api.fields import Fields
+from runtime.api.openai.fields import ChatFields
+from runtime.api.service import GuardedService, Service
+from runtime.errors import BadRequest
+from runtime.protocol import Detokenize, Tokenize
+
+# The engine takes no other request in while it tokenises.
+MAX_CHARACTERS = 4 << 20
+_MAX_TOKENS = 1 << 20
+
+router = APIRouter()
+
+
+class CountFields(Fields):
+    prompt: str = ""
+    special: bool = True
+
+
+class DetokenizeFields(Fields):
+    ids: Annotated[list[int], Field(max_length=_MAX_TOKENS)] = Field(default_factory=list)
+    special: bool = True
+
+
+@router.post("/api/extra/tokencount")
+@router.post("/api/extra/tokenize")
+async def count_tokens(request: Request, service: GuardedService) -> Response:
+    try:
+        question = await _question(parse_object(await request.body()), service)
+    except BadRequest as error:
+        return json_response({"value": -1} | kobold_error(error), 400)
+    tokens = (await service.generations.translate(question)).tokens
+    return json_response({"value": len(tokens), "ids": tokens, "prompt": question.text})
+
+
+@router.post("/api/extra/detokenize")
+async def detokenize(request: Request, service: GuardedService) -> Response:
+    fields = validate(DetokenizeFields, parse_object(await request.body()))
+    answer = await service.generations.translate(Detokenize(tuple(fields.ids), fields.special))
+    return json_response({"result": answer.text, "success": True})
+
+
+@router.post("/api/extra/json_to_grammar")
+async def json_to_grammar(request: Request, service: GuardedService) -> Response:
+    body = parse_object(await request.body())
+    try:
+        grammar = await service.grammar_of(json.dumps(body.get("schema") or body), "schema")
+    except BadRequest as error:
+        return json_response({"result": "", "success": False} | kobold_error(error), 400)
+    return json_response({"result": grammar, "success": True})
+
+
+async def _question(body: dict[str, object], service: Service) -> Tokenize:
+    fields = validate(CountFields, body)
+    text = fields.prompt
+    if body.get("messages"):
+        text = (await service.chat_prompt(validate(ChatFields, body))).text
+    if len(text) > MAX_CHARACTERS:
+        raise BadRequest("prompt", f"may be at most {MAX_CHARACTERS:,} characters long.")
+    return Tokenize(text, fields.special)

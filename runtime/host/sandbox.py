@@ -1,0 +1,70 @@
+"""A child for work on strangers' input that no thread could be stopped in."""
+
+import faulthandler
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from runtime.channel import ParentChannel
+from runtime.host.child import ChildProcess
+from runtime.protocol import Unworkable
+
+DEADLINE_S = 5
+MEMORY_LIMIT_BYTES = 1 << 30
+
+
+class Sandbox:
+    """Thread-safe."""
+
+    def __init__(self, module: str) -> None:
+        self._module = module
+        self._lock = threading.Lock()
+        self._child: ChildProcess | None = None
+        self._replies: Iterator[object] = iter(())
+
+    def start(self) -> None:
+        """Otherwise the first job waits for it."""
+        self._child = ChildProcess(self._module)
+        self._replies = self._child.messages()
+
+    def run(self, job: object) -> str | Unworkable:
+        with self._lock:
+            # A child that was killed while idle is no fault of this job.
+            result = self._ask(job) if self._child else None
+            if result is None:
+                self.start()
+                result = self._ask(job)
+        if isinstance(result, str | Unworkable):
+            return result
+        return Unworkable("the process that works on it died", refused=False)
+
+    def close(self) -> None:
+        if self._child:
+            self._child.kill()
+
+    def _ask(self, job: object) -> object:
+        """None if the child died, other than of its deadline."""
+        assert self._child
+        self._child.send(job)
+        if (reply := next(self._replies, None)) is not None:
+            return reply
+        _, log = self._child.wait()
+        self._child = None
+        if any(line.startswith("Timeout") for line in log):
+            return Unworkable(f"it did not finish within {DEADLINE_S} seconds", refused=False)
+        return None
+
+
+def work_for_parent(work: Callable[[Any], str | Unworkable]) -> None:
+    channel = ParentChannel()
+    if sys.platform == "linux":
+        import resource
+
+        resource.setrlimit(resource.RLIMIT_DATA, (MEMORY_LIMIT_BYTES, MEMORY_LIMIT_BYTES))
+    while job := channel.receive():
+        # This watchdog needs no GIL, so it also ends a job that is stuck in one huge operation.
+        faulthandler.dump_traceback_later(DEADLINE_S, exit=True)
+        result = work(job)
+        faulthandler.cancel_dump_traceback_later()
+        channel.send(result)

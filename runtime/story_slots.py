@@ -1,0 +1,65 @@
+"""Stories that clients keep on the server, in one JSON file."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from runtime.errors import UsageError
+from runtime.files import replacing
+
+SLOTS = 12
+FORMAT_VERSION = 1
+_OWN_KEY = "pannier"
+
+
+class StorySlots:
+    """The file is read for each call, so that two servers can share it."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+
+    def titles(self) -> list[str]:
+        stored = self._read()
+        return [str((_story(stored, slot) or {}).get("title", "")) for slot in range(SLOTS)]
+
+    def load(self, slot: int) -> dict[str, Any] | None:
+        return _story(self._read(), slot)
+
+    def save(self, slot: int, story: dict[str, str] | None) -> None:
+        from filelock import FileLock
+
+        try:
+            with FileLock(f"{self._path}.lock"):
+                stored = self._read() | {str(slot): story, _OWN_KEY: {"format": FORMAT_VERSION}}
+                if story is None:
+                    del stored[str(slot)]
+                with replacing(self._path, private=True) as draft:
+                    draft.write_text(json.dumps(stored), encoding="ascii")
+        except OSError as error:
+            cause = f"The story cannot be saved in {self._path.name}: {error.strerror}."
+            raise UsageError(cause, "Make room, or give --savedatafile another place.") from None
+
+    def _read(self) -> dict[str, Any]:
+        """Never empty for a file that cannot be understood, which a save would then replace."""
+        remedy = "Restore a copy of it, or give --savedatafile another name."
+        try:
+            stored = json.loads(self._path.read_bytes().strip() or b"{}")
+        except FileNotFoundError:
+            return {}
+        except (OSError, ValueError, RecursionError) as error:
+            raise UsageError(
+                f"The stories in {self._path.name} cannot be read: {error}.", remedy
+            ) from None
+        match stored:
+            case {"pannier": {"format": int(version)}} if version > FORMAT_VERSION:
+                raise UsageError(
+                    f"{self._path.name} has the later format {version}.", "Update Pannier."
+                )
+            case dict():
+                return stored
+        raise UsageError(f"{self._path.name} does not hold story slots.", remedy)
+
+
+def _story(stored: dict[str, Any], slot: int) -> dict[str, Any] | None:
+    story = stored.get(str(slot))
+    return story if isinstance(story, dict) else None
