@@ -104,6 +104,8 @@ class GenerationRequest:
     trim_stop: bool = True
     stop_at_end_token: bool = True
     render_special: bool = False
+    # The texts of control tokens to show even so.
+    shown_marks: tuple[str, ...] = ()
     streamed: bool = True
     # How many likelier or next-best tokens to report beside each. None reports no chances at all.
     alternatives: int | None = None
@@ -271,6 +273,7 @@ class Received:
 @dataclass(frozen=True)
 class Accepted:
     request_id: int
+    prompt_tokens: int
 
 
 @dataclass(frozen=True)
@@ -321,6 +324,8 @@ class Finished:
     # From the first token, which reading the prompt yields, to the last.
     reply_s: float = 0.0
     seed: int = 0
+    # The stop string that ended it.
+    stop: str = ""
     # All that the grammar has taken, unless it has come to its end.
     grammar_tokens: tuple[int, ...] = ()
 

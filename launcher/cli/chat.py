@@ -12,6 +12,7 @@ from launcher.cli.reporter import Reporter
 from launcher.cli.terminal import say, show_error
 from launcher.settings.options import run, text
 from launcher.settings.values import Settings
+from runtime.chat.conversation import Conversation, Turn
 from runtime.chat.formatter import ChatFormatter
 from runtime.errors import BadRequest, EngineError
 from runtime.protocol import GenerationRequest
@@ -22,7 +23,7 @@ _QUIT_WORDS = ("/quit", "/exit")
 def chat(settings: Settings) -> None:
     formatter = ChatFormatter(files.chat_options(settings))
     system = settings[run.PROMPT]
-    messages = [{"role": "system", "content": system}] if system else []
+    turns = [Turn("system", system)] if system else []
     limits = (settings[text.DEFAULT_REPLY], settings[text.REPLY_LIMIT])
     with (
         running_engine(
@@ -33,9 +34,9 @@ def chat(settings: Settings) -> None:
         model = host.wait_until_loaded()
         say("Type a message. Ctrl-C stops a reply; /quit ends the chat.")
         for line in _user_lines():
-            asked = [*messages, {"role": "user", "content": line}]
+            asked = [*turns, Turn("user", line)]
             try:
-                prompt = formatter.format(model, asked)
+                prompt = formatter.format(model, Conversation(asked))
                 request = GenerationRequest(
                     prompt.text,
                     reply_tokens=min(limit for limit in limits if limit > 0),
@@ -44,7 +45,7 @@ def chat(settings: Settings) -> None:
                     stops=prompt.stops,
                 )
                 reply, _ = generate(host, request, echo=True)
-                messages = [*asked, {"role": "assistant", "content": reply}]
+                turns = [*asked, Turn("assistant", reply)]
             except KeyboardInterrupt:
                 say(" (stopped; this turn is forgotten)")
             except (BadRequest, EngineError) as error:

@@ -6,17 +6,23 @@ import signal
 import subprocess
 import sys
 import threading
+from collections.abc import Mapping
+from functools import cache
+from pathlib import Path
 
 from launcher.browser import open_in_browser
 from launcher.cli import files, server_files
 from launcher.cli.engine import running_engine, until_stopped
 from launcher.cli.reporter import Reporter
 from launcher.cli.terminal import show_notices
+from launcher.models.facts import facts_of, parameters_text
+from launcher.models.reading import read_layout
 from launcher.settings.options import server, text
 from launcher.settings.values import Settings
 from launcher.units import MIB
 from runtime.api.listener import listen, local_url
 from runtime.api.options import ServerOptions
+from runtime.errors import PannierError
 
 _UNCHOSEN_QUEUE = 256
 
@@ -25,7 +31,7 @@ _UNCHOSEN_QUEUE = 256
 def serve(settings: Settings, reporter: Reporter | None = None) -> None:
     reporter = reporter or Reporter(settings, log_requests=True)
     model_path = files.model_path(settings, reporter.fetch_starter)
-    options = server_options(settings, model_path.stem, reporter.notices)
+    options = server_options(settings, model_path, reporter.notices)
     # A KeyboardInterrupt in the middle of an import can get lost, or come out as another error.
     stop = threading.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
@@ -47,14 +53,14 @@ def serve(settings: Settings, reporter: Reporter | None = None) -> None:
 
 
 def server_options(
-    settings: Settings, model_stem: str, notify: server_files.Notify
+    settings: Settings, model_path: Path, notify: server_files.Notify
 ) -> ServerOptions:
     queue = settings[server.QUEUE]
     waiting = {0: 0, 1: 10}.get(queue, queue - 1)
     request_fields = settings[text.REQUEST_DEFAULTS]
     chose_reply_length = settings.is_chosen(text.DEFAULT_REPLY)
     return ServerOptions(
-        model_name=f"koboldcpp/{re.sub(r'[^A-Za-z0-9._-]', '', model_stem)}",
+        model_name=f"koboldcpp/{re.sub(r'[^A-Za-z0-9._-]', '', model_path.stem)}",
         host=settings[server.HOST],
         port=settings[server.PORT],
         max_request_bytes=settings[server.MAX_REQUEST] * MIB,
@@ -68,10 +74,20 @@ def server_options(
         request_overrides=request_fields if settings[text.OVERWRITE_REQUESTS] else {},
         chat=files.chat_options(settings, notify),
         guidance=settings[text.GUIDANCE],
+        model_facts=cache(lambda: _facts(model_path)),
         quiet=settings[server.QUIET],
         preloaded_story=server_files.preloaded_story(settings, notify),
         story_slots_path=server_files.story_slots_path(settings, notify),
     )
+
+
+def _facts(model_path: Path) -> Mapping[str, object]:
+    try:
+        facts = facts_of(read_layout(model_path))
+    except PannierError:
+        # The file may go while the loaded model runs on.
+        return {}
+    return facts | {"parameters": parameters_text(facts["parameters"]).replace(" ", "")}
 
 
 def _ready_line(settings: Settings, url: str) -> str:

@@ -33,9 +33,12 @@ class Access:
 
     def has_password(self, headers: Headers) -> bool:
         scheme, _, key = headers.get("authorization", "").partition(" ")
+        offered = (key if scheme.lower() == "bearer" else "", headers.get("x-api-key", ""))
         # Starlette decodes headers as Latin-1, which this undoes.
-        offered = key.strip().encode("latin-1") if scheme.lower() == "bearer" else b""
-        return not self._password or secrets.compare_digest(offered, self._password)
+        matches = [
+            secrets.compare_digest(x.strip().encode("latin-1"), self._password) for x in offered
+        ]
+        return not self._password or any(matches)
 
     def require_password(self, headers: Headers) -> None:
         if not self.has_password(headers):

@@ -13,12 +13,36 @@ _KOBOLD_TYPES = {
     503: "service_unavailable",
 }
 _OPENAI_TYPES = {401: "authentication_error", 500: "server_error", 503: "server_error"}
+_ANTHROPIC_TYPES = {
+    401: "authentication_error",
+    403: "permission_error",
+    404: "not_found_error",
+    413: "request_too_large",
+    500: "api_error",
+    503: "overloaded_error",
+}
+_OLLAMA_PATHS = {
+    f"/api/{name}"
+    for name in ("chat", "generate", "embed", "embeddings", "show", "tags", "ps", "version")
+}
 
 
 class Refusal(PannierError):
     def __init__(self, status: int, cause: str, remedy: str) -> None:
         super().__init__(cause, remedy)
         self.status = status
+
+
+class ContextOverflow(BadRequest):
+    """Agents know this one by its words and its code, and then shorten the chat themselves."""
+
+    def __init__(self, tokens: int, room: int) -> None:
+        super().__init__(
+            "messages",
+            f"prompt is too long: {tokens} tokens > {room} maximum. "
+            "This exceeds the model's maximum context length.",
+            "Shorten the conversation, or raise --contextsize.",
+        )
 
 
 def status_of(error: PannierError) -> int:
@@ -44,12 +68,21 @@ def openai_error(error: PannierError) -> dict[str, object]:
             "message": str(error),
             "type": _OPENAI_TYPES.get(status_of(error), "invalid_request_error"),
             "param": error.field if isinstance(error, BadRequest) else None,
-            "code": None,
+            "code": "context_length_exceeded" if isinstance(error, ContextOverflow) else None,
         }
     }
 
 
+def anthropic_error(error: PannierError) -> dict[str, object]:
+    kind = _ANTHROPIC_TYPES.get(status_of(error), "invalid_request_error")
+    return {"type": "error", "error": {"type": kind, "message": str(error)}}
+
+
 def error_response(path: str, error: PannierError) -> Response:
+    if path.startswith("/v1/messages"):
+        return json_response(anthropic_error(error), status_of(error))
+    if path in _OLLAMA_PATHS:
+        return json_response({"error": str(error)}, status_of(error))
     # KoboldCpp's clients look for "detail" on every route, and OpenAI's for "error".
     body = kobold_error(error) | (openai_error(error) if path.startswith("/v1/") else {})
     return json_response(body, status_of(error))

@@ -39,6 +39,11 @@ class Fields(BaseModel):
     # All the names of a field. The first that a request holds wins.
     synonyms: ClassVar[dict[str, tuple[str, ...]]] = {}
 
+    @classmethod
+    def flattened(cls, body: dict[str, Any]) -> dict[str, Any]:
+        """For a dialect that nests fields: those, beside the others."""
+        return body
+
     @model_validator(mode="before")
     @classmethod
     def _drop_nulls(cls, data: Any) -> Any:
@@ -162,6 +167,7 @@ class GenerationFields(SamplerFields):
     top_logprobs: Count | None = None
     adapter: dict[str, Any] = Field(default_factory=dict)
     replace_instruct_placeholders: bool = True
+    encapsulate_thinking: bool = True
     images: NoMedia = Field(default_factory=list)
     audio: NoMedia = Field(default_factory=list)
     genkey: Key = ""

@@ -17,7 +17,7 @@ _CORS_HEADERS = [
     # The wildcard does not cover Authorization.
     (b"access-control-allow-headers", b"*, Authorization, Content-Type, apikey, genkey"),
 ]
-_VERSIONLESS_PATHS = ("/chat/completions", "/completions", "/models")
+_VERSIONLESS_PATHS = ("/chat/completions", "/completions", "/models", "/responses")
 
 
 class Gateway:

@@ -10,6 +10,7 @@ from runtime.api.errors import Refusal
 from runtime.errors import EngineError
 from runtime.host.engine_host import EngineHost, raise_if_failed
 from runtime.protocol import (
+    Accepted,
     Chance,
     Detokenize,
     Finished,
@@ -65,6 +66,7 @@ class Generation(_Exchange):
         # All that has arrived, whether or not the client has read it.
         self.so_far: list[Text] = []
         self.outcome: Finished | None = None
+        self.prompt_tokens = 0
         self._is_read = False
         super().__init__(host, request)
 
@@ -84,7 +86,8 @@ class Generation(_Exchange):
 
     async def accepted(self) -> None:
         """Lets a stream learn of a bad request while it can still send a 4xx."""
-        self._take(await self.next_events())
+        self._take(events := await self.next_events())
+        self.prompt_tokens = events[0].prompt_tokens if isinstance(events[0], Accepted) else 0
 
     async def texts(self) -> AsyncIterator[list[Text]]:
         """The reply's tokens, grouped as they arrived, so that a group can be one write."""
@@ -115,29 +118,34 @@ class Generations:
         self._host = host
         self._max_waiting = max_waiting
         # The oldest first.
-        self._open: dict[_Exchange, None] = {}
+        self.open: list[Generation] = []
+        self._translating = 0
         self._past: deque[Generation] = deque(maxlen=_KEPT_REPLIES)
         self.last: Finished | None = None
         self.count = 0
         self.started_at = self.active_at = time.monotonic()
 
-    @property
-    def open(self) -> list[Generation]:
-        return [each for each in self._open if isinstance(each, Generation)]
-
     async def start(self, request: GenerationRequest, caller: Caller) -> Generation:
+        """The generation lasts no longer than the task that serves its client."""
         self._require_room(len(self.open))
         generation = Generation(self._host, request, caller)
-        self._keep_while_served(generation)
+        self.open.append(generation)
+        task = asyncio.current_task()
+        assert task
+        task.add_done_callback(lambda _: self._close(generation))
         await generation.accepted()
         return generation
 
     async def translate(self, request: Tokenize | Detokenize) -> Tokens:
         """These have a queue of their own, and are answered while replies are being written."""
-        self._require_room(len(self._open) - len(self.open) - _SPARE_TRANSLATIONS)
+        self._require_room(self._translating - _SPARE_TRANSLATIONS)
         exchange = _Exchange(self._host, request)
-        self._keep_while_served(exchange)
-        (answer,) = await exchange.next_events()
+        self._translating += 1
+        try:
+            (answer,) = await exchange.next_events()
+        finally:
+            self._translating -= 1
+            exchange.cancel()
         raise_if_failed(answer)
         if not isinstance(answer, Tokens):
             raise EngineError("The engine is restarting.", "Try again.")
@@ -172,17 +180,9 @@ class Generations:
         if taken >= self._host.loaded.result().sequences + self._max_waiting:
             raise Refusal(503, "The server is busy.", "Try again shortly, or raise --multiuser.")
 
-    def _keep_while_served(self, exchange: _Exchange) -> None:
-        """It lasts no longer than the task that serves its client."""
-        self._open[exchange] = None
-        task = asyncio.current_task()
-        assert task
-        task.add_done_callback(lambda _: self._close(exchange))
-
-    def _close(self, exchange: _Exchange) -> None:
-        del self._open[exchange]
-        exchange.cancel()
-        if isinstance(exchange, Generation):
-            self._past.append(exchange)
-            self.last, self.active_at = exchange.outcome or self.last, time.monotonic()
-            self.count += 1
+    def _close(self, generation: Generation) -> None:
+        self.open.remove(generation)
+        generation.cancel()
+        self._past.append(generation)
+        self.last, self.active_at = generation.outcome or self.last, time.monotonic()
+        self.count += 1

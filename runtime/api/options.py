@@ -1,6 +1,6 @@
 """How the server behaves. Light to import: the launcher builds it before the engine runs."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -34,3 +34,5 @@ class ServerOptions:
     quiet: bool = False
     preloaded_story: Mapping[str, object] = field(default_factory=dict)
     story_slots_path: Path | None = None
+    # Size, architecture and the like. Slow, and seldom asked for.
+    model_facts: Callable[[], Mapping[str, object]] = dict

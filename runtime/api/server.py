@@ -12,10 +12,13 @@ from starlette.exceptions import HTTPException
 from starlette.routing import Route
 
 from runtime.api import identity
+from runtime.api.anthropic import routes as anthropic
 from runtime.api.bodies import validate
 from runtime.api.errors import Refusal, error_response
 from runtime.api.gateway import Gateway
 from runtime.api.kobold import generation, performance, stories, tokens
+from runtime.api.ollama import routes as ollama
+from runtime.api.openai import responses
 from runtime.api.openai import routes as openai
 from runtime.api.openai.fields import OpenAIFields
 from runtime.api.options import ServerOptions
@@ -25,7 +28,20 @@ from runtime.host.engine_host import EngineHost
 
 # For error replies to reach their clients.
 _SHUTDOWN_GRACE_S = 2
-_ROUTERS = [each.router for each in (identity, generation, performance, stories, tokens, openai)]
+_ROUTERS = [
+    each.router
+    for each in (
+        identity,
+        generation,
+        performance,
+        stories,
+        tokens,
+        openai,
+        responses,
+        anthropic,
+        ollama,
+    )
+]
 
 
 class _Server(uvicorn.Server):

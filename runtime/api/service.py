@@ -1,22 +1,19 @@
 """What the routes of every dialect share."""
 
 import asyncio
-from collections.abc import AsyncIterator
 from dataclasses import replace
 from typing import Annotated
 
 from fastapi import Depends, Request
-from fastapi.responses import StreamingResponse
 
 from runtime.api.access import Access
 from runtime.api.bodies import FieldsT, parse_object, validate
 from runtime.api.field_types import MAX_GRAMMAR_CHARACTERS
 from runtime.api.fields import GenerationFields
 from runtime.api.generations import Caller, Generation, Generations
-from runtime.api.openai.fields import ChatFields
 from runtime.api.options import ServerOptions
 from runtime.chat.adapter import MAX_PLACEHOLDERS, Adapter
-from runtime.chat.formatter import ChatFormatter, ChatPrompt
+from runtime.chat.formatter import ChatFormatter
 from runtime.errors import BadRequest, EngineError, PannierError
 from runtime.host.engine_host import EngineHost
 from runtime.host.sandbox import Sandbox
@@ -48,17 +45,7 @@ class Service:
         body = parse_object(await request.body())
         adapter, options = self.chat.configured_adapter(self.model), self.options
         defaults = (adapter.request_defaults if adapter else {}, options.request_defaults)
-        return validate(shape, *defaults, body, options.request_overrides)
-
-    async def chat_prompt(self, fields: ChatFields) -> ChatPrompt:
-        return await asyncio.to_thread(
-            self.chat.format,
-            self.model,
-            [message.for_template() for message in fields.messages],
-            fields.chat_template_kwargs,
-            fields.continue_assistant_turn,
-            fields.own_adapter(),
-        )
+        return validate(shape, *defaults, shape.flattened(body), options.request_overrides)
 
     async def grammar_of(self, schema_json: str, field: str) -> str:
         if len(schema_json) > MAX_GRAMMAR_CHARACTERS:
@@ -98,6 +85,18 @@ class Service:
         )
         return await self.generations.start(self._limited(request, dialect_reply_tokens), caller)
 
+    async def generate_several(
+        self, fields: GenerationFields, request: GenerationRequest, caller: Caller, count: int
+    ) -> list[Generation]:
+        """They share their prompt's cells. A seed goes up by one for each."""
+        seed, generations = request.sampling.seed, []
+        for number in range(max(count, 1)):
+            sampling = replace(request.sampling, seed=None if seed is None else seed + number)
+            generations.append(
+                await self.generate(fields, replace(request, sampling=sampling), caller, None)
+            )
+        return generations
+
     async def _with_tags(
         self, request: GenerationRequest, adapter: Adapter | None
     ) -> GenerationRequest:
@@ -131,12 +130,6 @@ class Service:
 
 def caller_of(request: Request, genkey: str | None) -> Caller:
     return Caller(request.client.host if request.client else "", genkey)
-
-
-def event_stream(events: AsyncIterator[str]) -> StreamingResponse:
-    # The second header keeps nginx from gathering the stream.
-    headers = {"Cache-Control": "no-cache", "X-Accel-Buffering": "no"}
-    return StreamingResponse(events, media_type="text/event-stream", headers=headers)
 
 
 async def _loaded_service(request: Request) -> Service:

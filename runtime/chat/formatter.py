@@ -2,9 +2,13 @@
 
 import secrets
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
+from runtime.chat import messages
 from runtime.chat.adapter import Adapter, Message, chosen_from, read_off
+from runtime.chat.conversation import Conversation, Turn
+from runtime.chat.families import family_of, hermes
+from runtime.chat.families.family import Family
 from runtime.errors import BadRequest, PannierError
 from runtime.host.sandbox import Sandbox
 from runtime.protocol import ModelInfo, RenderTemplate, Unworkable
@@ -31,6 +35,9 @@ class ChatOptions:
 class ChatPrompt:
     text: str
     stops: tuple[str, ...]
+    # How the model has been told to write its tool calls.
+    family: Family
+    is_continued: bool
 
 
 class ChatFormatter:
@@ -55,40 +62,71 @@ class ChatFormatter:
             return configured
         if model not in self._read_off:
 
-            def render(messages: list[Message], opens_reply: bool) -> str | None:
-                result = self._render(model, messages, opens_reply, {})
+            def render(probes: list[Message], opens_reply: bool) -> str | None:
+                result = self._render(model, probes, opens_reply, {})
                 return result if isinstance(result, str) else None
 
             found = self.template(model) and read_off(render, model.bos_text, model.eos_text)
             self._read_off = {model: found or Adapter()}
         return self._read_off[model]
 
-    def format(
-        self,
-        model: ModelInfo,
-        messages: Sequence[Message],
-        variables: Mapping[str, object] | None = None,
-        continue_last_turn: bool = True,
-        adapter: Adapter | None = None,
-    ) -> ChatPrompt:
-        continued = continue_last_turn and messages[-1]["role"] == "assistant"
-        if not self.template(model):
+    def format(self, model: ModelInfo, conversation: Conversation) -> ChatPrompt:
+        template, adapter = self.template(model), conversation.adapter
+        last = conversation.turns[-1]
+        continued = conversation.continue_last_turn and last.role == "assistant" and not last.calls
+        if not template:
             adapter = adapter or self.adapter(model)
         elif not (self._options.prefer_template or self._options.template):
             adapter = adapter or self.configured_adapter(model)
+        family = None if adapter else family_of(template)
+        turns, variables = conversation.turns, dict(conversation.variables)
+        if family and conversation.tools:
+            variables["tools"] = [tool.for_template() for tool in conversation.tools]
+        elif not family and (conversation.tools or any(turn.calls for turn in turns)):
+            turns = messages.with_tools_spelt_out(turns, conversation.tools)
         if adapter:
-            return ChatPrompt(adapter.format(messages, continued), adapter.stops)
+            text = adapter.format(messages.for_template(turns, None, ""), continued)
+        else:
+            text = self._through_template(model, turns, family, continued, variables)
+        return ChatPrompt(
+            text, adapter.stops if adapter else (), family or hermes.FAMILY, continued
+        )
+
+    def _through_template(
+        self,
+        model: ModelInfo,
+        turns: Sequence[Turn],
+        family: Family | None,
+        continued: bool,
+        variables: Mapping[str, object],
+    ) -> str:
+        def rendered(turns: Sequence[Turn]) -> str | Unworkable:
+            listed = messages.for_template(turns, family, self.template(model))
+            return self._render(model, listed, not continued, variables)
+
         # Templates close every turn, so an unfinished one is marked and the text is cut there.
         mark = secrets.token_hex(16)
         if continued:
-            messages = [*messages[:-1], {**messages[-1], "content": messages[-1]["content"] + mark}]
-        match self._render(model, messages, not continued, variables or {}):
+            turns = [*turns[:-1], replace(turns[-1], text=turns[-1].text + mark)]
+        result = rendered(turns)
+        if (
+            isinstance(result, Unworkable)
+            and result.refused
+            and any(x.role == "system" for x in turns)
+        ):
+            # Some take no system message, and others none but the first.
+            first = [turns[0]] * (turns[0].role == "system")
+            for kept in (first, []):
+                other = rendered([*kept, *messages.without_system_role(turns[len(kept) :])])
+                if isinstance(other, str):
+                    result = other
+                    break
+        match result:
             case Unworkable(problem, refused=True):
                 raise BadRequest("messages", f"the model's chat template says: {problem}")
             case Unworkable(problem):
                 raise TemplateError(f"The chat template failed: {problem}.", _OTHER_TEMPLATE)
-            case text:
-                return ChatPrompt(text.partition(mark)[0], ())
+        return result.partition(mark)[0]
 
     def close(self) -> None:
         self._sandbox.close()
@@ -96,14 +134,14 @@ class ChatFormatter:
     def _render(
         self,
         model: ModelInfo,
-        messages: Sequence[Message],
+        listed: Sequence[Message],
         opens_reply: bool,
         variables: Mapping[str, object],
     ) -> str | Unworkable:
         all_variables = {
             **self._options.variables,
             **variables,
-            "messages": messages,
+            "messages": listed,
             "add_generation_prompt": opens_reply,
             "bos_token": model.bos_text,
             "eos_token": model.eos_text,

@@ -65,6 +65,7 @@ class Job:
         self._stop_tokens = {vocabulary.control_token(stop) for stop in request.stops}
         if request.stop_at_end_token:
             self._stop_tokens |= vocabulary.end_tokens
+        self._shown_tokens = {vocabulary.control_token(mark) for mark in request.shown_marks}
         self.done = self.went_back = False
         self._cached_tokens = 0
         self._started_at: float | None = None
@@ -135,6 +136,7 @@ class Job:
             prompt_s=first_token_at - (self._started_at or now),
             reply_s=now - first_token_at,
             seed=self._sampler.seed,
+            stop=self._text.stopped,
             grammar_tokens=taken,
         )
         return [*events, finished]
@@ -154,7 +156,9 @@ class Job:
             logits[forbidden] = -np.inf
         if (token := self._sampler.pick(logits, candidates)) is None:
             return None
-        piece = self._vocabulary.piece(token, self.request.render_special)
+        piece = self._vocabulary.piece(
+            token, self.request.render_special or token in self._shown_tokens
+        )
         if count is None:
             return Chance(token, piece, 0.0)
         total = chances.log_total(original)

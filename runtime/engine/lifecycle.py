@@ -78,7 +78,7 @@ def _prepare_jobs(
                 except BadRequest as error:
                     channel.send([Rejected(request_id, error.field, error.problem)])
                 else:
-                    channel.send([Accepted(request_id)])
+                    channel.send([Accepted(request_id, len(job.tokens))])
                     inbox.put(job)
             case Cancel() as cancel:
                 inbox.put(cancel)

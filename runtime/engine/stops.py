@@ -13,7 +13,7 @@ class ReplyText:
         self._trim_stop = trim_stop
         self._decoder = codecs.getincrementaldecoder("utf-8")(errors="replace")
         self._held = ""
-        self.stopped = False
+        self.stopped = ""
 
     def add(self, piece: bytes) -> str:
         text = self._held + self._decoder.decode(piece)
@@ -23,7 +23,7 @@ class ReplyText:
         ]
         if matches:
             end, start = min(matches)
-            self.stopped, self._held = True, ""
+            self.stopped, self._held = text[start:end], ""
             return text[: start if self._trim_stop else end]
         safe = unfinished_match(text, self._stops)
         self._held = text[safe:]

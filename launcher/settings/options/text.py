@@ -226,3 +226,12 @@ GUIDANCE = Option(
     label="Negative prompts",
     help="Obey a request's negative_prompt. Such a request has half the context.",
 )
+JINJA_TOOLS = Option(
+    key="jinja_tools",
+    kind=Switch(),
+    default=False,
+    group=Group.CHAT,
+    help="Tools always go through the template, where it knows them.",
+    aliases=("--jinja-tools", "--jinjatools"),
+    fate=Fate.ACCEPTED,
+)

@@ -13,7 +13,8 @@ from runtime.api.field_types import Key
 from runtime.api.fields import Fields, GenerationFields
 from runtime.api.generations import Caller, Generation
 from runtime.api.logprobs import logprobs_object
-from runtime.api.service import GuardedService, Service, caller_of, event_stream
+from runtime.api.service import GuardedService, Service, caller_of
+from runtime.api.streams import stream
 from runtime.errors import PannierError
 from runtime.protocol import Finished, FinishReason
 
@@ -56,7 +57,8 @@ async def generate(request: Request, service: GuardedService) -> Response:
 
 @router.post("/api/extra/generate/stream")
 async def generate_stream(request: Request, service: GuardedService) -> Response:
-    return event_stream(_events(await _start(request, service, streamed=True)))
+    # Lite and SillyTavern take every event for a token, so the ping is an empty one.
+    return stream(_events(await _start(request, service, streamed=True)), _event("", None))
 
 
 @router.post("/request")

@@ -7,6 +7,7 @@ from fastapi import APIRouter, Request, Response
 from pydantic import Field
 
 from runtime.api.bodies import json_response, parse_object, validate
+from runtime.api.chatting import prompt_of
 from runtime.api.errors import kobold_error
 from runtime.api.fields import Fields
 from runtime.api.openai.fields import ChatFields
@@ -63,7 +64,11 @@ async def _question(body: dict[str, object], service: Service) -> Tokenize:
     fields = validate(CountFields, body)
     text = fields.prompt
     if body.get("messages"):
-        text = (await service.chat_prompt(validate(ChatFields, body))).text
+        text = (await prompt_of(service, validate(ChatFields, body).conversation())).text
+    return Tokenize(tokenizable(text, "prompt"), fields.special)
+
+
+def tokenizable(text: str, field: str) -> str:
     if len(text) > MAX_CHARACTERS:
-        raise BadRequest("prompt", f"may be at most {MAX_CHARACTERS:,} characters long.")
-    return Tokenize(text, fields.special)
+        raise BadRequest(field, f"may be at most {MAX_CHARACTERS:,} characters long.")
+    return text

@@ -2,10 +2,14 @@
 
 from typing import Annotated, Any, ClassVar
 
-from pydantic import BeforeValidator, Field, field_validator
+from pydantic import BeforeValidator, Field
 
+from runtime.api.chat_fields import Arguments, ChatBase, Content, Role
 from runtime.api.fields import Fields, GenerationFields
+from runtime.chat.conversation import Call, Conversation, Json, Turn
 from runtime.errors import BadRequest
+
+MAX_CHOICES = 16
 
 
 class StreamOptions(Fields):
@@ -14,7 +18,7 @@ class StreamOptions(Fields):
 
 class OpenAIFields(GenerationFields):
     synonyms: ClassVar[dict[str, tuple[str, ...]]] = {
-        "max_length": ("max_length", "max_tokens", "max_completion_tokens"),
+        "max_length": ("max_length", "max_tokens", "max_completion_tokens", "max_output_tokens"),
         "stop_sequence": ("stop", "stop_sequence"),
         "sampler_seed": ("seed", "sampler_seed"),
         **GenerationFields.synonyms,
@@ -22,6 +26,7 @@ class OpenAIFields(GenerationFields):
 
     stream: bool = False
     stream_options: StreamOptions = Field(default_factory=StreamOptions)
+    n: Annotated[int, Field(le=MAX_CHOICES)] = 1
 
     def _seed(self) -> int | None:
         # Here 0 is a seed like any other.
@@ -36,53 +41,62 @@ class CompletionFields(OpenAIFields):
     prompt: Annotated[str, BeforeValidator(_only_item)]
 
 
-def _joined_parts(content: object) -> object:
-    if not isinstance(content, list):
-        return content
-    for part in content:
-        if not (isinstance(part, dict) and isinstance(part.get("text"), str)):
-            raise ValueError('may hold only parts of the form {"type": "text", "text": "..."}')
-    return "\n".join(part["text"] for part in content)
+class CalledFunction(Fields):
+    name: str
+    arguments: Arguments = Field(default_factory=dict)
+
+
+class ToolCall(Fields):
+    id: str = ""
+    function: CalledFunction
 
 
 class ChatMessage(Fields):
-    role: str
-    content: Annotated[str, BeforeValidator(_joined_parts)] = ""
+    role: Role
+    content: Content = ""
     name: str = ""
+    reasoning_content: str = ""
+    tool_calls: list[ToolCall] = Field(default_factory=list)
+    tool_call_id: str = ""
 
-    @field_validator("role")
-    @classmethod
-    def _as_templates_know_it(cls, role: str) -> str:
-        if role not in ("system", "developer", "user", "assistant", "tool"):
-            raise ValueError("must be system, developer, user, assistant or tool")
-        return "system" if role == "developer" else role
-
-    def for_template(self) -> dict[str, str]:
-        name = {"name": self.name} if self.name else {}
-        return {"role": self.role, "content": self.content, **name}
+    def turn(self) -> Turn:
+        calls = [Call(x.function.name, x.function.arguments, x.id) for x in self.tool_calls]
+        return Turn(
+            self.role, self.content, self.name, self.reasoning_content, calls, self.tool_call_id
+        )
 
 
-class ChatFields(OpenAIFields):
+class ChatFields(OpenAIFields, ChatBase):
     messages: Annotated[list[ChatMessage], Field(min_length=1)]
-    chat_template_kwargs: dict[str, Any] = Field(default_factory=dict)
-    continue_assistant_turn: bool = True
-    tools: list[Any] = Field(default_factory=list)
     tool_choice: Any = "auto"
-    response_format: dict[str, Any] = Field(default_factory=dict)
-    json_schema: dict[str, Any] | None = None
+    response_format: Json = Field(default_factory=dict)
+    json_schema: Json | None = None
 
-    def reply_schema(self) -> object:
-        match self.response_format:
-            case {"type": "json_schema", "json_schema": {"schema": dict(schema)}}:
-                return schema
-            case {"type": "json_object" | "json_schema", "schema": dict(schema)}:
-                return schema
-            case {"type": "json_object"}:
-                return {"type": "object"}
-            case {"type": kind} if kind != "text":
-                problem = "must be of type text or json_object, or json_schema with its schema."
-                raise BadRequest("response_format", problem)
-        return self.json_schema
+    def conversation(self) -> Conversation:
+        schema = schema_of(self.response_format, "response_format") or self.json_schema
+        return self._conversation(
+            [x.turn() for x in self.messages], choice_of(self.tool_choice), schema
+        )
 
     def _alternatives(self, unless_counted: int = 0) -> int | None:
         return super()._alternatives(unless_counted)
+
+
+def choice_of(tool_choice: object) -> object:
+    match tool_choice:
+        case {"function": {"name": name}} | {"name": name}:
+            return [name]
+    return tool_choice
+
+
+def schema_of(form: object, field: str) -> Json | None:
+    match form:
+        case {"json_schema": {"schema": dict(schema)}} | {"schema": dict(schema)}:
+            return schema or {"type": "object"}
+        case {"type": "json_object"}:
+            return {"type": "object"}
+        case {"type": kind} if kind != "text":
+            raise BadRequest(
+                field, "must be of type text or json_object, or json_schema with its schema."
+            )
+    return None

@@ -1,111 +1,122 @@
-"""OpenAI's reply bodies, whole and streamed."""
+"""OpenAI's completions and chat completions, whole and streamed."""
 
 import json
 import secrets
 import time
-from collections.abc import AsyncIterator, Callable
-from dataclasses import dataclass
+from collections.abc import AsyncIterator, Sequence
 
 from fastapi import Response
-from fastapi.responses import JSONResponse
 
+from runtime.api.bodies import json_response
+from runtime.api.chatting import Reply, Step
 from runtime.api.errors import openai_error
-from runtime.api.generations import Generation
 from runtime.api.logprobs import logprobs_object
-from runtime.api.openai.fields import OpenAIFields
-from runtime.api.service import event_stream
+from runtime.api.openai.fields import ChatFields, OpenAIFields
+from runtime.api.streams import stream
+from runtime.chat.conversation import Call, Json, Thought, Words
 from runtime.errors import PannierError
-from runtime.protocol import Finished, FinishReason, Text
-
-Json = dict[str, object]
 
 
-@dataclass(frozen=True)
-class ReplyShape:
-    id_prefix: str
-    whole_object: str
-    chunk_object: str
-    whole: Callable[[str], Json]
-    chunk: Callable[[str], Json]
-    opening_chunk: Json | None = None
-
-
-COMPLETION = ReplyShape(
-    id_prefix="cmpl",
-    whole_object="text_completion",
-    chunk_object="text_completion",
-    whole=lambda text: {"text": text},
-    chunk=lambda text: {"text": text},
-)
-CHAT = ReplyShape(
-    id_prefix="chatcmpl",
-    whole_object="chat.completion",
-    chunk_object="chat.completion.chunk",
-    whole=lambda text: {"message": {"role": "assistant", "content": text}},
-    chunk=lambda text: {"delta": {"content": text} if text else {}},
-    opening_chunk={"delta": {"role": "assistant", "content": ""}},
-)
-
-
-async def reply(
-    generation: Generation, shape: ReplyShape, fields: OpenAIFields, model_name: str
-) -> Response:
+async def respond(replies: Sequence[Reply], fields: OpenAIFields, model_name: str) -> Response:
+    is_chat = isinstance(fields, ChatFields)
     head: Json = {
-        "id": f"{shape.id_prefix}-{secrets.token_hex(12)}",
-        "object": shape.chunk_object if fields.stream else shape.whole_object,
+        "id": f"{'chatcmpl' if is_chat else 'cmpl'}-{secrets.token_hex(12)}",
+        "object": f"chat.completion{'.chunk' * fields.stream}" if is_chat else "text_completion",
         "created": int(time.time()),
         "model": model_name,
     }
     if fields.stream:
-        return event_stream(_chunks(generation, shape, head, fields.stream_options.include_usage))
-    text = await generation.whole_text()
-    finished = generation.finished
-    logprobs = logprobs_object(generation.chances) if generation.has_chances else None
-    choices = _choices(shape.whole(text) | {"logprobs": logprobs}, finished)
-    return JSONResponse({**head, "choices": choices, "usage": _usage(finished)})
+        return stream(_chunks(replies, head, is_chat, fields.stream_options.include_usage))
+    choices = [_whole_choice(index, await x.whole(), is_chat) for index, x in enumerate(replies)]
+    return json_response({**head, "choices": choices, "usage": _usage(replies)})
+
+
+def _whole_choice(index: int, reply: Reply, is_chat: bool) -> Json:
+    message: Json = {"role": "assistant", "content": reply.text or (None if reply.calls else "")}
+    if reply.reasoning:
+        message["reasoning_content"] = reply.reasoning
+    if reply.calls:
+        message["tool_calls"] = list(map(_tool_call, reply.calls))
+    generation = reply.generation
+    return {
+        "index": index,
+        **({"message": message} if is_chat else {"text": reply.text}),
+        "logprobs": logprobs_object(generation.chances) if generation.has_chances else None,
+        "finish_reason": _finish_reason(reply),
+    }
 
 
 async def _chunks(
-    generation: Generation, shape: ReplyShape, head: Json, include_usage: bool
+    replies: Sequence[Reply], head: Json, is_chat: bool, with_usage: bool
 ) -> AsyncIterator[str]:
-    offset = 0
-
-    def chunk(content: Json, finished: Finished | None = None) -> str:
-        return _event({**head, "choices": _choices(content, finished)})
-
-    def token_chunk(token: Text) -> str:
-        nonlocal offset
-        logprobs = token.chance and logprobs_object([token.chance], offset)
-        offset += len(token.text)
-        return chunk(shape.chunk(token.text) | {"logprobs": logprobs})
-
-    if shape.opening_chunk:
-        yield chunk(shape.opening_chunk)
+    """The choices are written side by side, and sent one after the other."""
     try:
-        async for texts in generation.texts():
-            yield "".join(map(token_chunk, texts))
+        for index, reply in enumerate(replies):
+            choice = _ChoiceStream(head, index, is_chat)
+            if is_chat:
+                yield choice.chunk({"role": "assistant", "content": ""})
+            async for steps in reply.steps():
+                yield "".join(map(choice.step, steps))
+            yield choice.chunk({}, finish_reason=_finish_reason(reply))
+        if with_usage:
+            yield _event({**head, "choices": [], "usage": _usage(replies)})
     except PannierError as error:
         yield _event(openai_error(error))
-    else:
-        yield chunk(shape.chunk(""), generation.finished)
-        if include_usage:
-            yield _event({**head, "choices": [], "usage": _usage(generation.finished)})
     yield "data: [DONE]\n\n"
+
+
+class _ChoiceStream:
+    def __init__(self, head: Json, index: int, is_chat: bool) -> None:
+        self._head, self._index, self._is_chat = head, index, is_chat
+        self._characters = self._calls = 0
+
+    def chunk(self, delta: Json, logprobs: object = None, finish_reason: str | None = None) -> str:
+        content = {"delta": delta} if self._is_chat else {"text": delta.get("content", "")}
+        choice = {
+            "index": self._index,
+            **content,
+            "logprobs": logprobs,
+            "finish_reason": finish_reason,
+        }
+        return _event({**self._head, "choices": [choice]})
+
+    def step(self, step: Step) -> str:
+        logprobs = step.chance and logprobs_object([step.chance], self._characters)
+        delta: Json = {}
+        for part in step.parts:
+            match part:
+                case Words(text):
+                    delta["content"] = delta.get("content", "") + text
+                    self._characters += len(text)
+                case Thought(text):
+                    delta["reasoning_content"] = delta.get("reasoning_content", "") + text
+                case Call():
+                    delta.setdefault("tool_calls", []).append(
+                        {"index": self._calls, **_tool_call(part)}
+                    )
+                    self._calls += 1
+        return self.chunk(delta, logprobs) if delta or logprobs else ""
 
 
 def _event(data: Json) -> str:
     return f"data: {json.dumps(data)}\n\n"
 
 
-def _choices(content: Json, finished: Finished | None) -> list[Json]:
-    reason = finished and ("length" if finished.reason is FinishReason.LENGTH else "stop")
-    return [{"index": 0, "logprobs": None, **content, "finish_reason": reason}]
+def _tool_call(call: Call) -> Json:
+    function = {"name": call.name, "arguments": json.dumps(call.arguments, ensure_ascii=False)}
+    return {"id": call.id, "type": "function", "function": function}
 
 
-def _usage(finished: Finished) -> Json:
+def _finish_reason(reply: Reply) -> str:
+    return "length" if reply.was_cut_short else "tool_calls" if reply.calls else "stop"
+
+
+def _usage(replies: Sequence[Reply]) -> Json:
+    first = replies[0].generation.finished
+    written = sum(reply.generation.finished.reply_tokens for reply in replies)
     return {
-        "prompt_tokens": finished.prompt_tokens,
-        "completion_tokens": finished.reply_tokens,
-        "total_tokens": finished.prompt_tokens + finished.reply_tokens,
-        "prompt_tokens_details": {"cached_tokens": finished.cached_tokens},
+        "prompt_tokens": first.prompt_tokens,
+        "completion_tokens": written,
+        "total_tokens": first.prompt_tokens + written,
+        "prompt_tokens_details": {"cached_tokens": first.cached_tokens},
     }

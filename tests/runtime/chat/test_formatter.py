@@ -1,17 +1,18 @@
 import pytest
 
+from runtime.chat.conversation import Conversation, Turn
 from runtime.chat.formatter import ChatFormatter, ChatOptions, TemplateError
 from runtime.errors import BadRequest
 from runtime.protocol import ModelInfo
 
-HELLO = [{"role": "user", "content": "<é> {{ 1 }}"}]
+HELLO = [Turn("user", "<é> {{ 1 }}")]
 
 
 @pytest.fixture(scope="module")
 def render():
     formatter = ChatFormatter(ChatOptions(variables={"mood": "calm"}))
     yield lambda template, **variables: formatter.format(
-        ModelInfo(512, 4, template, "<s>", "</s>"), HELLO, variables
+        ModelInfo(512, 4, template, "<s>", "</s>"), Conversation(HELLO, variables=variables)
     )
     formatter.close()
 

@@ -1,0 +1,127 @@
+"""Anthropic's routes."""
+
+import json
+import secrets
+from collections.abc import AsyncIterator, Iterator
+
+from fastapi import APIRouter, Request, Response
+
+from runtime.api.anthropic.fields import MessagesFields
+from runtime.api.bodies import json_response
+from runtime.api.chatting import Reply, chat, prompt_of
+from runtime.api.errors import anthropic_error
+from runtime.api.kobold.tokens import tokenizable
+from runtime.api.service import GuardedService, caller_of
+from runtime.api.streams import named_event, stream
+from runtime.chat.conversation import Call, Json, Part, Thought, Words
+from runtime.errors import PannierError
+from runtime.protocol import Tokenize
+
+router = APIRouter()
+
+
+@router.post("/v1/messages")
+async def messages(request: Request, service: GuardedService) -> Response:
+    fields = await service.read_fields(request, MessagesFields)
+    (reply,) = await chat(
+        service, fields, fields.conversation(), caller_of(request, None), fields.stream
+    )
+    message: Json = {
+        "id": f"msg_{secrets.token_hex(12)}",
+        "type": "message",
+        "role": "assistant",
+        "model": service.options.model_name,
+        "content": [],
+        "stop_reason": None,
+        "stop_sequence": None,
+        "usage": {"input_tokens": reply.generation.prompt_tokens, "output_tokens": 0},
+    }
+    if fields.stream:
+        return stream(_events(reply, message, fields), named_event({"type": "ping"}))
+    await reply.whole()
+    texts = [x for x in (Thought(reply.reasoning), Words(reply.text)) if x.text]
+    content = [_block(part) for part in (*texts, *reply.calls)]
+    return json_response(
+        message | {"content": content, "usage": _usage(reply)} | _ending(reply, fields)
+    )
+
+
+@router.post("/v1/messages/count_tokens")
+async def count_tokens(request: Request, service: GuardedService) -> Response:
+    fields = await service.read_fields(request, MessagesFields)
+    text = tokenizable((await prompt_of(service, fields.conversation())).text, "messages")
+    return json_response(
+        {"input_tokens": len((await service.generations.translate(Tokenize(text, True))).tokens)}
+    )
+
+
+async def _events(reply: Reply, message: Json, fields: MessagesFields) -> AsyncIterator[str]:
+    blocks = _Blocks()
+    yield named_event({"type": "message_start", "message": message})
+    try:
+        async for steps in reply.steps():
+            events = (x for step in steps for part in step.parts for x in blocks.take(part))
+            yield "".join(map(named_event, events))
+    except PannierError as error:
+        yield named_event(anthropic_error(error))
+        return
+    ending = {"type": "message_delta", "delta": _ending(reply, fields), "usage": _usage(reply)}
+    yield "".join(map(named_event, (*blocks.close(), ending, {"type": "message_stop"})))
+
+
+class _Blocks:
+    def __init__(self) -> None:
+        self._index = -1
+        self._kind: type | None = None
+
+    def take(self, part: Part) -> Iterator[Json]:
+        if isinstance(part, Call) or type(part) is not self._kind:
+            yield from self.close()
+            self._index, self._kind = self._index + 1, type(part)
+            empty = Call(part.name, {}, part.id) if isinstance(part, Call) else type(part)("")
+            yield {
+                "type": "content_block_start",
+                "index": self._index,
+                "content_block": _block(empty),
+            }
+        match part:
+            case Words(text):
+                delta = {"type": "text_delta", "text": text}
+            case Thought(text):
+                delta = {"type": "thinking_delta", "thinking": text}
+            case Call(_, arguments):
+                delta = {"type": "input_json_delta", "partial_json": json.dumps(arguments)}
+        yield {"type": "content_block_delta", "index": self._index, "delta": delta}
+
+    def close(self) -> Iterator[Json]:
+        if self._kind:
+            yield {"type": "content_block_stop", "index": self._index}
+
+
+def _block(part: Part) -> Json:
+    match part:
+        case Words(text):
+            return {"type": "text", "text": text}
+        case Thought(text):
+            return {"type": "thinking", "thinking": text, "signature": ""}
+        case Call(name, arguments, call_id):
+            return {"type": "tool_use", "id": call_id, "name": name, "input": arguments}
+
+
+def _ending(reply: Reply, fields: MessagesFields) -> Json:
+    stop = reply.generation.finished.stop
+    # A stop of our own, such as an adapter's tag, is the end of the turn.
+    if stop in fields.stop_sequence and stop and not reply.calls:
+        return {"stop_reason": "stop_sequence", "stop_sequence": stop}
+    reason = "max_tokens" if reply.was_cut_short else "tool_use" if reply.calls else "end_turn"
+    return {"stop_reason": reason, "stop_sequence": None}
+
+
+def _usage(reply: Reply) -> Json:
+    """Here the input does not include what was cached."""
+    finished = reply.generation.finished
+    return {
+        "input_tokens": finished.prompt_tokens - finished.cached_tokens,
+        "cache_read_input_tokens": finished.cached_tokens,
+        "output_tokens": finished.reply_tokens,
+    }

@@ -1,0 +1,206 @@
+"""From a conversation to a reply in parts: all that the chat dialects share."""
+
+import asyncio
+import json
+from collections.abc import AsyncIterator, Sequence
+from dataclasses import dataclass, replace
+
+from runtime.api.errors import ContextOverflow
+from runtime.api.fields import GenerationFields
+from runtime.api.generations import Caller, Generation
+from runtime.api.service import Service
+from runtime.chat.call_grammar import call_grammar
+from runtime.chat.conversation import Call, Conversation, Part, Thought, Tool, Turn, Words
+from runtime.chat.families import harmony
+from runtime.chat.formatter import ChatPrompt
+from runtime.chat.reader import THINKING_MARKS, ReplyReader, open_thought
+from runtime.errors import BadRequest
+from runtime.protocol import Chance, FinishReason, GenerationRequest, Tokenize
+
+# No vocabulary's tokens are this long on average, so a longer text need not be counted.
+_MOST_CHARACTERS_PER_TOKEN = 32
+_ANY_OBJECT = '{"type": "object"}'
+
+
+@dataclass(frozen=True)
+class Step:
+    """What one token added."""
+
+    parts: list[Part]
+    chance: Chance | None = None
+
+
+class Reply:
+    def __init__(
+        self, generation: Generation, reader: ReplyReader | harmony.HarmonyReader | None
+    ) -> None:
+        """With no reader, all of it is words."""
+        self.generation = generation
+        self._reader = reader
+        self._parts: list[Part] = []
+        self.reasoning_tokens = 0
+
+    @property
+    def text(self) -> str:
+        return "".join(part.text for part in self._parts if isinstance(part, Words))
+
+    @property
+    def reasoning(self) -> str:
+        return "".join(part.text for part in self._parts if isinstance(part, Thought))
+
+    @property
+    def calls(self) -> list[Call]:
+        return [part for part in self._parts if isinstance(part, Call)]
+
+    @property
+    def was_cut_short(self) -> bool:
+        return self.generation.finished.reason is FinishReason.LENGTH
+
+    async def steps(self) -> AsyncIterator[list[Step]]:
+        """Grouped as they arrived, so that a group can be one write."""
+        async for texts in self.generation.texts():
+            yield [Step(self._keep(self._read(each.text)), each.chance) for each in texts]
+        if self._reader:
+            yield [Step(self._keep(self._reader.finish()))]
+
+    async def whole(self) -> "Reply":
+        async for _ in self.steps():
+            pass
+        return self
+
+    def _read(self, text: str) -> list[Part]:
+        return self._reader.add(text) if self._reader else [Words(text)] * bool(text)
+
+    def _keep(self, parts: list[Part]) -> list[Part]:
+        self._parts += parts
+        self.reasoning_tokens += any(isinstance(part, Thought) for part in parts)
+        return parts
+
+
+async def chat(
+    service: Service,
+    fields: GenerationFields,
+    conversation: Conversation,
+    caller: Caller,
+    streamed: bool,
+    count: int = 1,
+) -> list[Reply]:
+    request = fields.to_request("", streamed)
+    prompt = await _fitted(service, conversation, request)
+    family, opened = prompt.family, open_thought(prompt.text)
+    is_harmony = family is harmony.FAMILY
+    grammar = await _grammar(service, conversation, prompt) or request.sampling.grammar
+    text = prompt.text
+    # What the reader must know has been written already.
+    begun = harmony.FINAL_HEADER if is_harmony and prompt.is_continued else opened
+    if grammar and opened:
+        # A grammar leaves no room to think, or to say that the thinking is over.
+        text, begun = text + THINKING_MARKS[opened], ""
+    elif is_harmony and conversation.schema is not None and not (conversation.required or begun):
+        text, begun = text + harmony.FINAL_HEADER, harmony.FINAL_HEADER
+    kept = _end_of_system_message(text, conversation.turns)
+    calls = (
+        (family.opening, family.closing, *family.marks) if conversation.tools or is_harmony else ()
+    )
+    thoughts = (
+        *THINKING_MARKS,
+        *THINKING_MARKS.values(),
+        "<|channel>",
+    ) * fields.encapsulate_thinking
+    request = replace(
+        request,
+        memory=request.memory + text[:kept],
+        prompt=text[kept:],
+        stops=request.stops + prompt.stops,
+        prompt_first=True,
+        shown_marks=(*calls, *thoughts),
+        sampling=replace(request.sampling, grammar=grammar),
+    )
+    replies = []
+    for generation in await service.generate_several(fields, request, caller, count):
+        reader = (
+            harmony.HarmonyReader()
+            if is_harmony
+            else ReplyReader(family, conversation.tools, fields.encapsulate_thinking)
+        )
+        reader.add(begun if is_harmony or fields.encapsulate_thinking else "")
+        replies.append(Reply(generation, reader))
+    return replies
+
+
+async def prompt_of(service: Service, conversation: Conversation) -> ChatPrompt:
+    return await asyncio.to_thread(service.chat.format, service.model, conversation)
+
+
+async def _fitted(
+    service: Service, conversation: Conversation, request: GenerationRequest
+) -> ChatPrompt:
+    """Without as few of the oldest turns as will make it fit."""
+    whole = service.model.context_tokens
+    context, turns = min(request.context_tokens or whole, whole), conversation.turns
+    wanted = request.reply_tokens or context
+
+    async def length(prompt: ChatPrompt) -> int:
+        if len(prompt.text) > context * _MOST_CHARACTERS_PER_TOKEN:
+            return len(prompt.text) // 4
+        return len((await service.generations.translate(Tokenize(prompt.text, True))).tokens)
+
+    prompt, room = (
+        await prompt_of(service, conversation),
+        context - min(wanted, max(context // 16, 1)),
+    )
+    # A token is at least a byte, give or take BOS and a leading space.
+    if (
+        len(prompt.text.encode(errors="replace")) * 1.5 + 2 <= room
+        or (tokens := await length(prompt)) <= room
+    ):
+        return prompt
+    if conversation.tools:
+        raise ContextOverflow(tokens, room)
+    lead = next((at for at, turn in enumerate(turns) if turn.role != "system"), len(turns))
+    starts = [at for at, turn in enumerate(turns) if turn.role == "user" and at > lead]
+    if not starts:
+        return prompt
+
+    async def from_start(index: int) -> ChatPrompt:
+        return await prompt_of(
+            service, replace(conversation, turns=[*turns[:lead], *turns[starts[index] :]])
+        )
+
+    # A chat that must be cut anyway may as well leave room for a useful reply.
+    room, low, high = context - min(wanted, context // 4), 0, len(starts) - 1
+    while low < high:
+        middle = (low + high) // 2
+        low, high = (
+            (low, middle) if await length(await from_start(middle)) <= room else (middle + 1, high)
+        )
+    return await from_start(low)
+
+
+def _end_of_system_message(text: str, turns: Sequence[Turn]) -> int:
+    """Up to there it is memory, which outlasts a last message that is too long by itself."""
+    system = turns[0].text.strip() if turns[0].role == "system" else ""
+    start = text.find(system) if system else -1
+    return start + len(system) if start >= 0 else 0
+
+
+async def _grammar(service: Service, conversation: Conversation, prompt: ChatPrompt) -> str:
+    async def arguments(tool: Tool) -> str:
+        try:
+            return await service.grammar_of(
+                json.dumps({"type": "object", **tool.parameters}), "tools"
+            )
+        except BadRequest:
+            # The call is still forced, if not its arguments' form.
+            return await service.grammar_of(_ANY_OBJECT, "tools")
+
+    if conversation.required:
+        return call_grammar(
+            prompt.family, {x.name: await arguments(x) for x in conversation.required}
+        )
+    # With tools on offer, the schema is for the answer that comes after them.
+    if conversation.schema is None or (
+        conversation.tools and conversation.turns[-1].role != "tool"
+    ):
+        return ""
+    return await service.grammar_of(json.dumps(conversation.schema), "response_format")

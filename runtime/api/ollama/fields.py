@@ -1,0 +1,69 @@
+"""Ollama's request bodies."""
+
+from dataclasses import replace
+from typing import ClassVar
+
+from pydantic import Field
+
+from runtime.api.chat_fields import ChatBase
+from runtime.api.field_types import NoMedia
+from runtime.api.openai.fields import ChatMessage, OpenAIFields
+from runtime.chat.conversation import Conversation, Json, Turn
+from runtime.errors import BadRequest
+
+# Not num_ctx: clients send it to size Ollama's own cache, and here it would only cut their text.
+_OPTIONS = {
+    "num_predict": "max_length",
+    "repeat_last_n": "rep_pen_range",
+    "typical_p": "typical",
+    "tfs_z": "tfs",
+}
+
+
+class Message(ChatMessage):
+    thinking: str = ""
+    tool_name: str = ""
+    images: NoMedia = Field(default_factory=list)
+
+    def turn(self) -> Turn:
+        return replace(super().turn(), reasoning=self.thinking, name=self.tool_name)
+
+
+class OllamaFields(OpenAIFields, ChatBase):
+    synonyms: ClassVar[dict[str, tuple[str, ...]]] = OpenAIFields.synonyms
+
+    stream: bool = True
+    format: Json | str = ""
+    think: bool | str | None = None
+
+    @classmethod
+    def flattened(cls, body: Json) -> Json:
+        options = body.get("options") or {}
+        if not isinstance(options, dict):
+            raise BadRequest("options", "must be a JSON object.")
+        flat = body | {_OPTIONS.get(key, str(key)): value for key, value in options.items()}
+        if options.get("repeat_last_n") == -1:
+            flat["rep_pen_range"] = 2**31
+        return flat | (
+            {"reasoning_effort": think} if isinstance(think := body.get("think"), str) else {}
+        )
+
+    def conversation_of(self, turns: list[Turn]) -> Conversation:
+        thinks = self.think if isinstance(self.think, bool) else None
+        return self._conversation(turns, schema=self.schema_asked_for(), thinks=thinks)
+
+    def schema_asked_for(self) -> Json | None:
+        if isinstance(self.format, str) and self.format not in ("", "json"):
+            raise BadRequest("format", 'must be "json" or a JSON schema.')
+        return {"type": "object"} if self.format == "json" else self.format or None  # type: ignore[return-value]
+
+
+class ChatFields(OllamaFields):
+    messages: list[Message] = Field(default_factory=list)
+
+
+class GenerateFields(OllamaFields):
+    prompt: str = ""
+    system: str = ""
+    raw: bool = False
+    suffix: str = ""

@@ -1,0 +1,192 @@
+"""Ollama's routes."""
+
+import asyncio
+import hashlib
+import json
+import time
+from collections.abc import AsyncIterator, Callable, Mapping
+from dataclasses import replace
+from datetime import UTC, datetime
+
+from fastapi import APIRouter, Request, Response
+
+from runtime.api.bodies import json_response
+from runtime.api.chatting import Reply, chat
+from runtime.api.identity import visible_model_name
+from runtime.api.ollama.fields import ChatFields, GenerateFields
+from runtime.api.service import GuardedService, OpenService, Service, caller_of
+from runtime.api.streams import stream
+from runtime.chat.conversation import Call, Json, Part, Thought, Turn, Words
+from runtime.chat.reader import THINKING_MARKS
+from runtime.errors import BadRequest, PannierError
+
+# Clients turn features on by it. This one brought the think field.
+_OLLAMA_VERSION = "0.9.0"
+_STARTED_AT = datetime.now(UTC).isoformat()
+_NEVER = "9999-12-31T23:59:59Z"
+
+Shape = Callable[[list[Part]], Json]
+
+router = APIRouter()
+
+
+@router.get("/api/version")
+async def version(_: OpenService) -> Response:
+    return json_response({"version": _OLLAMA_VERSION})
+
+
+@router.get("/api/tags")
+@router.get("/api/ps")
+async def models(request: Request, service: OpenService) -> Response:
+    name, facts = visible_model_name(request, service), await _facts(service)
+    model = {
+        "name": name,
+        "model": name,
+        "modified_at": _STARTED_AT,
+        "expires_at": _NEVER,
+        "size": facts.get("size_bytes", 0),
+        # Of the name: clients use it only to tell models apart.
+        "digest": hashlib.sha256(name.encode()).hexdigest(),
+        "details": _details(facts),
+        "context_length": service.model.context_tokens,
+    }
+    return json_response({"models": [model]})
+
+
+@router.post("/api/show")
+async def show(service: OpenService) -> Response:
+    details, template = _details(await _facts(service)), service.chat.template(service.model)
+    thinks = any(mark in template for mark in (*THINKING_MARKS, "<|channel|>"))
+    return json_response(
+        {
+            "template": template,
+            "modified_at": _STARTED_AT,
+            "details": details,
+            "model_info": {
+                "general.architecture": details["family"],
+                f"{details['family']}.context_length": service.model.context_tokens,
+            },
+            "capabilities": ["completion", "tools", *["thinking"] * thinks],
+        }
+    )
+
+
+@router.post("/api/chat")
+async def chat_route(request: Request, service: GuardedService) -> Response:
+    fields = await service.read_fields(request, ChatFields)
+    if not fields.messages:
+        return _loaded(service, _as_message)
+    conversation = fields.conversation_of([message.turn() for message in fields.messages])
+    (reply,) = await chat(service, fields, conversation, caller_of(request, None), fields.stream)
+    return await _respond(service, reply, _as_message, fields.stream)
+
+
+@router.post("/api/generate")
+async def generate(request: Request, service: GuardedService) -> Response:
+    fields, caller = await service.read_fields(request, GenerateFields), caller_of(request, None)
+    if fields.suffix:
+        raise BadRequest(
+            "suffix", "is not supported.", "Write the model's own fill-in prompt, with raw."
+        )
+    if not fields.prompt:
+        return _loaded(service, _as_response)
+    if fields.raw:
+        plain = fields.to_request(fields.prompt, fields.stream)
+        if schema := fields.schema_asked_for():
+            grammar = await service.grammar_of(json.dumps(schema), "format")
+            plain = replace(plain, sampling=replace(plain.sampling, grammar=grammar))
+        reply = Reply(await service.generate(fields, plain, caller, None), None)
+    else:
+        turns = [
+            *[Turn("system", fields.system)] * bool(fields.system),
+            Turn("user", fields.prompt),
+        ]
+        (reply,) = await chat(service, fields, fields.conversation_of(turns), caller, fields.stream)
+    return await _respond(service, reply, _as_response, fields.stream)
+
+
+def _loaded(service: Service, shape: Shape) -> Response:
+    """A request with no text only asks for the model to be loaded."""
+    return json_response(_line(service, shape([]), done=True, done_reason="load"))
+
+
+async def _respond(service: Service, reply: Reply, shape: Shape, streamed: bool) -> Response:
+    started_at = time.monotonic()
+
+    def last_line(parts: list[Part]) -> Json:
+        finished = reply.generation.finished
+        return _line(
+            service,
+            shape(parts),
+            done=True,
+            done_reason="length" if reply.was_cut_short else "stop",
+            total_duration=round((time.monotonic() - started_at) * 1e9),
+            load_duration=0,
+            prompt_eval_count=finished.prompt_tokens,
+            # Clients divide by these.
+            prompt_eval_duration=max(1, round(finished.prompt_s * 1e9)),
+            eval_count=finished.reply_tokens,
+            eval_duration=max(1, round(finished.reply_s * 1e9)),
+        )
+
+    def going_on(parts: list[Part]) -> str:
+        return json.dumps(_line(service, shape(parts), done=False)) + "\n"
+
+    async def lines() -> AsyncIterator[str]:
+        try:
+            async for steps in reply.steps():
+                yield "".join(going_on(step.parts) for step in steps if step.parts)
+            yield json.dumps(last_line([])) + "\n"
+        except PannierError as error:
+            yield json.dumps({"error": str(error)}) + "\n"
+
+    if streamed:
+        return stream(lines(), going_on([]), "application/x-ndjson")
+    await reply.whole()
+    return json_response(last_line([Thought(reply.reasoning), Words(reply.text), *reply.calls]))
+
+
+def _line(service: Service, content: Json, **more: object) -> Json:
+    return {
+        "model": service.options.model_name,
+        "created_at": datetime.now(UTC).isoformat(),
+        **content,
+        **more,
+    }
+
+
+def _as_response(parts: list[Part]) -> Json:
+    message = _as_message(parts)["message"]
+    return {
+        "response": message["content"],
+        **({"thinking": x} if (x := message.get("thinking")) else {}),
+    }
+
+
+def _as_message(parts: list[Part]) -> Json:
+    more = {
+        "thinking": "".join(x.text for x in parts if isinstance(x, Thought)),
+        "tool_calls": [
+            {"id": x.id, "function": {"name": x.name, "arguments": x.arguments}}
+            for x in parts
+            if isinstance(x, Call)
+        ],
+    }
+    content = "".join(x.text for x in parts if isinstance(x, Words))
+    return {
+        "message": {"role": "assistant", "content": content, **{k: v for k, v in more.items() if v}}
+    }
+
+
+async def _facts(service: Service) -> Mapping[str, object]:
+    return await asyncio.to_thread(service.options.model_facts)
+
+
+def _details(facts: Mapping[str, object]) -> Json:
+    return {
+        "format": "gguf",
+        "family": facts.get("architecture", ""),
+        "families": [facts.get("architecture", "")],
+        "parameter_size": facts.get("parameters", ""),
+        "quantization_level": facts.get("quantisation", ""),
+    }

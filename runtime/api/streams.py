@@ -1,0 +1,45 @@
+"""Streamed replies."""
+
+import asyncio
+import json
+from collections.abc import AsyncIterator
+
+from fastapi.responses import StreamingResponse
+
+# Proxies and clients give up on a silent connection, most of them after a minute.
+PING_AFTER_S = 10.0
+SSE_COMMENT = ": ping\n\n"
+
+
+def stream(
+    chunks: AsyncIterator[str], ping: str = SSE_COMMENT, media_type: str = "text/event-stream"
+) -> StreamingResponse:
+    # The second header keeps nginx from gathering the stream.
+    headers = {"Cache-Control": "no-cache", "X-Accel-Buffering": "no"}
+    return StreamingResponse(
+        with_pings(chunks, ping, PING_AFTER_S), media_type=media_type, headers=headers
+    )
+
+
+def named_event(data: dict[str, object]) -> str:
+    return f"event: {data['type']}\ndata: {json.dumps(data)}\n\n"
+
+
+async def with_pings(chunks: AsyncIterator[str], ping: str, after_s: float) -> AsyncIterator[str]:
+    async def next_text() -> str | None:
+        """A tool call that is being gathered gives only empty chunks."""
+        async for chunk in chunks:
+            if chunk:
+                return chunk
+        return None
+
+    while True:
+        coming = asyncio.ensure_future(next_text())
+        try:
+            while not (await asyncio.wait([coming], timeout=after_s))[0]:
+                yield ping
+        finally:
+            coming.cancel()
+        if (chunk := coming.result()) is None:
+            return
+        yield chunk
