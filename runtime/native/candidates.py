@@ -44,13 +44,18 @@ class Candidates:
         """
         groups = min(max(count * _GROUPS_PER_TOKEN, _LEAST_GROUPS), len(logits))
         maxima = logits[: len(logits) // groups * groups].reshape(-1, groups).max(axis=0)
-        maxima.sort()
-        # NaN sorts last.
-        if not maxima[-1] < math.inf:
+        if not maxima.max() < math.inf:
             raise BrokenLogits
-        (tokens,) = (logits >= max(maxima[-min(count, groups)], _LEAST_ALLOWED)).nonzero()
+        (tokens,) = (logits >= max(_nth_best(maxima, count), _LEAST_ALLOWED)).nonzero()
         self._offer(tokens, logits[tokens])
         return bool(len(tokens))
+
+    def keep_likeliest(self, count: int) -> None:
+        """Unsorted: llama.cpp's cut would sort them all, and most samplers need only a few."""
+        if self._native.size > count:
+            tokens, logits = self._tokens[: self._native.size], self._logits[: self._native.size]
+            (kept,) = (logits >= _nth_best(logits, count)).nonzero()
+            self._offer(tokens[kept], logits[kept])
 
     def apply(self, sampler: Any) -> None:
         llama.llama_sampler_apply(sampler, self._reference)
@@ -92,3 +97,8 @@ class Candidates:
         self._tokens[:size], self._logits[:size] = tokens, logits
         native = self._native
         native.data, native.size, native.selected, native.sorted = self._pointer, size, -1, False
+
+
+def _nth_best(logits: Logits, count: int) -> np.float32:
+    place = max(len(logits) - count, 0)
+    return np.float32(np.partition(logits, place)[place])

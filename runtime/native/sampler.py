@@ -10,7 +10,7 @@ import numpy as np
 from runtime.errors import BadRequest
 from runtime.native.candidates import Candidates
 from runtime.native.context import Logits
-from runtime.native.stages import MAX_CANDIDATES, Native, first_cut, stages
+from runtime.native.stages import MAX_CANDIDATES, Cut, Native, first_cut, stages
 from runtime.native.vocabulary import Vocabulary
 from runtime.sampling import Sampling
 
@@ -71,6 +71,8 @@ class Sampler:
         for stage in self._stages:
             if isinstance(stage, Native):
                 candidates.apply(stage.handle)
+            elif isinstance(stage, Cut):
+                candidates.keep_likeliest(stage.count)
             else:
                 candidates.transform(stage)
         return candidates.selected()

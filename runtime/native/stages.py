@@ -33,7 +33,12 @@ class Native:
         weakref.finalize(self, llama.llama_sampler_free, self.handle)
 
 
-Stage = Native | Transform
+@dataclass(frozen=True)
+class Cut:
+    count: int
+
+
+Stage = Native | Cut | Transform
 
 
 def stages(vocabulary: Vocabulary, sampling: Sampling, seed: int) -> Iterator[Stage]:
@@ -41,7 +46,7 @@ def stages(vocabulary: Vocabulary, sampling: Sampling, seed: int) -> Iterator[St
     if sampling.dry:
         original = _dry(vocabulary, sampling.dry)
         yield Native(llama.llama_sampler_clone(original.handle), original.memory_tokens)
-    yield Native(llama.llama_sampler_init_top_k(first_cut(sampling)))
+    yield Cut(first_cut(sampling))
     if _is_greedy(sampling):
         if SamplerStep.PENALTIES in _order(sampling):
             yield from _penalties(vocabulary, sampling)
