@@ -18,10 +18,15 @@ MAX_TOOLS = 512
 def _joined_parts(content: object) -> object:
     if not isinstance(content, list):
         return content
-    for part in content:
+    # Claude Code names the tools that a search has found.
+    parts: list[Any] = [
+        {"text": x.get("tool_name")} if isinstance(x, dict) and "tool_name" in x else x
+        for x in content
+    ]
+    for part in parts:
         if not (isinstance(part, dict) and isinstance(part.get("text"), str)):
             raise ValueError('may hold only parts of the form {"type": "text", "text": "..."}')
-    return "\n".join(part["text"] for part in content)
+    return "\n".join(part["text"] for part in parts)
 
 
 def _known_role(role: str) -> str:

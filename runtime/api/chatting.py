@@ -9,10 +9,10 @@ from runtime.api.errors import ContextOverflow
 from runtime.api.fields import GenerationFields
 from runtime.api.generations import Caller, Generation
 from runtime.api.service import Service
-from runtime.chat.call_grammar import call_grammar
 from runtime.chat.conversation import Call, Conversation, Part, Thought, Tool, Turn, Words
 from runtime.chat.families import harmony
 from runtime.chat.formatter import ChatPrompt
+from runtime.chat.grammars.calls import call_grammar
 from runtime.chat.reader import THINKING_MARKS, ReplyReader, open_thought
 from runtime.errors import BadRequest
 from runtime.protocol import Chance, FinishReason, GenerationRequest, Tokenize
@@ -188,7 +188,7 @@ async def _grammar(service: Service, conversation: Conversation, prompt: ChatPro
     async def arguments(tool: Tool) -> str:
         try:
             return await service.grammar_of(
-                json.dumps({"type": "object", **tool.parameters}), "tools"
+                json.dumps(tool.for_template()["function"]["parameters"]), "tools"
             )
         except BadRequest:
             # The call is still forced, if not its arguments' form.
@@ -198,6 +198,9 @@ async def _grammar(service: Service, conversation: Conversation, prompt: ChatPro
         return call_grammar(
             prompt.family, {x.name: await arguments(x) for x in conversation.required}
         )
+    # A reply that goes on from a beginning is only the end of its JSON.
+    if prompt.is_continued:
+        return ""
     # With tools on offer, the schema is for the answer that comes after them.
     if conversation.schema is None or (
         conversation.tools and conversation.turns[-1].role != "tool"

@@ -29,7 +29,7 @@ class Service:
         self.chat = ChatFormatter(options.chat)
         self.generations = Generations(host, options.max_waiting_requests)
         self.slots = StorySlots(options.story_slots_path) if options.story_slots_path else None
-        self._schemas = Sandbox("runtime.engine.schema_child")
+        self._schemas = Sandbox("runtime.chat")
 
     def close(self) -> None:
         self.chat.close()
@@ -52,11 +52,9 @@ class Service:
             raise BadRequest(field, f"may be at most {MAX_GRAMMAR_CHARACTERS:,} characters long.")
         match await asyncio.to_thread(self._schemas.run, ConvertSchema(schema_json)):
             case Unworkable(problem):
-                raise BadRequest(field, f"is no JSON schema that a grammar can hold ({problem}).")
+                raise BadRequest(field, f"is no usable JSON schema: {problem}.")
             case grammar if len(grammar) > MAX_GRAMMAR_CHARACTERS:
-                raise BadRequest(
-                    field, "makes too large a grammar.", "Lower its bounds on lengths."
-                )
+                raise BadRequest(field, "makes too large a grammar.", "Send a smaller schema.")
             case grammar:
                 return grammar
 

@@ -1,5 +1,6 @@
 """Turns a conversation into a prompt."""
 
+import re
 import secrets
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -13,6 +14,7 @@ from runtime.errors import BadRequest, PannierError
 from runtime.host.sandbox import Sandbox
 from runtime.protocol import ModelInfo, RenderTemplate, Unworkable
 
+_MARK_CHARACTERS = 24
 _OTHER_TEMPLATE = "Give a working one with --jinjatemplate, or use a text completion route."
 
 
@@ -102,31 +104,35 @@ class ChatFormatter:
     ) -> str:
         def rendered(turns: Sequence[Turn]) -> str | Unworkable:
             listed = messages.for_template(turns, family, self.template(model))
-            return self._render(model, listed, not continued, variables)
+            result = self._render(model, listed, not continued, variables)
+            if (
+                isinstance(result, Unworkable)
+                and "TypeError" in result.problem
+                and "tools" in variables
+            ):
+                tools = messages.with_defaults_as_text(variables["tools"])
+                return self._render(model, listed, not continued, {**variables, "tools": tools})
+            return result
+
+        def is_whole(result: str | Unworkable) -> bool:
+            return isinstance(result, str) and all(mark in result for mark in marks)
 
         # Templates close every turn, so an unfinished one is marked and the text is cut there.
-        mark = secrets.token_hex(16)
+        cut = secrets.token_hex(16)
         if continued:
-            turns = [*turns[:-1], replace(turns[-1], text=turns[-1].text + mark)]
+            turns = [*turns[:-1], replace(turns[-1], text=turns[-1].text + cut)]
+        # Some drop a system message without a word, so those are marked too.
+        turns, marks = _with_marked_system_turns(turns)
         result = rendered(turns)
-        if (
-            isinstance(result, Unworkable)
-            and result.refused
-            and any(x.role == "system" for x in turns)
-        ):
-            # Some take no system message, and others none but the first.
-            first = [turns[0]] * (turns[0].role == "system")
-            for kept in (first, []):
-                other = rendered([*kept, *messages.without_system_role(turns[len(kept) :])])
-                if isinstance(other, str):
-                    result = other
-                    break
+        if not is_whole(result) and (isinstance(result, str) or result.refused):
+            result = next(filter(is_whole, map(rendered, messages.plainer_forms(turns))), result)
         match result:
             case Unworkable(problem, refused=True):
                 raise BadRequest("messages", f"the model's chat template says: {problem}")
             case Unworkable(problem):
                 raise TemplateError(f"The chat template failed: {problem}.", _OTHER_TEMPLATE)
-        return result.partition(mark)[0]
+        text = result.partition(cut)[0]
+        return re.sub(rf"{marks[0][:_MARK_CHARACTERS]}\d+x", "", text) if marks else text
 
     def close(self) -> None:
         self._sandbox.close()
@@ -147,3 +153,12 @@ class ChatFormatter:
             "eos_token": model.eos_text,
         }
         return self._sandbox.run(RenderTemplate(self.template(model), all_variables))
+
+
+def _with_marked_system_turns(turns: Sequence[Turn]) -> tuple[list[Turn], list[str]]:
+    stem, marked, marks = secrets.token_hex(_MARK_CHARACTERS // 2), list(turns), []
+    for place, turn in enumerate(turns):
+        if turn.role == "system" and (text := turn.text.rstrip()):
+            marks.append(f"{stem}{place}x")
+            marked[place] = replace(turn, text=text + marks[-1] + turn.text[len(text) :])
+    return marked, marks

@@ -12,14 +12,19 @@ from runtime.engine.cache import Cache, SavedSlot, Slot, cells_used, common_pref
 from runtime.engine.job import Job, Strand
 from runtime.engine.outbox import Outbox
 from runtime.engine.pacing import Pacing, share_out
+from runtime.engine.watchdog import PATIENCE_S, Watchdog
 from runtime.native.candidates import Candidates
 from runtime.native.context import Chunk, Context
-from runtime.protocol import FinishReason, LoadSpec
+from runtime.protocol import FinishReason, LoadSpec, Rejected
 
 # A job is let in only if all can write this much more, or it would soon be parked again.
 _HEADROOM_TOKENS = 64
 # Waiting for another job to read a common prefix pays from about this length.
 _WORTH_WAITING_TOKENS = 32
+_TOO_AMBIGUOUS = (
+    f"is so ambiguous that one token took over {PATIENCE_S} seconds. Let its choices begin "
+    "differently."
+)
 
 
 class Scheduler:
@@ -31,6 +36,7 @@ class Scheduler:
         self._cache = Cache(context, spec.sequences, spec.reuse_prefix)
         self._pacing = Pacing(context.batch_tokens)
         self._candidates = Candidates(vocabulary_size)
+        self._watchdog = Watchdog()
         self._waiting: deque[Job] = deque()
         # Oldest first.
         self._running: dict[Strand, Slot] = {}
@@ -77,7 +83,17 @@ class Scheduler:
         return True
 
     def _advance(self, job: Job) -> None:
-        self._outbox.add(job, job.advance(self._candidates))
+        started_at = time.thread_time()
+        with self._watchdog:
+            events = job.advance(self._candidates)
+        if (
+            job.request.sampling.grammar
+            and not job.done
+            and time.thread_time() - started_at > PATIENCE_S
+        ):
+            job.done = True
+            events.append(Rejected(job.request_id, "grammar", _TOO_AMBIGUOUS))
+        self._outbox.add(job, events)
         if job.done:
             self._retire(job)
         elif job.went_back:

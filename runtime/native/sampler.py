@@ -116,5 +116,8 @@ def _grammar(vocabulary: Vocabulary, text: str) -> Native:
         vocabulary.handle, source, b"root"
     )
     if not grammar:
-        raise BadRequest("grammar", "must be valid GBNF with a root rule and no left recursion.")
+        raise BadRequest(
+            "grammar",
+            "must be valid GBNF with a root rule, no left recursion, and under 256 rules deep.",
+        )
     return Native(grammar)

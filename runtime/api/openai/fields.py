@@ -86,6 +86,14 @@ def choice_of(tool_choice: object) -> object:
     match tool_choice:
         case {"function": {"name": name}} | {"name": name}:
             return [name]
+        case {"allowed_tools": allowed}:
+            return choice_of(allowed)
+        case {"mode": "required", "tools": list(tools)}:
+            return [
+                name for names in map(choice_of, tools) if isinstance(names, list) for name in names
+            ]
+        case {"mode": "auto"}:
+            return "auto"
     return tool_choice
 
 

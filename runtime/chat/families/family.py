@@ -22,6 +22,8 @@ class Family:
     frame: Callable[[str], tuple[str, str]]
     # Further marks that may be control tokens, which a reply would otherwise not show.
     marks: tuple[str, ...] = ()
+    # Its template shows only the first call of a turn, or refuses more.
+    one_call_a_turn: bool = False
     # For templates that leave earlier calls out: those, as the model would have written them.
     write: Callable[[Sequence[Call]], str] | None = None
 
@@ -29,15 +31,17 @@ class Family:
 def read_json(text: str, _: Sequence[Tool] = ()) -> list[Call]:
     """One object with a name and arguments, or a list of them."""
     # Models write real line breaks inside strings.
-    value = json.loads(text, strict=False, parse_constant=_refuse)
+    value = json.loads(text, strict=False)
     return list(map(_call, value if isinstance(value, list) and value else [value]))
 
 
 def arguments_of(value: object) -> dict[str, object]:
     if isinstance(value, str):
-        value = json.loads(value.strip() or "{}", strict=False, parse_constant=_refuse)
+        value = json.loads(value.strip() or "{}", strict=False)
     if not isinstance(value, dict):
         raise ValueError("arguments must be a JSON object")
+    # Python reads NaN and 1e999, which no client could.
+    json.dumps(value, allow_nan=False)
     return value
 
 
@@ -50,7 +54,3 @@ def _call(value: object) -> Call:
         case {"name": str(name), **rest}:
             return Call(name, arguments_of(rest.get("arguments") or rest.get("parameters") or {}))
     raise ValueError("no call")
-
-
-def _refuse(constant: str) -> None:
-    raise ValueError(f"{constant} is not JSON")

@@ -15,6 +15,7 @@ FAMILY = Family(
     opening="",
     closing="",
     read=read_json,
+    one_call_a_turn=True,
     frame=lambda name: (f"<|channel|>commentary to=functions.{name} <|constrain|>json{_BODY}", ""),
     marks=("<|start|>", "<|channel|>", "<|constrain|>", _BODY, _END),
 )

@@ -19,5 +19,6 @@ FAMILY = Family(
     opening="",
     closing="",
     read=_read,
+    one_call_a_turn=True,
     frame=lambda name: (named(name, "parameters"), "}"),
 )

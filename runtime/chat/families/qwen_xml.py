@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from runtime.chat.conversation import Call, Tool
 from runtime.chat.families import hermes
-from runtime.chat.families.family import Family, read_json
+from runtime.chat.families.family import Family, arguments_of, read_json
 
 _FUNCTION = re.compile(r"\s*<function=([^>\n]+)>(.*)</function>\s*", re.DOTALL)
 _PARAMETER = re.compile(r"(?:\A|</parameter>)\s*<parameter=([^>\n]+)>")
@@ -22,7 +22,7 @@ def _read(text: str, tools: Sequence[Tool]) -> list[Call]:
         key: _typed(value.removeprefix("\n").removesuffix("\n"), schemas, key)
         for key, value in zip(pairs[::2], pairs[1::2], strict=True)
     }
-    return [Call(name, arguments)]
+    return [Call(name, arguments_of(arguments))]
 
 
 def _typed(text: str, schemas: object, key: str) -> object:

@@ -116,6 +116,9 @@ def test_a_named_tool_is_the_one_that_is_called(gpt):
         gpt.chat.completions.create(
             **asked, tool_choice={"type": "function", "function": {"name": "x"}}
         )
+    allowed = {"type": "allowed_tools", "allowed_tools": {"mode": "required", "tools": TOOLS}}
+    reply = gpt.chat.completions.create(**asked, tool_choice=allowed)
+    assert reply.choices[0].message.tool_calls[0].function.name == "weather"
     plain = gpt.chat.completions.create(**asked, tool_choice="none", **saying(CALLING))
     assert not plain.choices[0].message.tool_calls
 

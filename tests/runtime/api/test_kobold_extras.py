@@ -202,7 +202,7 @@ def test_a_json_schema_is_a_grammar(server):
     [
         {"type": "nonsense"},
         {"$ref": "https://schemas.invalid/a"},
-        {"type": "array", "items": {"type": "null"}, "maxItems": 10**9},
+        {"$ref": "#"},
     ],
 )
 def test_a_schema_that_cannot_be_a_grammar_is_refused(server, schema):
@@ -305,3 +305,12 @@ def test_the_remaining_routes(server):
     assert oldest.json() == {"data": {"seqs": ["ye"]}}
     assert server.http.get("/sdapi/v1/sd-models").json() == post(server, "websearch", q="x") == []
     assert server.http.get("/slots").status_code == 501
+
+
+@pytest.mark.slow
+def test_an_ambiguous_grammar_fails_alone(server):
+    grammar = 'root ::= x\nx ::= "a" x "b" | "a" x "c" | "a" x "d"'
+    engine = server.engine()
+    response = server.http.post("/api/v1/generate", json={"grammar": grammar, "max_length": 60})
+    assert response.status_code == 400 and "ambiguous" in response.text
+    assert server.generate() and server.engine() == engine

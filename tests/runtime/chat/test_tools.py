@@ -2,6 +2,7 @@
 
 import itertools
 import random
+import re
 
 import pytest
 
@@ -101,7 +102,10 @@ def test_two_calls_and_a_late_system_message_are_not_refused(prompt_for, name):
     text = prompt_for(
         name, *turns, Turn("assistant", "Done"), Turn("system", "MORE"), Turn("user", "Thanks")
     ).text
-    assert all(words in text for words in ("RULES", "Oslo is fine", "Lima is fine", "Thanks"))
+    assert all(
+        words in text for words in ("RULES", "Oslo is fine", "Lima is fine", "MORE", "Thanks")
+    )
+    assert text.count("Lima") == text.count("Oslo") == 2
 
 
 @pytest.mark.parametrize("family", dict.fromkeys(family for family, _ in FAMILIES.values()))
@@ -109,6 +113,34 @@ def test_a_forced_call_is_read_by_its_family(family):
     assert read('{"days": 2}'.join(family.frame("get_weather")), family) == [
         Call("get_weather", {"days": 2})
     ]
+
+
+@pytest.mark.parametrize("name", FAMILIES)
+def test_what_agents_send_loses_no_word(prompt_for, name):
+    odd = Tool(
+        "odd",
+        "",
+        {"properties": {"n": {"type": "integer", "enum": [1, 2], "default": 1, "description": ""}}},
+    )
+    step = (Turn("assistant", calls=[Call("odd", {"n": 1}, "")]), Turn("tool", "RESULT"))
+    start = (Turn("system", "FIRST "), Turn("system", "SECOND"), Turn("user", "ASKED"), QUESTION)
+    for turns in ((*start, *step), (*start, *step, Turn("user", "REMINDER"))):
+        text = prompt_for(name, *turns, tools=[odd]).text
+        assert all(turn.text.strip() in text for turn in turns)
+        assert text == prompt_for(name, *turns, tools=[odd]).text
+
+
+def test_gpt_oss_sees_each_result_under_its_own_call(prompt_for):
+    calls = [Call("get_weather", {}, "a"), Call("clock", {}, "b")]
+    results = (Turn("tool", "NOON", call_id="b"), Turn("tool", "SUNNY", call_id="a"))
+    text = prompt_for(
+        "openai-gpt-oss-120b", QUESTION, Turn("assistant", reasoning="HM", calls=calls), *results
+    ).text
+    assert re.findall(r'functions\.(\w+) to=assistant[^"]*"(\w+)', text) == [
+        ("clock", "NOON"),
+        ("get_weather", "SUNNY"),
+    ]
+    assert "HM" in text
 
 
 def test_thinking_can_be_turned_off_in_the_template(prompt_for):

@@ -1,0 +1,1 @@
+"""Writes grammars in GBNF, the form that the engine takes."""
