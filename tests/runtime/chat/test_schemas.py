@@ -48,7 +48,7 @@ def walks(vocabulary, grammar, count=25):
             token := sampler.pick(logits.copy(), Candidates(vocabulary.size))
         ) not in vocabulary.end_tokens:
             sampler.accept(token)
-            data += vocabulary.piece(token, False)
+            data += vocabulary.piece(token, True)
         yield data.decode()
 
 
