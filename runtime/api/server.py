@@ -5,6 +5,7 @@ import socket
 import threading
 from collections.abc import Callable
 from types import FrameType
+from typing import cast
 
 import uvicorn
 from fastapi import FastAPI, Request, Response
@@ -23,6 +24,8 @@ from runtime.api.openai import routes as openai
 from runtime.api.openai.fields import OpenAIFields
 from runtime.api.options import ServerOptions
 from runtime.api.service import Service
+from runtime.chat.adapter import Adapter
+from runtime.chat.conversation import Json
 from runtime.errors import BadRequest, PannierError, UsageError
 from runtime.host.engine_host import EngineHost
 
@@ -112,11 +115,16 @@ def serve(
 
 def _check_request_defaults(options: ServerOptions) -> None:
     """Otherwise every client would be blamed for them."""
-    if options.request_defaults:
+    adapters = (Adapter.parse(cast(Json, x["adapter"])) for x in options.chat.adapters)
+    for name, defaults in (
+        ("gendefaults", options.request_defaults),
+        *(("chatcompletionsadapter", adapter.request_defaults) for adapter in adapters),
+    ):
         try:
-            validate(OpenAIFields, options.request_defaults)
+            if defaults:
+                validate(OpenAIFields, defaults)
         except BadRequest as error:
-            raise UsageError(f"gendefaults holds a bad field. {error}", "Correct it.") from None
+            raise UsageError(f"{name} holds a bad field. {error}", "Correct it.") from None
 
 
 def _application(service: Service) -> Gateway:

@@ -138,3 +138,12 @@ def test_text_has_the_contrast_that_wcag_asks(colours):
     for pair in (*pairs, ("on_accent", "accent")):
         darker, lighter = sorted(map(luminance, pair))
         assert (lighter + 0.05) / (darker + 0.05) >= 4.5, pair
+
+
+def test_a_chosen_theme_is_applied_and_kept(start):
+    user = start()
+    assert theme.colours() is theme.LIGHT
+    user.menu("Dark")
+    assert theme.colours() is theme.DARK
+    user.quit()
+    assert start().window.document.remembered.theme == "dark"

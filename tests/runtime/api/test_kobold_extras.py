@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import httpx
 import pytest
 
-from tests.support.pannier import Server, events, forcing, wait_for
+from tests.support.pannier import Server, assert_explained, events, forcing, run, wait_for
 from tests.support.tiny_models import BOS, IM_START, token_of
 
 STORY = {"gamestarted": True, "prompt": "Once \ud83d"}
@@ -113,6 +113,11 @@ def test_adapters_by_name_and_by_search(model, flags, expected):
         counted = post(server, "tokencount", messages=[{"role": "user", "content": "Hi"}])
         assert counted["prompt"].startswith(expected)
         assert ("own template is used" in server.log) == ("gone" in flags[0])
+
+
+def test_an_adapters_bad_default_is_blamed_on_the_adapter(model):
+    result = run(model, "--port", 0, "--chatcompletionsadapter", '{"max_length": "n/a"}')
+    assert_explained(result, 2, "chatcompletionsadapter", "max_length")
 
 
 def test_polling_shows_a_reply_to_its_owner_alone(starter_server):
