@@ -73,6 +73,7 @@ def server_options(
         request_defaults=request_fields,
         request_overrides=request_fields if settings[text.OVERWRITE_REQUESTS] else {},
         chat=files.chat_options(settings, notify),
+        least_gap_s=settings[server.RATE_LIMIT],
         guidance=settings[text.GUIDANCE],
         model_facts=cache(lambda: _facts(model_path)),
         quiet=settings[server.QUIET],

@@ -117,7 +117,7 @@ async def chat(
         sampling=replace(request.sampling, grammar=grammar),
     )
     replies = []
-    for generation in await service.generate_several(fields, request, caller, count):
+    for generation in await service.generate(fields, request, caller, count):
         reader = (
             harmony.HarmonyReader()
             if is_harmony

@@ -30,6 +30,8 @@ class ServerOptions:
     request_defaults: Mapping[str, object] = field(default_factory=dict)
     request_overrides: Mapping[str, object] = field(default_factory=dict)
     chat: ChatOptions = field(default_factory=ChatOptions)
+    # Between two replies to one address.
+    least_gap_s: int = 0
     guidance: bool = False
     quiet: bool = False
     preloaded_story: Mapping[str, object] = field(default_factory=dict)

@@ -12,6 +12,7 @@ from runtime.api.field_types import MAX_GRAMMAR_CHARACTERS
 from runtime.api.fields import GenerationFields
 from runtime.api.generations import Caller, Generation, Generations
 from runtime.api.options import ServerOptions
+from runtime.api.rate_limit import RateLimit
 from runtime.chat.adapter import MAX_PLACEHOLDERS, Adapter
 from runtime.chat.formatter import ChatFormatter
 from runtime.errors import BadRequest, EngineError, PannierError
@@ -29,6 +30,7 @@ class Service:
         self.chat = ChatFormatter(options.chat)
         self.generations = Generations(host, options.max_waiting_requests)
         self.slots = StorySlots(options.story_slots_path) if options.story_slots_path else None
+        self._rate_limit = RateLimit(options.least_gap_s)
         self._schemas = Sandbox("runtime.chat")
 
     def close(self) -> None:
@@ -63,9 +65,25 @@ class Service:
         fields: GenerationFields,
         request: GenerationRequest,
         caller: Caller,
-        dialect_reply_tokens: int | None,
-    ) -> Generation:
-        """`request` is what the dialect has made of `fields`."""
+        count: int = 1,
+        dialect_reply_tokens: int | None = None,
+    ) -> list[Generation]:
+        """`request` is what the dialect has made of `fields`. A seed goes up by one for each."""
+        self._rate_limit.admit(caller.address)
+        request = self._limited(
+            await self._completed(fields, request, caller), dialect_reply_tokens
+        )
+        seed, generations = request.sampling.seed, []
+        for number in range(max(count, 1)):
+            sampling = replace(request.sampling, seed=None if seed is None else seed + number)
+            generations.append(
+                await self.generations.start(replace(request, sampling=sampling), caller)
+            )
+        return generations
+
+    async def _completed(
+        self, fields: GenerationFields, request: GenerationRequest, caller: Caller
+    ) -> GenerationRequest:
         if fields.replace_instruct_placeholders:
             request = await self._with_tags(request, fields.own_adapter())
         grammar = request.sampling.grammar
@@ -76,24 +94,11 @@ class Service:
             if fields.grammar_retain_state
             else ()
         )
-        request = replace(
+        return replace(
             request,
             sampling=replace(request.sampling, grammar=grammar, grammar_tokens=earlier),
             negative_prompt=request.negative_prompt if self.options.guidance else "",
         )
-        return await self.generations.start(self._limited(request, dialect_reply_tokens), caller)
-
-    async def generate_several(
-        self, fields: GenerationFields, request: GenerationRequest, caller: Caller, count: int
-    ) -> list[Generation]:
-        """They share their prompt's cells. A seed goes up by one for each."""
-        seed, generations = request.sampling.seed, []
-        for number in range(max(count, 1)):
-            sampling = replace(request.sampling, seed=None if seed is None else seed + number)
-            generations.append(
-                await self.generate(fields, replace(request, sampling=sampling), caller, None)
-            )
-        return generations
 
     async def _with_tags(
         self, request: GenerationRequest, adapter: Adapter | None

@@ -85,7 +85,6 @@ OPTIONS: tuple[Option[Any], ...] = (
     *_feature(
         "cache snapshots", Group.MODEL, [_option("smartcache", Integer(bare=1, when_true=1), 0)]
     ),
-    *_feature("a rate limit", Group.SERVER, [_number("ratelimit", 0)]),
     *_feature("replacing a running instance", Group.SERVER, [_switch("singleinstance")]),
     *_feature("serving without a model", Group.SERVER, [_switch("nomodel")]),
     *_feature("multiplayer", Group.SERVER, [_switch("multiplayer")]),

@@ -80,6 +80,15 @@ QUEUE = Option(
     when_unset="256 may wait",
     help="How many more requests may wait: 0 none, 1 ten, otherwise N-1. Unless set, 256.",
 )
+RATE_LIMIT = Option(
+    key="ratelimit",
+    kind=Integer(),
+    default=0,
+    group=Group.SERVER,
+    label="Rate limit (s)",
+    when_unset="no limit",
+    help="The least seconds between two replies to one address.",
+)
 MAX_REQUEST = Option(
     key="maxrequestsize",
     kind=Integer(1),

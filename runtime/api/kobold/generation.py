@@ -101,12 +101,13 @@ async def _start(
     request: Request, service: Service, streamed: bool, shape: type[KoboldFields] = KoboldFields
 ) -> Generation:
     fields = await service.read_fields(request, shape)
-    return await service.generate(
+    (generation,) = await service.generate(
         fields,
         fields.to_request(fields.prompt, streamed),
         caller_of(request, fields.genkey),
-        DEFAULT_REPLY_TOKENS,
+        dialect_reply_tokens=DEFAULT_REPLY_TOKENS,
     )
+    return generation
 
 
 async def _events(generation: Generation) -> AsyncIterator[str]:

@@ -95,7 +95,8 @@ async def generate(request: Request, service: GuardedService) -> Response:
         if schema := fields.schema_asked_for():
             grammar = await service.grammar_of(json.dumps(schema), "format")
             plain = replace(plain, sampling=replace(plain.sampling, grammar=grammar))
-        reply = Reply(await service.generate(fields, plain, caller, None), None)
+        (generation,) = await service.generate(fields, plain, caller)
+        reply = Reply(generation, None)
     else:
         turns = [
             *[Turn("system", fields.system)] * bool(fields.system),

@@ -34,7 +34,7 @@ async def completions(request: Request, service: GuardedService) -> Response:
         fields.to_request(fields.prompt, fields.stream),
         caller_of(request, fields.genkey or None),
     )
-    generations = await service.generate_several(fields, plain, caller, fields.n)
+    generations = await service.generate(fields, plain, caller, fields.n)
     return await respond([Reply(x, None) for x in generations], fields, service.options.model_name)
 
 

@@ -319,3 +319,14 @@ def test_an_ambiguous_grammar_fails_alone(server):
     response = server.http.post("/api/v1/generate", json={"grammar": grammar, "max_length": 60})
     assert response.status_code == 400 and "ambiguous" in response.text
     assert server.generate() and server.engine() == engine
+
+
+def test_the_rate_limit_counts_requests_for_each_address(model):
+    with Server(model, "--ratelimit", 3600) as server:
+        assert len(server.chat("Hi", n=2).json()["choices"]) == 2
+        refused = server.http.post("/api/v1/generate", json={})
+        assert refused.status_code == 503 and "Try again in" in refused.json()["detail"]["msg"]
+        assert post(server, "tokencount", prompt="a")["value"] == 2
+        transport = httpx.HTTPTransport(local_address="127.0.0.2")
+        with httpx.Client(base_url=server.url, transport=transport, timeout=None) as other:
+            assert other.post("/api/v1/generate", json={"max_length": 1}).is_success
