@@ -24,7 +24,7 @@ OUTCOMES = {
     "2024-llava-template-python-repr-adapter.kcppt": (
         IS_URL,
         {"multiuser": 8},
-        ["adapter", "vision", "--flashattention"],
+        ["vision", "--flashattention"],
     ),
     "2024-two-gpus-split-with-zero.kcpps": (NOT_FOUND, {"tensor_split": [1, 0], "port": 12000}, []),
     "2025-cuda-one-line-model-url.kcpps": (IS_URL, {"genlimit": 0, "noswa": True}, ["--useswa"]),

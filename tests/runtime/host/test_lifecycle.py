@@ -108,8 +108,10 @@ def test_a_client_that_hangs_up_stops_its_work(starter_server, path):
 
 def test_a_killed_template_process_is_replaced_unnoticed(server):
     server.chat("Hi")
-    (renderer,) = (child for child in server.children() if "runtime.chat" in child.cmdline())
-    renderer.kill()
+    sandboxes = [child for child in server.children() if "runtime.chat" in child.cmdline()]
+    assert sandboxes
+    for sandbox in sandboxes:
+        sandbox.kill()
     assert server.chat("Hi").status_code == 200
 
 
