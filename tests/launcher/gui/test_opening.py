@@ -13,6 +13,9 @@ from launcher.models.starter import starter_path
 from tests.support.display import Display
 from tests.support.pannier import Server, assert_explained, is_gone, run, wait_for
 
+# Each test starts whole processes.
+pytestmark = pytest.mark.slow
+
 HEADLESS = "pannier model.gguf --skiplauncher"
 
 

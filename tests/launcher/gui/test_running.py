@@ -18,6 +18,9 @@ from tests.support.settings import chosen
 from tests.support.window import until
 from tests.support.workers import Worker, reserves_for
 
+# Each test starts whole processes.
+pytestmark = pytest.mark.slow
+
 
 def generate(url, password="", **fields):
     headers = {"Authorization": f"Bearer {password}"} if password else {}

@@ -14,6 +14,9 @@ from tests.support.pannier import assert_explained, run
 from tests.support.settings import settings_of
 from tests.support.tiny_models import write_lora, write_model
 
+# Each test starts whole processes.
+pytestmark = pytest.mark.slow
+
 
 def reshape_all(shapes):
     shapes.update({name: (128, 128) for name in shapes if "attn_k" in name})

@@ -48,6 +48,7 @@ def test_stops_become_stripped_tags_and_empty_ones_go():
     assert Adapter().expand_stops(stops) == ("### Instruction:", "### Response:", "\n")
 
 
+@pytest.mark.slow
 def test_tags_read_off_real_templates_rebuild_their_chats(templates):
     chat = [
         {"role": role, "content": f"text{n}"}
