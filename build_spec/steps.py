@@ -11,6 +11,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from build_spec.prerequisites import SetupError
+from build_spec.stub.locks import try_exclusive
 
 CHECKOUT = Path(__file__).resolve().parent.parent
 CONSTRAINTS = CHECKOUT / "build_spec" / "constraints.txt"
@@ -48,9 +49,9 @@ def exclusive(name: str) -> Iterator[None]:
     """The system drops the lock with its process, so a killed run leaves none behind."""
     cache_folder().mkdir(parents=True, exist_ok=True)
     with (cache_folder() / f"{name}.lock").open("a") as file:
-        if not _try_lock(file.fileno()):
+        if not try_exclusive(file.fileno()):
             say("Waiting for another run.py to finish setting up.")
-            while not _try_lock(file.fileno()):
+            while not try_exclusive(file.fileno()):
                 time.sleep(0.5)
         yield
 
@@ -105,18 +106,3 @@ class _Progress:
     def end(self) -> None:
         if self._shown_tenths >= 0 and sys.stderr.isatty():
             say("")
-
-
-def _try_lock(descriptor: int) -> bool:
-    try:
-        if sys.platform == "win32":
-            import msvcrt
-
-            msvcrt.locking(descriptor, msvcrt.LK_NBLCK, 1)
-        else:
-            import fcntl
-
-            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except (BlockingIOError, PermissionError):
-        return False
-    return True

@@ -18,9 +18,9 @@ else:
 def exclusively(path: Path, on_wait: Callable[[], None]) -> Iterator[None]:
     descriptor = _open(path)
     try:
-        if not _try_exclusive(descriptor):
+        if not try_exclusive(descriptor):
             on_wait()
-            while not _try_exclusive(descriptor):
+            while not try_exclusive(descriptor):
                 time.sleep(0.02)
         yield
     finally:
@@ -45,7 +45,7 @@ def discard_unless_held(path: Path) -> None:
             return
         descriptor = _open(path)
         try:
-            if _try_exclusive(descriptor):
+            if try_exclusive(descriptor):
                 shutil.rmtree(folder)
         finally:
             os.close(descriptor)
@@ -55,7 +55,7 @@ def _open(path: Path) -> int:
     return os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
 
 
-def _try_exclusive(descriptor: int) -> bool:
+def try_exclusive(descriptor: int) -> bool:
     try:
         if sys.platform == "win32":
             msvcrt.locking(descriptor, msvcrt.LK_NBLCK, 1)
