@@ -25,10 +25,9 @@ from build_spec.steps import (
     say,
 )
 
-# Nothing calls the multimodal library, which is a quarter of the build's time.
-_WHEEL_FLAGS = ("-DGGML_NATIVE=ON", "-DGGML_RPC=ON", "-DLLAVA_BUILD=OFF")
-# Nor llama.cpp's helper library, which is larger still. The package forces that option on, so it
-# can be turned off only from inside llama.cpp's own project.
+_WHEEL_FLAGS = ("-DGGML_NATIVE=ON", "-DGGML_RPC=ON", "-DLLAVA_BUILD=ON", "-DMTMD_VIDEO=OFF")
+# Nothing calls llama.cpp's helper library, which is slow to build. The package forces
+# that option on, so it can be turned off only from inside llama.cpp's own project.
 _PROJECT_INCLUDE = "set(LLAMA_BUILD_COMMON OFF)\n"
 _SERVER_FLAGS = (
     *("-DCMAKE_BUILD_TYPE=Release", "-DLLAMA_BUILD_TESTS=OFF", "-DLLAMA_BUILD_EXAMPLES=OFF"),

@@ -28,7 +28,10 @@ _COMMON_FLAGS = (
     # Each would link a library that only happens to be on the building machine.
     *("-DGGML_RPC_RDMA=OFF", "-DGGML_CUDA_NCCL=OFF", "-DGGML_BLAS=OFF"),
 )
-_CORE_FLAGS = ("-DGGML_CPU_ALL_VARIANTS=ON", "-DGGML_RPC=ON", "-DGGML_METAL=OFF")
+_CORE_FLAGS = (
+    *("-DGGML_CPU_ALL_VARIANTS=ON", "-DGGML_RPC=ON", "-DGGML_METAL=OFF"),
+    *("-DLLAMA_BUILD_MTMD=ON", "-DMTMD_VIDEO=OFF"),
+)
 _LIBRARY_SUFFIXES = (".so", ".dll", ".dylib")
 
 
