@@ -15,6 +15,7 @@ from runtime.host.sandbox import Sandbox
 from runtime.protocol import ModelInfo, RenderTemplate, Unworkable
 
 _MARK_CHARACTERS = 24
+_PROBE = "pannier0probe"
 _OTHER_TEMPLATE = "Give a working one with --jinjatemplate, or use a text completion route."
 
 
@@ -48,7 +49,8 @@ class ChatFormatter:
     def __init__(self, options: ChatOptions) -> None:
         self._options = options
         self._read_off: dict[ModelInfo, Adapter] = {}
-        self._sandbox = Sandbox("runtime.chat")
+        self._takes_parts: dict[str, bool] = {}
+        self._sandbox = Sandbox[str]("runtime.chat")
         self._sandbox.start()
 
     def template(self, model: ModelInfo) -> str:
@@ -141,6 +143,34 @@ class ChatFormatter:
         self,
         model: ModelInfo,
         listed: Sequence[Message],
+        opens_reply: bool,
+        variables: Mapping[str, object],
+    ) -> str | Unworkable:
+        if self._wants_parts(model):
+            parts = [{**x, "content": [{"type": "text", "text": x["content"]}]} for x in listed]
+            return self._render_as_given(model, parts, opens_reply, variables)
+        return self._render_as_given(model, listed, opens_reply, variables)
+
+    def _wants_parts(self, model: ModelInfo) -> bool:
+        """Some vision models' templates drop content that is a string, or fail on it."""
+
+        def shows(content: object) -> bool:
+            result = self._render_as_given(model, [{"role": "user", "content": content}], True, {})
+            return isinstance(result, str) and _PROBE in result
+
+        template = self.template(model)
+        if template not in self._takes_parts:
+            self._takes_parts[template] = (
+                "image" in template
+                and not shows(_PROBE)
+                and shows([{"type": "text", "text": _PROBE}])
+            )
+        return self._takes_parts[template]
+
+    def _render_as_given(
+        self,
+        model: ModelInfo,
+        listed: Sequence[Mapping[str, object]],
         opens_reply: bool,
         variables: Mapping[str, object],
     ) -> str | Unworkable:

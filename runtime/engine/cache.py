@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from runtime.engine.image_tokens import outside_images, positions_taken
 from runtime.native.context import Context
 
 
@@ -17,6 +18,12 @@ class Slot:
     last_used: int = 0
     # How many leading cells this slot has in common with others.
     shared: dict["Slot", int] = field(default_factory=dict)
+    # The next token's. It falls behind their count where an image has more cells than positions.
+    position: int = 0
+
+    def extend(self, tokens: "array[int]") -> None:
+        self.tokens.extend(tokens)
+        self.position += positions_taken(tokens)
 
 
 @dataclass(frozen=True)
@@ -69,10 +76,11 @@ class Cache:
     def _keepable(self, slot: Slot, tokens: "array[int]") -> int:
         """The last token is always read again, because its logits are needed."""
         length = min(common_prefix(slot.tokens, tokens), len(tokens) - 1)
+        length = outside_images(tokens, outside_images(slot.tokens, length))
         if self._context.has_recurrent_state and length < len(slot.tokens):
             return 0
         if window := self._context.window_tokens:
-            oldest_needed = max(0, length - window + 1)
+            oldest_needed = max(0, positions_taken(tokens[:length]) - window + 1)
             if self._context.oldest_position(slot.sequence) > oldest_needed:
                 return 0
         return length
@@ -107,8 +115,11 @@ class Cache:
             self.clear(_least_valuable(holding))
         return bool(holding)
 
+    def save(self, slot: Slot) -> SavedSlot:
+        return SavedSlot(slot.tokens[:], self._context.save(slot.sequence))
+
     def park(self, slot: Slot) -> SavedSlot:
-        saved = SavedSlot(slot.tokens[:], self._context.save(slot.sequence))
+        saved = self.save(slot)
         self.clear(slot)
         return saved
 
@@ -119,7 +130,7 @@ class Cache:
         while self.free_cells < len(saved.tokens) and self.evict_one(idle):
             pass
         if saved.tokens and self._context.restore(slot.sequence, saved.state):
-            slot.tokens.extend(saved.tokens)
+            slot.extend(saved.tokens)
         else:
             self.clear(slot)
         return slot
@@ -130,16 +141,17 @@ class Cache:
     def _truncate(self, slot: Slot, length: int) -> None:
         if length and length == len(slot.tokens):
             return
-        if not self._context.truncate(slot.sequence, length):
-            length = 0
+        slot.position = positions_taken(slot.tokens[:length])
+        if not self._context.truncate(slot.sequence, slot.position):
+            length = slot.position = 0
             self._context.truncate(slot.sequence, 0)
         del slot.tokens[length:]
         for other, shared in slot.shared.items():
             slot.shared[other] = other.shared[slot] = min(shared, length)
 
     def _share(self, source: Slot, target: Slot, length: int) -> None:
-        self._context.share(source.sequence, target.sequence, length)
-        target.tokens.extend(source.tokens[:length])
+        target.extend(source.tokens[:length])
+        self._context.share(source.sequence, target.sequence, target.position)
         for other, shared in [*source.shared.items(), (source, length)]:
             if other is not target:
                 target.shared[other] = other.shared[target] = min(shared, length)

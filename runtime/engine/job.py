@@ -9,8 +9,10 @@ import numpy as np
 
 from runtime.engine import chances
 from runtime.engine.bans import PhraseBans
+from runtime.engine.images import ImageTokenizer, PlacedPiece, Sight
 from runtime.engine.prompt import fit_prompt
 from runtime.engine.stops import ReplyText
+from runtime.engine.thinking import ThinkingLimit
 from runtime.native.candidates import BrokenLogits, Candidates
 from runtime.native.context import Logits
 from runtime.native.sampler import Sampler
@@ -34,6 +36,8 @@ class Strand:
         self.job = job
         self.tokens = array("i", prompt)
         self.logits: Logits | None = None
+        # By their place among the tokens.
+        self.pieces: dict[int, PlacedPiece] = {}
 
     def take(self, logits: Logits) -> None:
         """The engine reuses their memory at its next read, which one of two strands may outwait."""
@@ -42,7 +46,12 @@ class Strand:
 
 class Job:
     def __init__(
-        self, request_id: int, request: GenerationRequest, vocabulary: Vocabulary, context: int
+        self,
+        request_id: int,
+        request: GenerationRequest,
+        vocabulary: Vocabulary,
+        context: int,
+        sight: Sight | None = None,
     ) -> None:
         self.request_id = request_id
         self.request = request
@@ -50,13 +59,22 @@ class Job:
         prompts = [request]
         if request.negative_prompt and request.guidance_scale != 1:
             prompts.append(replace(request, prompt=request.negative_prompt, memory=""))
-        fitted = [fit_prompt(each, vocabulary, context // len(prompts)) for each in prompts]
+        tokenizer = ImageTokenizer(vocabulary, request.images, sight)
+        fitted = [fit_prompt(each, tokenizer, context // len(prompts)) for each in prompts]
         self.strands = [Strand(self, each.tokens) for each in fitted]
         self.tokens = self.strands[0].tokens
+        self.strands[0].pieces = tokenizer.placed_pieces(
+            request.memory + request.prompt, self.tokens
+        )
         self._prompt_tokens = len(self.tokens)
         # Tokens that a ban takes back count too, so that every reply ends.
         self.tokens_to_come = min(each.reply_tokens for each in fitted)
         self._sampler = Sampler(vocabulary, _within(request.sampling, context), self.tokens)
+        self._thinking = (
+            ThinkingLimit(request.thinking, self.tokens_to_come, vocabulary)
+            if request.thinking
+            else None
+        )
         self._bans = PhraseBans(request.sampling.banned_phrases)
         # By place in the reply: the tokens that began a banned phrase there.
         self._forbidden: dict[int, list[int]] = {}
@@ -154,8 +172,11 @@ class Job:
         original = logits if count is None else logits.copy()
         if forbidden := self._forbidden.get(self.reply_tokens):
             logits[forbidden] = -np.inf
-        if (token := self._sampler.pick(logits, candidates)) is None:
+        token = self._thinking.forced_token() if self._thinking else None
+        if token is None and (token := self._sampler.pick(logits, candidates)) is None:
             return None
+        if self._thinking:
+            self._thinking.add(token)
         piece = self._vocabulary.piece(
             token, self.request.render_special or token in self._shown_tokens
         )

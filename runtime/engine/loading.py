@@ -1,13 +1,19 @@
 """An engine's life before it generates: it answers the parent's questions, then loads."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
 
 from runtime.channel import ParentChannel
+from runtime.engine.images import Sight
 from runtime.native import buffer_log, devices
+from runtime.native.batch import Chunk
 from runtime.native.context import Context
 from runtime.native.dry_run import dry_run
+from runtime.native.embedder import Embedder
 from runtime.native.library import start_backends
 from runtime.native.model import Model
+from runtime.native.projector import Projector
+from runtime.native.vocabulary import Vocabulary
 from runtime.protocol import (
     ConnectWorker,
     DevicesListed,
@@ -16,6 +22,7 @@ from runtime.protocol import (
     Loaded,
     LoadProgress,
     LoadSpec,
+    MemoryUse,
     ModelInfo,
     ServeDevices,
 )
@@ -37,12 +44,34 @@ def answer_questions(channel: ParentChannel) -> LoadSpec:
                 return spec
 
 
-def load(channel: ParentChannel, spec: LoadSpec) -> tuple[Model, Context]:
+@dataclass(frozen=True)
+class Models:
+    vocabulary: Vocabulary
+    context: Context
+    sight: Sight | None
+    embedder: Embedder | None
+
+
+def load(channel: ParentChannel, spec: LoadSpec) -> Models:
     free_before = devices.free_bytes(spec.devices)
     with buffer_log.captured_log() as lines:
         model = Model(spec, _progress_reporter(channel))
         context = Context(model, spec)
         context.warm_up()
+    allocated = buffer_log.allocations(lines, spec.devices)
+    sight = embedder = None
+    if spec.projector:
+        with buffer_log.captured_log(of_projector=True) as lines:
+            projector = Projector(model, spec.projector, spec.batch_threads)
+        sight = Sight(projector, spec.micro_batch_tokens)
+        weights = MemoryUse(buffer_log.projector_weights_bytes(lines))
+        _add_as_other(allocated, {spec.projector.device: weights})
+        _add_as_other(allocated, buffer_log.allocations(lines, spec.devices))
+    if spec.embedder:
+        with buffer_log.captured_log() as lines:
+            embedder = Embedder(spec.embedder)
+            embedder.read([Chunk(0, 0, [embedder.vocabulary.bos or 0] * 2, True)])
+        _add_as_other(allocated, buffer_log.allocations(lines, spec.devices))
     free_after = devices.free_bytes(spec.devices)
     vocabulary = model.vocabulary
     info = ModelInfo(
@@ -51,10 +80,18 @@ def load(channel: ParentChannel, spec: LoadSpec) -> tuple[Model, Context]:
         chat_template=model.chat_template,
         bos_text=vocabulary.special_text(vocabulary.bos),
         eos_text=vocabulary.special_text(vocabulary.eos),
+        longest_image_side=spec.projector.longest_side if spec.projector else 0,
+        embedder_path=spec.embedder.model_path if spec.embedder else None,
     )
     taken = {name: free_before[name] - free_after[name] for name in spec.devices}
-    channel.send(Loaded(info, buffer_log.allocations(lines, spec.devices), taken))
-    return model, context
+    channel.send(Loaded(info, allocated, taken))
+    return Models(vocabulary, context, sight, embedder)
+
+
+def _add_as_other(allocated: dict[str, MemoryUse], more: Mapping[str, MemoryUse]) -> None:
+    for device, use in more.items():
+        before = allocated.get(device, MemoryUse())
+        allocated[device] = replace(before, other_bytes=before.other_bytes + use.total_bytes)
 
 
 def _progress_reporter(channel: ParentChannel) -> Callable[[float], None]:

@@ -6,21 +6,28 @@ every job finishes.
 """
 
 import time
+from array import array
 from collections import deque
+from concurrent.futures import FIRST_COMPLETED, wait
 
 from runtime.engine.cache import Cache, SavedSlot, Slot, cells_used, common_prefix
 from runtime.engine.job import Job, Strand
 from runtime.engine.outbox import Outbox
 from runtime.engine.pacing import Pacing, share_out
+from runtime.engine.snapshots import SnapshotShelf
 from runtime.engine.watchdog import PATIENCE_S, Watchdog
+from runtime.native.batch import Chunk
 from runtime.native.candidates import Candidates
-from runtime.native.context import Chunk, Context
-from runtime.protocol import FinishReason, LoadSpec, Rejected
+from runtime.native.context import Context
+from runtime.native.projector import Projector
+from runtime.protocol import FinishReason, LoadSpec, Rejected, RequestEvent, Snapshot
 
 # A job is let in only if all can write this much more, or it would soon be parked again.
 _HEADROOM_TOKENS = 64
 # Waiting for another job to read a common prefix pays from about this length.
 _WORTH_WAITING_TOKENS = 32
+# With nothing else to do. A new request waits no longer than this.
+_ENCODING_WAIT_S = 0.02
 _TOO_AMBIGUOUS = (
     f"is so ambiguous that one token took over {PATIENCE_S} seconds. Let its choices begin "
     "differently."
@@ -29,14 +36,21 @@ _TOO_AMBIGUOUS = (
 
 class Scheduler:
     def __init__(
-        self, context: Context, spec: LoadSpec, vocabulary_size: int, outbox: Outbox
+        self,
+        context: Context,
+        spec: LoadSpec,
+        vocabulary_size: int,
+        outbox: Outbox,
+        projector: Projector | None = None,
     ) -> None:
+        self._projector = projector
         self._context = context
         self._outbox = outbox
         self._cache = Cache(context, spec.sequences, spec.reuse_prefix)
         self._pacing = Pacing(context.batch_tokens)
         self._candidates = Candidates(vocabulary_size)
         self._watchdog = Watchdog()
+        self._snapshots = SnapshotShelf(self._cache, context)
         self._waiting: deque[Job] = deque()
         # Oldest first.
         self._running: dict[Strand, Slot] = {}
@@ -58,12 +72,42 @@ class Scheduler:
 
     def step(self) -> None:
         self._admit()
-        while not self._read_batch():
+        while not (self._read_images() and self._read_batch()):
             self._make_room()
         self._outbox.send_if_due()
 
+    def snapshot(self, request_id: int, order: Snapshot) -> RequestEvent:
+        return self._snapshots.obey(request_id, order, self._idle_slots())
+
+    def _read_images(self) -> bool:
+        """A piece for each strand that has come to one, if it has been encoded."""
+        if not self._projector:
+            return True
+        due = {
+            strand: placed
+            for strand, slot in self._running.items()
+            if (placed := strand.pieces.get(len(slot.tokens)))
+        }
+        if encodings := [placed.image.encoding for placed in due.values()]:
+            others_have_work = any(self._unread(x) for x in self._running if x not in due)
+            wait(encodings, 0 if others_have_work else _ENCODING_WAIT_S, FIRST_COMPLETED)
+        for strand, placed in due.items():
+            if not placed.image.encoding.done():
+                continue
+            slot, piece = self._running[strand], placed.piece
+            vectors = placed.image.encoding.result()[placed.number]
+            if piece.tokens > self._cache.free_cells or not self._context.read_piece(
+                self._projector, piece, vectors, slot.sequence, slot.position
+            ):
+                return False
+            slot.extend(strand.tokens[len(slot.tokens) : len(slot.tokens) + piece.tokens])
+            if placed.is_last:
+                placed.image.release()
+        return True
+
     def _read_batch(self) -> bool:
-        chunks = self._next_chunks()
+        if not (chunks := self._next_chunks()):
+            return True
         tokens = sum(len(chunk.tokens) for chunk in chunks.values())
         if tokens > self._cache.free_cells:
             return False
@@ -74,7 +118,7 @@ class Scheduler:
             return False
         self._pacing.record(tokens, time.perf_counter() - started_at)
         for (strand, chunk), logits in zip(chunks.items(), results, strict=True):
-            self._running[strand].tokens.extend(chunk.tokens)
+            self._running[strand].extend(array("i", chunk.tokens))
             if logits is not None:
                 strand.take(logits)
         for job in dict.fromkeys(strand.job for strand in chunks):
@@ -108,6 +152,11 @@ class Scheduler:
 
     def _unread(self, strand: Strand) -> int:
         return len(strand.tokens) - len(self._running[strand].tokens)
+
+    def _readable(self, strand: Strand) -> int:
+        """Up to its next image."""
+        read = len(self._running[strand].tokens)
+        return next((at for at in strand.pieces if at >= read), len(strand.tokens)) - read
 
     def _admit(self) -> None:
         if len(self._running) == len(self._cache.slots):
@@ -150,17 +199,19 @@ class Scheduler:
         return promised + wanted - shared + headroom <= self._cache.capacity
 
     def _next_chunks(self) -> dict[Strand, Chunk]:
-        reading = [strand for strand in self._running if self._unread(strand) > 1]
-        # One that has read everything waits for its job's other strand.
-        sizes = {strand: self._unread(strand) for strand in self._running if strand not in reading}
-        budget = self._pacing.prompt_budget(generating=len(sizes))
-        sizes.update(zip(reading, share_out(budget, [*map(self._unread, reading)]), strict=True))
+        # With none, a strand waits: for an image, or for its job's other strand.
+        sizes = {strand: self._readable(strand) for strand in self._running}
+        reading = [strand for strand, size in sizes.items() if size > 1]
+        budget = self._pacing.prompt_budget(generating=len(sizes) - len(reading))
+        sizes.update(zip(reading, share_out(budget, [sizes[x] for x in reading]), strict=True))
         chunks = {}
         for strand, slot in sorted(self._running.items(), key=lambda item: item[1].sequence):
             start, end = len(slot.tokens), len(slot.tokens) + sizes[strand]
             if end > start:
                 wants_logits = end == len(strand.tokens)
-                chunks[strand] = Chunk(slot.sequence, start, strand.tokens[start:end], wants_logits)
+                chunks[strand] = Chunk(
+                    slot.sequence, slot.position, strand.tokens[start:end], wants_logits
+                )
         return chunks
 
     def _make_room(self) -> None:
@@ -179,5 +230,7 @@ class Scheduler:
         else:
             self._waiting.remove(job)
             self._parked.pop(job, None)
+        for placed in job.strands[0].pieces.values():
+            placed.image.release()
         # They refer to each other, and the job's native samplers should be freed at once.
         job.strands.clear()

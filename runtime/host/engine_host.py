@@ -105,14 +105,17 @@ class EngineHost:
         self.ended.set_running_or_notify_cancel()
 
     def __enter__(self) -> "EngineHost":
+        return self.start()
+
+    def start(self) -> "EngineHost":
         threading.Thread(target=self._supervise, daemon=True).start()
         return self
 
     def __exit__(self, *_: object) -> None:
         self.stop()
 
-    def stop(self) -> None:
-        self._end_with(EngineError("Pannier is shutting down.", "Start it again."))
+    def stop(self, reason: EngineError | None = None) -> None:
+        self._end_with(reason or EngineError("Pannier is shutting down.", "Start it again."))
 
     @property
     def open_requests(self) -> int:

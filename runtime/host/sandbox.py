@@ -4,7 +4,7 @@ import faulthandler
 import sys
 import threading
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, Generic, TypeVar, cast
 
 from runtime.channel import ParentChannel
 from runtime.host.child import ChildProcess
@@ -13,8 +13,10 @@ from runtime.protocol import Unworkable
 DEADLINE_S = 5
 MEMORY_LIMIT_BYTES = 1 << 30
 
+AnswerT = TypeVar("AnswerT")
 
-class Sandbox:
+
+class Sandbox(Generic[AnswerT]):
     """Thread-safe."""
 
     def __init__(self, module: str) -> None:
@@ -28,15 +30,15 @@ class Sandbox:
         self._child = ChildProcess(self._module)
         self._replies = self._child.messages()
 
-    def run(self, job: object) -> str | Unworkable:
+    def run(self, job: object) -> AnswerT | Unworkable:
         with self._lock:
             # A child that was killed while idle is no fault of this job.
             result = self._ask(job) if self._child else None
             if result is None:
                 self.start()
                 result = self._ask(job)
-        if isinstance(result, str | Unworkable):
-            return result
+        if result is not None:
+            return cast("AnswerT | Unworkable", result)
         return Unworkable("the process that works on it died", refused=False)
 
     def close(self) -> None:
@@ -56,7 +58,7 @@ class Sandbox:
         return None
 
 
-def work_for_parent(work: Callable[[Any], str | Unworkable]) -> None:
+def work_for_parent(work: Callable[[Any], object]) -> None:
     channel = ParentChannel()
     if sys.platform == "linux":
         import resource

@@ -13,6 +13,7 @@ from ctypes import CFUNCTYPE, c_char_p, c_int, c_void_p
 
 from runtime.native.devices import buffer_name
 from runtime.native.library import bind, start_backends
+from runtime.native.projector import library
 from runtime.protocol import CPU, CacheReport, MemoryUse
 
 _MIB = 1 << 20
@@ -22,6 +23,8 @@ _CACHE_SIZE = re.compile(
     r"llama_(?:kv_cache|memory_recurrent): size = +(?P<all>[\d.]+) MiB \( *(?P<cells>\d+) cells"
     r"(?:.*K \(\w+\): +(?P<keys>[\d.]+) MiB, V \(\w+\): +(?P<values>[\d.]+) MiB)?"
 )
+_PROJECTOR_WEIGHTS = re.compile(r"\w+: model size: +([\d.]+) MiB")
+_WARM_UP_SIDE = re.compile(r"\w+: warmup with image size = (\d+)")
 _UNUSED_TENSOR = re.compile(r"model has unused tensor (\S+)")
 _PURPOSES = {
     "model": "weights_bytes",
@@ -32,7 +35,7 @@ _PURPOSES = {
 
 
 @contextmanager
-def captured_log() -> Iterator[list[str]]:
+def captured_log(of_projector: bool = False) -> Iterator[list[str]]:
     """The lines still go to stderr, where the parent needs them if we abort."""
     start_backends()
     lines: list[str] = []
@@ -43,7 +46,11 @@ def captured_log() -> Iterator[list[str]]:
         sys.stderr.buffer.flush()
 
     callback = CFUNCTYPE(None, c_int, c_char_p, c_void_p)(keep)
-    set_logger = bind("llama_log_set", None, c_void_p, c_void_p)
+    set_logger = (
+        CFUNCTYPE(None, c_void_p, c_void_p)(("mtmd_log_set", library()._libmtmd))
+        if of_projector
+        else bind("llama_log_set", None, c_void_p, c_void_p)
+    )
     set_logger(callback, None)
     try:
         yield lines
@@ -80,6 +87,15 @@ def caches(lines: Iterable[str]) -> Iterator[CacheReport]:
 
 def unused_tensors(lines: Iterable[str]) -> frozenset[str]:
     return frozenset(match[1] for match in map(_UNUSED_TENSOR.search, lines) if match)
+
+
+def projector_weights_bytes(lines: Iterable[str]) -> int:
+    return max((_bytes(x[1]) for x in map(_PROJECTOR_WEIGHTS.match, lines) if x), default=0)
+
+
+def warm_up_side(lines: Iterable[str]) -> int:
+    """Of the square image for which a projector has reserved its compute buffer."""
+    return next((int(x[1]) for x in map(_WARM_UP_SIDE.match, lines) if x), 0)
 
 
 def _bytes(mib: str) -> int:

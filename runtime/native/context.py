@@ -4,7 +4,6 @@ import ctypes
 import os
 from collections.abc import Sequence
 from ctypes import c_float, c_size_t, c_uint8, c_void_p
-from dataclasses import dataclass
 from typing import Any
 
 import llama_cpp.llama_cpp as llama
@@ -12,8 +11,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from runtime.errors import EngineError
+from runtime.native.batch import Batch, Chunk
 from runtime.native.library import bind, new_thread_pool
 from runtime.native.model import Model, NativeRefusal, not_a_text_model
+from runtime.native.projector import Piece, Projector, Vectors
 from runtime.protocol import LoadSpec, Lora
 
 Logits = NDArray[np.float32]
@@ -21,16 +22,11 @@ Logits = NDArray[np.float32]
 # Values of ggml_type; the package lacks a constant for bf16.
 _CACHE_TYPES = {"f16": 1, "q4_0": 2, "q5_1": 7, "q8_0": 8, "bf16": 30}
 _NO_CACHE_ROOM = 1
-
-
-@dataclass(frozen=True)
-class Chunk:
-    """Tokens that continue one sequence."""
-
-    sequence: int
-    position: int
-    tokens: Sequence[int]
-    wants_logits: bool
+_POOLINGS = {
+    "mean": llama.LLAMA_POOLING_TYPE_MEAN,
+    "first": llama.LLAMA_POOLING_TYPE_CLS,
+    "last": llama.LLAMA_POOLING_TYPE_LAST,
+}
 
 
 class Context:
@@ -42,8 +38,8 @@ class Context:
         self.batch_tokens: int = llama.llama_n_batch(handle)
         self.window_tokens = model.window_tokens
         self.has_recurrent_state = model.has_recurrent_state
-        self._batch = _Batch(self.batch_tokens, spec.sequences)
-        self._attach_thread_pools(spec)
+        self._batch = Batch(self.batch_tokens, spec.sequences)
+        attach_thread_pools(handle, spec)
         if spec.lora:
             self._apply_lora(spec.lora)
 
@@ -62,6 +58,15 @@ class Context:
             for chunk, row in zip(chunks, last_rows, strict=True)
         ]
 
+    def read_piece(
+        self, projector: Projector, piece: Piece, vectors: Vectors, sequence: int, position: int
+    ) -> bool:
+        """False, with no change, if out of room."""
+        if projector.show(self._handle, piece, vectors, sequence, position):
+            return True
+        self.truncate(sequence, position)
+        return False
+
     def warm_up(self) -> None:
         """Fail now, and not at the first request, if the model cannot compute."""
         self.read([Chunk(0, 0, [self._model.vocabulary.bos or 0] * 2, wants_logits=True)])
@@ -76,8 +81,11 @@ class Context:
     def oldest_position(self, sequence: int) -> int:
         return int(llama.llama_memory_seq_pos_min(self._memory, sequence))
 
+    def state_bytes(self, sequence: int) -> int:
+        return int(llama.llama_state_seq_get_size(self._handle, sequence))
+
     def save(self, sequence: int) -> bytearray:
-        state = bytearray(llama.llama_state_seq_get_size(self._handle, sequence))
+        state = bytearray(self.state_bytes(sequence))
         llama.llama_state_seq_get_data(self._handle, _c_bytes(state), len(state), sequence)
         return state
 
@@ -89,14 +97,6 @@ class Context:
         address = ctypes.addressof(llama.llama_get_logits_ith(self._handle, row).contents)
         values = (c_float * self._model.vocabulary.size).from_address(address)
         return np.frombuffer(values, np.float32)
-
-    def _attach_thread_pools(self, spec: LoadSpec) -> None:
-        # Without a pool, builds that lack OpenMP start new threads for every token.
-        pools = {
-            threads: new_thread_pool(threads) for threads in {spec.threads, spec.batch_threads}
-        }
-        attach = bind("llama_attach_threadpool", None, c_void_p, c_void_p, c_void_p)
-        attach(self._handle, pools[spec.threads], pools[spec.batch_threads])
 
     def _apply_lora(self, lora: Lora) -> None:
         adapter = llama.llama_adapter_lora_init(self._model.handle, os.fsencode(lora.path))
@@ -112,51 +112,18 @@ class Context:
         apply(self._handle, adapters, 1, (c_float * 1)(lora.strength))
 
 
-class _Batch:
-    """llama_batch over numpy arrays: the newer batch API costs several calls for each token."""
-
-    def __init__(self, capacity: int, sequences: int) -> None:
-        self._tokens = np.zeros(capacity, np.int32)
-        self._positions = np.zeros(capacity, np.int32)
-        self._owner_counts = np.ones(capacity, np.int32)
-        self._owners = np.zeros(capacity, np.uintp)
-        self._wants_logits = np.zeros(capacity, np.int8)
-        self._sequence_ids = np.arange(sequences, dtype=np.int32)
-        self._sequence_addresses = [
-            self._sequence_ids[sequence:].ctypes.data for sequence in range(sequences)
-        ]
-        self.native = llama.llama_batch()
-        field_types: dict[str, Any] = dict(llama.llama_batch._fields_)  # type: ignore[arg-type]
-        for name, array in (
-            ("token", self._tokens),
-            ("pos", self._positions),
-            ("n_seq_id", self._owner_counts),
-            ("seq_id", self._owners),
-            ("logits", self._wants_logits),
-        ):
-            setattr(self.native, name, array.ctypes.data_as(field_types[name]))
-
-    def fill(self, chunks: Sequence[Chunk]) -> list[int]:
-        """Returns the row of each chunk's last token."""
-        self._wants_logits.fill(False)
-        last_rows = []
-        end = 0
-        for chunk in chunks:
-            start, end = end, end + len(chunk.tokens)
-            self._tokens[start:end] = chunk.tokens
-            self._positions[start:end] = np.arange(chunk.position, chunk.position + end - start)
-            self._owners[start:end] = self._sequence_addresses[chunk.sequence]
-            self._wants_logits[end - 1] = chunk.wants_logits
-            last_rows.append(end - 1)
-        self.native.n_tokens = end
-        return last_rows
+def attach_thread_pools(handle: Any, spec: LoadSpec) -> None:
+    # Without a pool, builds that lack OpenMP start new threads for every token.
+    pools = {threads: new_thread_pool(threads) for threads in {spec.threads, spec.batch_threads}}
+    attach = bind("llama_attach_threadpool", None, c_void_p, c_void_p, c_void_p)
+    attach(handle, pools[spec.threads], pools[spec.batch_threads])
 
 
 def new_context(model: Model, spec: LoadSpec) -> Any:
     handle = llama.llama_init_from_model(model.handle, _parameters(spec))
     if not handle:
         raise NativeRefusal
-    if not llama.llama_get_memory(handle):
+    if not (llama.llama_get_memory(handle) or spec.pooling):
         raise not_a_text_model(spec)
     return handle
 
@@ -187,6 +154,10 @@ def _parameters(spec: LoadSpec) -> llama.llama_context_params:
     if spec.rope_scale:
         # A model that declares "no scaling" would otherwise ignore the scale.
         parameters.rope_scaling_type = llama.LLAMA_ROPE_SCALING_TYPE_LINEAR
+    if spec.pooling:
+        parameters.embeddings = True
+        parameters.pooling_type = _POOLINGS[spec.pooling]
+        parameters.n_outputs_max = spec.batch_tokens
     parameters.no_perf = True
     return parameters
 

@@ -7,8 +7,17 @@ import llama_cpp.llama_cpp as llama
 from runtime.native import buffer_log
 from runtime.native.context import new_context
 from runtime.native.model import Model
+from runtime.native.projector import Projector
 from runtime.native.repacking import repacked_bytes
-from runtime.protocol import ContextReport, DryRun, DryRunReport, LoadSpec
+from runtime.protocol import (
+    CPU,
+    ContextReport,
+    DryRun,
+    DryRunReport,
+    LoadSpec,
+    ProjectorReport,
+    ProjectorSpec,
+)
 
 
 def dry_run(order: DryRun) -> DryRunReport:
@@ -18,9 +27,13 @@ def dry_run(order: DryRun) -> DryRunReport:
         _size_context(model, replace(order.spec, context_tokens=tokens))
         for tokens in order.contexts
     )
+    projector = _size_projector(model, order.spec.projector) if order.spec.projector else None
     model.free()
+    embedder = _size_embedder(order.spec.embedder) if order.spec.embedder else None
     unused = buffer_log.unused_tensors(lines)
-    return DryRunReport(order.spec, contexts, unused, repacked_bytes(order.weights))
+    return DryRunReport(
+        order.spec, contexts, unused, repacked_bytes(order.weights), projector, embedder
+    )
 
 
 def _size_context(model: Model, spec: LoadSpec) -> ContextReport:
@@ -33,3 +46,28 @@ def _size_context(model: Model, spec: LoadSpec) -> ContextReport:
         compute_bytes={device: use.compute_bytes for device, use in allocations.items()},
         output_bytes=sum(use.other_bytes for use in allocations.values()),
     )
+
+
+def _size_embedder(spec: LoadSpec) -> ContextReport:
+    model = Model(spec, dry=True)
+    report = _size_context(model, spec)
+    model.free()
+    # The engine begins with a row for each sequence, and grows that to one for each token.
+    return replace(report, output_bytes=report.output_bytes * spec.batch_tokens // spec.sequences)
+
+
+def _size_projector(model: Model, spec: ProjectorSpec) -> ProjectorReport:
+    """mtmd has no dry run that C can call, so the projector is really loaded, into RAM."""
+    with buffer_log.captured_log(of_projector=True) as lines:
+        projector = Projector(model, spec, threads=1)
+
+    def longest_piece(side: int) -> int:
+        layout = projector.lay_out((side, side))
+        return max(piece.tokens for piece in layout.pieces)
+
+    largest = longest_piece(spec.longest_side)
+    # Many reserve for a small image, and would grow at the first large one.
+    growth = max(1, largest / longest_piece(buffer_log.warm_up_side(lines) or spec.longest_side))
+    projector.free()
+    reserved = buffer_log.allocations(lines, ())[CPU].compute_bytes
+    return ProjectorReport(round(reserved * growth), largest, projector.needs_whole_pieces)

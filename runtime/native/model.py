@@ -77,7 +77,9 @@ class Model:
         if not handle:
             raise NativeRefusal
         self.handle = handle
-        if llama.llama_model_has_encoder(handle) or llama.llama_model_is_diffusion(handle):
+        if llama.llama_model_is_diffusion(handle) or (
+            llama.llama_model_has_encoder(handle) and not spec.pooling
+        ):
             raise not_a_text_model(spec)
         self._add_bos = spec.add_bos
 

@@ -79,7 +79,8 @@ class Sampler:
 
     def _remember(self, tokens: Sequence[int]) -> None:
         for stage in self._mindful:
-            for token in tokens[-stage.memory_tokens :]:
+            # Negative ones stand for images.
+            for token in (x for x in tokens[-stage.memory_tokens :] if x >= 0):
                 llama.llama_sampler_accept(stage.handle, token)
 
     def _resume_grammar(self, vocabulary: Vocabulary, tokens: tuple[int, ...]) -> tuple[int, ...]:

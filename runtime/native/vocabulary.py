@@ -22,15 +22,15 @@ class Vocabulary:
         self.end_tokens = frozenset(token for token in range(self.size) if is_end(handle, token))
         self.suppressed_tokens = self._suppressed_tokens()
 
-    def tokenize(self, text: str) -> list[int]:
-        """Special tokens are read from their text, and none is added."""
+    def tokenize(self, text: str, framed: bool = False) -> list[int]:
+        """Special tokens are read from their text. `framed` adds those that open and close one."""
         # JavaScript clients cut strings in the middle of a surrogate pair.
         data = text.encode(errors="replace")
         capacity = len(data) // 2 + 8
         while True:
             tokens = (llama.llama_token * capacity)()
             count = llama.llama_tokenize(
-                self.handle, data, len(data), tokens, capacity, False, True
+                self.handle, data, len(data), tokens, capacity, framed, True
             )
             if count >= 0:
                 return tokens[:count]

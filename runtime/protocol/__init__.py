@@ -1,0 +1,7 @@
+"""Every value that crosses a process boundary."""
+
+# ruff: noqa: F403
+from runtime.protocol.events import *
+from runtime.protocol.loads import *
+from runtime.protocol.requests import *
+from runtime.protocol.sandboxed import *

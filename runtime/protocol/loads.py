@@ -1,0 +1,237 @@
+"""What is said to and by an engine until it has loaded."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+CPU = "CPU"
+RPC = "RPC"
+# In the engine's environment, because they count before its first message.
+CPU_LIMIT_VARIABLE = "_PANNIER_CPU_LIMIT"
+NO_GPU_VARIABLE = "_PANNIER_NO_GPU"
+# The RAM in which an engine keeps images that it has encoded.
+ENCODED_IMAGES_BYTES = 64 << 20
+
+SplitMode = Literal["layer", "tensor"]
+Pooling = Literal["mean", "first", "last"]
+
+
+@dataclass(frozen=True)
+class Device:
+    """A GPU, as the engine lists it."""
+
+    name: str
+    backend: str
+    description: str
+    free_bytes: int
+    total_bytes: int
+    # It has no memory of its own, and uses RAM.
+    integrated: bool = False
+    pci_id: str = ""
+    # Weights left in RAM then go into its pinned buffers, and are not repacked for the CPU.
+    pins_ram: bool = False
+
+
+@dataclass(frozen=True)
+class TensorOverride:
+    pattern: str
+    device: str
+
+
+@dataclass(frozen=True)
+class Lora:
+    path: Path
+    strength: float
+
+
+@dataclass(frozen=True)
+class ProjectorSpec:
+    path: Path
+    # Images are scaled down to this before the projector sees them.
+    longest_side: int
+    device: str = CPU
+    # For each image, where the projector lets that vary. Zero keeps its own limit.
+    least_tokens: int = 0
+    most_tokens: int = 0
+
+
+@dataclass(frozen=True)
+class LoadSpec:
+    """All that the engine needs to load a model. Nothing in it is left to decide."""
+
+    model_path: Path
+    context_tokens: int
+    threads: int
+    batch_threads: int
+    sequences: int = 4
+    batch_tokens: int = 512
+    micro_batch_tokens: int = 512
+    devices: tuple[str, ...] = ()
+    gpu_layers: int = 0
+    tensor_split: tuple[float, ...] = ()
+    main_gpu: int = 0
+    split_mode: SplitMode = "layer"
+    tensor_overrides: tuple[TensorOverride, ...] = ()
+    metadata_overrides: Mapping[str, bool | int | float | str] = field(default_factory=dict)
+    flash_attention: bool = True
+    key_cache_type: str = "f16"
+    value_cache_type: str = "f16"
+    cache_on_gpu: bool = True
+    full_window_cache: bool = False
+    mmap: bool = False
+    mlock: bool = False
+    # Lay weights out anew for this CPU's fastest kernels. That copies them out of a mapped file.
+    repack: bool = True
+    # Zero keeps the model's own value.
+    rope_base: float = 0.0
+    rope_scale: float = 0.0
+    lora: Lora | None = None
+    add_bos: bool = True
+    reuse_prefix: bool = True
+    projector: ProjectorSpec | None = None
+    embedder: "LoadSpec | None" = None
+    # Only for an embedder: how its tokens' vectors become the text's.
+    pooling: Pooling | None = None
+
+
+@dataclass(frozen=True)
+class ModelInfo:
+    context_tokens: int
+    sequences: int
+    chat_template: str
+    bos_text: str
+    eos_text: str
+    # Zero if the model sees no images.
+    longest_image_side: int = 0
+    # The file of the model that gives embeddings, if one is loaded.
+    embedder_path: Path | None = None
+
+
+# Questions that an engine answers before it is sent a LoadSpec.
+
+
+@dataclass(frozen=True)
+class ListDevices:
+    """Answered by DevicesListed."""
+
+
+@dataclass(frozen=True)
+class ConnectWorker:
+    """Answered by whether it worked. The worker's devices then join the list."""
+
+    endpoint: str
+
+
+@dataclass(frozen=True)
+class WeightShape:
+    type_id: int
+    shape: tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class DryRun:
+    """Loads without allocating, then sizes a context of each length. Answered by DryRunReport."""
+
+    spec: LoadSpec
+    contexts: tuple[int, ...]
+    weights: tuple[WeightShape, ...] = ()
+
+
+@dataclass(frozen=True)
+class CacheReport:
+    """One of a context's caches. A model may have several, each for some of its layers."""
+
+    layers: tuple[int, ...]
+    cells: int
+    key_bytes: int = 0
+    value_bytes: int = 0
+    # Recurrent state, whose size does not depend on the context.
+    state_bytes: int = 0
+
+
+@dataclass(frozen=True)
+class ContextReport:
+    context_tokens: int
+    caches: tuple[CacheReport, ...]
+    compute_bytes: Mapping[str, int]
+    output_bytes: int
+
+
+@dataclass(frozen=True)
+class ProjectorReport:
+    # For the largest image that it may be given.
+    compute_bytes: int
+    piece_tokens: int
+    # The model looks both ways within a piece of an image, so that must fit one micro-batch.
+    needs_whole_pieces: bool
+
+
+@dataclass(frozen=True)
+class DryRunReport:
+    spec: LoadSpec
+    contexts: tuple[ContextReport, ...]
+    unused_tensors: frozenset[str]
+    # The size in RAM of those of the asked weights that this CPU repacks.
+    repacked_bytes: Mapping[WeightShape, int]
+    projector: ProjectorReport | None = None
+    embedder: ContextReport | None = None
+
+
+@dataclass(frozen=True)
+class ServeDevices:
+    """In place of a LoadSpec: lends these devices to other machines, for as long as it lives."""
+
+    endpoint: str
+    devices: tuple[str, ...]
+    threads: int
+
+
+# From the engine to the host.
+
+
+@dataclass(frozen=True)
+class EngineBuild:
+    """Empty for an engine that was built for one machine, with its backends linked in."""
+
+    cpu_variant: str = ""
+    gpu_backend: str = ""
+    # Why that backend could not be loaded.
+    gpu_failure: str = ""
+
+
+@dataclass(frozen=True)
+class DevicesListed:
+    devices: tuple[Device, ...]
+    build: EngineBuild
+
+
+@dataclass(frozen=True)
+class LoadProgress:
+    fraction: float
+
+
+@dataclass(frozen=True)
+class MemoryUse:
+    weights_bytes: int = 0
+    cache_bytes: int = 0
+    compute_bytes: int = 0
+    other_bytes: int = 0
+
+    @property
+    def total_bytes(self) -> int:
+        return self.weights_bytes + self.cache_bytes + self.compute_bytes + self.other_bytes
+
+
+@dataclass(frozen=True)
+class Loaded:
+    info: ModelInfo
+    # Both by device name: what the engine allocated, and how far the driver's free memory fell.
+    allocated: Mapping[str, MemoryUse]
+    taken_bytes: Mapping[str, int]
+
+
+@dataclass(frozen=True)
+class LoadFailed:
+    cause: str
+    remedy: str

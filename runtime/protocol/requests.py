@@ -1,0 +1,102 @@
+"""What is asked of an engine that has loaded."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+from runtime.sampling import Sampling
+
+SNAPSHOTS = 4
+
+
+@dataclass(frozen=True)
+class Image:
+    # Stands in a text, once, where the image goes.
+    marker: str
+    # The client's file, which a sandbox has decoded without harm. Empty, it can only be counted.
+    data: bytes = field(repr=False)
+    # Once it is turned upright and scaled down.
+    size: tuple[int, int] = (0, 0)
+
+
+@dataclass(frozen=True)
+class ThinkingBudget:
+    # Of the reply's tokens.
+    share: float
+    # What closes the reasoning, by what opens it.
+    marks: Mapping[str, str]
+    # The mark with which the prompt has opened it, if it has.
+    opened: str = ""
+
+
+@dataclass(frozen=True)
+class GenerationRequest:
+    prompt: str
+    # Goes before the prompt, and outlasts it when the context overflows.
+    memory: str = ""
+    # None is the rest of the context.
+    reply_tokens: int | None = None
+    context_tokens: int | None = None
+    # On overflow, shorten the reply before cutting the prompt.
+    prompt_first: bool = False
+    sampling: Sampling = field(default_factory=Sampling)
+    stops: tuple[str, ...] = ()
+    trim_stop: bool = True
+    stop_at_end_token: bool = True
+    render_special: bool = False
+    # The texts of control tokens to show even so.
+    shown_marks: tuple[str, ...] = ()
+    streamed: bool = True
+    # How many likelier or next-best tokens to report beside each. None reports no chances at all.
+    alternatives: int | None = None
+    # The reply is steered away from what would follow this, by so many times the difference.
+    negative_prompt: str = ""
+    guidance_scale: float = 1.0
+    thinking: ThinkingBudget | None = None
+    images: tuple[Image, ...] = ()
+
+
+@dataclass(frozen=True)
+class Tokenize:
+    """Answered by Tokens, as is Detokenize."""
+
+    text: str
+    with_bos: bool
+    images: tuple[Image, ...] = ()
+
+
+@dataclass(frozen=True)
+class Detokenize:
+    tokens: tuple[int, ...]
+    render_special: bool
+
+
+@dataclass(frozen=True)
+class Embed:
+    """Answered by Embedded."""
+
+    texts: tuple[str, ...]
+    # Whether a text that is too long loses its end, or is refused.
+    truncate: bool
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """Keeps the latest text's cache in RAM, or brings it back. Answered by Snapshots."""
+
+    action: Literal["save", "load", "check", "clear"]
+    number: int = 0
+
+
+Request = GenerationRequest | Tokenize | Detokenize | Embed | Snapshot
+
+
+@dataclass(frozen=True)
+class Generate:
+    request_id: int
+    request: Request
+
+
+@dataclass(frozen=True)
+class Cancel:
+    request_id: int
