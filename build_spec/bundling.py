@@ -21,6 +21,10 @@ UNUSED_MODULES = (
     *("cryptography", "openai", "httpx", "requests", "fsspec", "tkinter", "curses", "readline"),
     *("unittest", "pydoc", "doctest", "lib2to3", "distutils", "xmlrpc", "pygments"),
     *("numpy.f2py", "numpy.testing", "pydantic.v1", "pydantic.mypy", "PySide6.QtNetwork"),
+    *(
+        f"PIL.{x}"
+        for x in ("_avif", "_imagingcms", "_imagingft", "_imagingtk", "ImageQt", "ImageTk")
+    ),
 )
 STUB_UNUSED_MODULES = (
     *UNUSED_MODULES,

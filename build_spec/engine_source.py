@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 import shutil
 import sys
 import tarfile
@@ -109,8 +110,9 @@ def _is_the_pinned_source(archive: Path) -> bool:
 
 
 def licence_text() -> str:
-    wanted = f"{_SOURCE_NAME}/vendor/llama.cpp/LICENSE"
+    """llama.cpp's own, then those of the hash functions that mtmd links."""
+    wanted = re.compile(rf"{_SOURCE_NAME}/vendor/llama\.cpp/(vendor/hash/.*/)?LICENSE(\.md)?")
     with tarfile.open(source_archive()) as archive:
-        licence = archive.extractfile(next(x for x in archive if x.name == wanted))
-        assert licence
-        return licence.read().decode()
+        members = sorted((x for x in archive if wanted.fullmatch(x.name)), key=lambda x: x.name)
+        files = filter(None, map(archive.extractfile, members))
+        return "\n\n".join(file.read().decode() for file in files)

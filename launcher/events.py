@@ -47,6 +47,13 @@ class Ready:
 
 
 @dataclass(frozen=True)
+class Swapped:
+    # Empty if there is none, not even one that a request would load again.
+    model: str
+    loaded: bool
+
+
+@dataclass(frozen=True)
 class Busy:
     open_requests: int
 
@@ -66,7 +73,9 @@ class Failure:
     recovering: bool = False
 
 
-Event = Stage | Notice | ClientText | EngineLine | Memory | Ready | Busy | Replied | Failure
+Event = (
+    Stage | Notice | ClientText | EngineLine | Memory | Ready | Swapped | Busy | Replied | Failure
+)
 _BY_NAME = {kind.__name__: kind for kind in get_args(Event)}
 
 

@@ -9,7 +9,7 @@ from hypothesis import settings
 
 from build_spec.steps import cache_folder
 from launcher.models.hollow import example_table, write_hollow_model
-from tests.support import pannier, tiny_models
+from tests.support import pannier, tiny_companions, tiny_models
 from tests.support.workers import Worker
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -44,6 +44,27 @@ def tiny(tmp_path_factory):
 @pytest.fixture(scope="session")
 def model(tiny):
     return tiny["dense"]
+
+
+@pytest.fixture(scope="session")
+def companions(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("companions")
+    return {
+        **{
+            kind: tiny_companions.write_projector(folder / f"{kind}.gguf", kind)
+            for kind in tiny_companions.PROJECTORS
+        },
+        "planar_model": tiny_models.write_model(folder / "planar-model.gguf", "planar"),
+        "embedder": tiny_companions.write_embedder(folder / "embedder.gguf"),
+    }
+
+
+@pytest.fixture(scope="session")
+def full_server(model, companions):
+    """It sees images, and gives embeddings."""
+    flags = ("--mmproj", companions["fixed"], "--embeddingsmodel", companions["embedder"])
+    with pannier.Server(model, "--contextsize", 1024, "--threads", 1, *flags) as running:
+        yield running
 
 
 @pytest.fixture(scope="session")

@@ -8,7 +8,6 @@ from pathlib import Path
 from launcher.cli import files
 from launcher.cli.engine import generate, running_engine
 from launcher.cli.prompt import one_off_reply_tokens
-from launcher.cli.reporter import Reporter
 from launcher.cli.terminal import say
 from launcher.settings.options.run import BENCHMARK
 from launcher.settings.paths import as_path
@@ -29,9 +28,7 @@ _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 def benchmark(settings: Settings) -> None:
     table = _table_path(settings)
-    with running_engine(
-        settings, files.model_path(settings), Reporter(settings, log_requests=False)
-    ) as host:
+    with running_engine(settings, files.model_path(settings)) as host:
         context = host.wait_until_loaded().context_tokens
         say(f"Reading a prompt that fills the context of {context} tokens.")
         # Too long on purpose: the engine cuts it to exactly what fits.

@@ -8,7 +8,6 @@ from collections.abc import Iterator
 from launcher.cli import files
 from launcher.cli.engine import generate, running_engine
 from launcher.cli.prompt import TERMINAL_SAMPLING
-from launcher.cli.reporter import Reporter
 from launcher.cli.terminal import say, show_error
 from launcher.settings.options import run, text
 from launcher.settings.values import Settings
@@ -26,9 +25,7 @@ def chat(settings: Settings) -> None:
     turns = [Turn("system", system)] if system else []
     limits = (settings[text.DEFAULT_REPLY], settings[text.REPLY_LIMIT])
     with (
-        running_engine(
-            settings, files.model_path(settings), Reporter(settings, log_requests=False)
-        ) as host,
+        running_engine(settings, files.model_path(settings)) as host,
         contextlib.closing(formatter),
     ):
         model = host.wait_until_loaded()

@@ -4,7 +4,7 @@ import contextlib
 import signal
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import wait
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,9 +14,11 @@ import psutil
 from launcher.cli.reporter import Reporter
 from launcher.cli.terminal import show_notices, write_reply
 from launcher.loading.loader import ModelLoader
-from launcher.loading.model_files import find_lora
+from launcher.loading.model_files import find_companions, find_lora
 from launcher.loading.survey import worker_endpoints
+from launcher.models.checks import check_text_model
 from launcher.models.reading import read_layout
+from launcher.planning.spec import as_loaded
 from launcher.settings.options import hardware
 from launcher.settings.values import Settings
 from runtime.host.engine_host import EngineHost, raise_if_failed
@@ -26,21 +28,41 @@ _HIGH_NICENESS = -10
 _LONG_SILENCE_S = 20
 
 
-@contextmanager
-def running_engine(
+def engine_starter(
     settings: Settings, model_path: Path, reporter: Reporter
-) -> Iterator[EngineHost]:
+) -> Callable[[], EngineHost]:
+    """The files are checked at once, and planned for anew at each start."""
     model, lora = read_layout(model_path), find_lora(settings, reporter.notices)
-    if settings[hardware.HIGH_PRIORITY]:
-        _raise_priority()
+    check_text_model(as_loaded(settings, model))
+    companions = find_companions(settings, reporter.notices)
+
+    def start() -> EngineHost:
+        if settings[hardware.HIGH_PRIORITY]:
+            _raise_priority()
+        host = EngineHost(ModelLoader(settings, model, lora, reporter, companions), reporter)
+        if endpoints := worker_endpoints(settings):
+            threading.Thread(
+                target=_name_silent_workers, args=(host, endpoints, reporter), daemon=True
+            ).start()
+        return host.start()
+
+    return start
+
+
+@contextmanager
+def running_engine(settings: Settings, model_path: Path) -> Iterator[EngineHost]:
+    """For a way of running that has no clients to log."""
+    reporter = Reporter(settings, log_requests=False)
+    with stopping(engine_starter(settings, model_path, reporter)(), reporter) as host:
+        yield host
+
+
+@contextmanager
+def stopping(host: EngineHost, reporter: Reporter) -> Iterator[EngineHost]:
     try:
-        with EngineHost(ModelLoader(settings, model, lora, reporter), reporter) as host:
-            if endpoints := worker_endpoints(settings):
-                threading.Thread(
-                    target=_name_silent_workers, args=(host, endpoints, reporter), daemon=True
-                ).start()
-            yield host
+        yield host
     finally:
+        host.stop()
         reporter.loading_ended()
 
 

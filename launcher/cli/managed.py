@@ -105,6 +105,18 @@ class _EventReporter(Reporter):
     def serving(self, host: EngineHost, url: str, ready_line: str) -> None:
         say(ready_line)
         self._send(events.Ready(url, ready_line))
+        self._watch(host)
+
+    def swapped(self, model_path: Path, host: EngineHost) -> None:
+        super().swapped(model_path, host)
+        self._send(events.Swapped(model_path.name, loaded=True))
+        self._watch(host)
+
+    def unloaded(self, model_path: Path, for_good: bool) -> None:
+        super().unloaded(model_path, for_good)
+        self._send(events.Swapped("" if for_good else model_path.name, loaded=False))
+
+    def _watch(self, host: EngineHost) -> None:
         threading.Thread(target=self._report_activity, args=(host,), daemon=True).start()
 
     def engine_restarting(self, error: EngineError) -> None:
@@ -132,6 +144,7 @@ class _EventReporter(Reporter):
             if (open_requests := host.open_requests) != reported:
                 reported = open_requests
                 self._send(events.Busy(open_requests))
+        self._send(events.Busy(0))
 
 
 def _stop_with_the_window(pipe_in: IO[bytes]) -> None:

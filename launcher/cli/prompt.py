@@ -2,7 +2,6 @@
 
 from launcher.cli import files
 from launcher.cli.engine import generate, running_engine
-from launcher.cli.reporter import Reporter
 from launcher.settings.options import run, text
 from launcher.settings.values import Settings
 from runtime.protocol import GenerationRequest
@@ -23,9 +22,7 @@ def print_completion(settings: Settings) -> None:
         reply_tokens=one_off_reply_tokens(settings),
         sampling=TERMINAL_SAMPLING,
     )
-    with running_engine(
-        settings, files.model_path(settings), Reporter(settings, log_requests=False)
-    ) as host:
+    with running_engine(settings, files.model_path(settings)) as host:
         host.wait_until_loaded()
         generate(host, request, echo=True)
         print()

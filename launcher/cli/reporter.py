@@ -84,6 +84,12 @@ class Reporter:
     def serving(self, host: EngineHost, url: str, ready_line: str) -> None:
         print(ready_line, flush=True)
 
+    def swapped(self, model_path: Path, host: EngineHost) -> None:
+        say(f"Now serving {model_path.name}.")
+
+    def unloaded(self, model_path: Path, for_good: bool) -> None:
+        say(f"Unloaded {model_path.name}{'' if for_good else ' until the next request'}.")
+
     def engine_restarting(self, error: EngineError) -> None:
         say(str(error))
         say("Restarting the engine.")

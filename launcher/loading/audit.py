@@ -20,7 +20,10 @@ def audit(plan: Plan, report: Loaded, can_spill: bool) -> Iterator[str]:
         # A mapped file is logged by its span, not by what is read of it.
         if device.name == CPU and plan.spec.mmap:
             continue
-        if abs(allocated - device.use.total_bytes) > TOLERANCE_BYTES:
+        excess = allocated - device.use.total_bytes
+        # These two take some of their share only at the first large image or text.
+        grows = plan.spec.projector or plan.spec.embedder
+        if (excess if grows else abs(excess)) > TOLERANCE_BYTES:
             yield (
                 f"{device.title} holds {size_text(allocated)}, where the plan said "
                 f"{size_text(device.use.total_bytes)}. Please report this, with the model's name."

@@ -10,8 +10,10 @@ from launcher import storage
 from launcher.loading.survey import flags_without_workers, worker_endpoints
 from launcher.loading.tensor_faults import describe_tensor_fault
 from launcher.models.layout import ModelLayout
+from launcher.settings.options.companions import EMBEDDER, PROJECTOR
 from launcher.settings.options.hardware import SPLIT_MODE
-from launcher.settings.options.text import METADATA_OVERRIDES
+from launcher.settings.options.text import METADATA_OVERRIDES, MODEL
+from launcher.settings.paths import file_name
 from launcher.settings.values import Settings
 from runtime import ENGINE
 from runtime.bundle import IS_BUNDLED
@@ -47,6 +49,9 @@ _REASON = re.compile(
     r"|^\s*what\(\):\s+(.+)"
     r"|^((?:\w+\.)*\w+Error(?:: .+)?)$"
 )
+_OPENING = re.compile(r"loaded meta data with|(?P<projector>mtmd_model_loader|mtmd_init_from_file)")
+_OTHER_WIDTH = re.compile(r"text model \(n_embd = (\d+)\) and mmproj \(n_embd = (\d+)\)")
+_PROJECTOR_REASON = re.compile(r"mtmd_init_from_file: error: (?:.*: )?(.+)")
 _OUT_OF_MEMORY = re.compile(
     r"(unable|failed) to allocate|out of memory|OutOf\w+Memory|bad_alloc|MemoryError"
 )
@@ -128,6 +133,12 @@ def _reason_and_remedy(
     if loading and model and (gone := [part for part in model.parts if not part.exists()]):
         return f"{gone[0]} is no longer there", _Remedy("Put it back, or start with another model.")
     reason = _logged_reason(death)
+    if (
+        loading
+        and not ran_out_of_memory(death)
+        and (fault := _companion_fault(death, settings, reason))
+    ):
+        return fault
     if ran_out_of_memory(death):
         return f"it ran out of memory ({reason})", _USE_LESS_MEMORY
     if model:
@@ -144,6 +155,28 @@ def _reason_and_remedy(
             f"First try without --overridekv. If that is not it: {_TOO_NEW}", ("--overridekv", "")
         )
     return reason, _Remedy(_TOO_NEW if loading and model else _REPORT)
+
+
+def _companion_fault(
+    death: EngineDied, settings: Settings, reason: str
+) -> tuple[str, _Remedy] | None:
+    """The file that the engine opened last is the one that it failed on."""
+    opened = next(filter(None, map(_OPENING.search, reversed(death.log))), None)
+    if opened and opened["projector"]:
+        name, log = file_name(settings[PROJECTOR]), "\n".join(death.log[-_LAST_LINES:])
+        if widths := _OTHER_WIDTH.search(log):
+            reason = f"it was made for a model {widths[2]} wide, and this one is {widths[1]} wide"
+        elif logged := _PROJECTOR_REASON.search(log):
+            reason = logged[1].rstrip(".")
+        advice = "Give --mmproj the projector that was published with this model."
+        return f"the projector {name} does not work with it: {reason}", _Remedy(
+            advice, ("--mmproj", "")
+        )
+    name = file_name(settings[EMBEDDER])
+    if opened and name and name != file_name(settings[MODEL]) and name in opened.string:
+        remedy = _Remedy("Try another GGUF of that model.", ("--embeddingsmodel", ""))
+        return f"the embeddings model {name} beside it failed: {reason}", remedy
+    return None
 
 
 def _logged_reason(death: EngineDied) -> str:

@@ -11,10 +11,11 @@ from launcher.hardware.ram import probe_ram
 from launcher.loading import failures
 from launcher.loading.imagined import THIS_MACHINE, Imagined
 from launcher.loading.loader import memory_users, recalled
-from launcher.loading.model_files import find_lora
+from launcher.loading.model_files import find_companions, find_lora
 from launcher.loading.survey import Survey, engine_environment, survey, worker_endpoints
 from launcher.loading.trials import calibrate, settle
 from launcher.models.checks import check_text_model
+from launcher.models.companions import ALONE, Companions
 from launcher.models.layout import ModelLayout
 from launcher.planning.plan import Plan, make_plan
 from launcher.planning.situation import Situation, calibration_order
@@ -65,6 +66,7 @@ class Forecaster:
         """Without `probe`, GPUs and workers are left alone, and the last survey stands."""
         notices = list(model.suspicions)
         lora = find_lora(settings, notices.extend)
+        companions = find_companions(settings, notices.extend)
         on_gpus = imagined.gpus is None and (probe or not self.last_survey)
         engine_settings = settings if on_gpus else settings.with_value(CPU_ONLY, True)
         with self._explained(engine_settings, model):
@@ -79,8 +81,10 @@ class Forecaster:
             totals = {gpu.name: gpu.total_bytes for gpu in machine.gpus}
             if imagined.ram_bytes is not None:
                 machine = replace(machine, ram_free_bytes=imagined.ram_bytes)
-            calibration = self._calibration(engine_settings, settings, model)
-            situation = Situation(settings, model, machine, calibration, lora)
+            calibration = self._calibration(engine_settings, settings, model, companions)
+            situation = Situation(
+                settings, model, machine, calibration, lora, companions=companions
+            )
             if imagined == THIS_MACHINE:
                 situation, remembered = recalled(situation)
                 notices += remembered
@@ -120,15 +124,19 @@ class Forecaster:
         return found
 
     def _calibration(
-        self, engine_settings: Settings, settings: Settings, model: ModelLayout
+        self,
+        engine_settings: Settings,
+        settings: Settings,
+        model: ModelLayout,
+        companions: Companions = ALONE,
     ) -> DryRunReport:
         cpu, loaded = probe_cpu(), as_loaded(settings, model)
         check_text_model(loaded)
-        order = calibration_order(settings, loaded, cpu)
+        order = calibration_order(settings, loaded, cpu, companions)
         for known_model, known_order, report in self._calibrations:
             if known_model is model and known_order == order:
                 return report
-        report = calibrate(self._started(engine_settings), settings, model, cpu)
+        report = calibrate(self._started(engine_settings), settings, model, cpu, companions)
         self._calibrations = [(model, order, report), *self._calibrations[: _KEPT_CALIBRATIONS - 1]]
         return report
 

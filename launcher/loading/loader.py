@@ -13,6 +13,7 @@ from launcher.loading.recovery import STEPS, smaller_plan
 from launcher.loading.survey import Survey, connect_engine, engine_environment, survey
 from launcher.loading.trials import calibrate, settle
 from launcher.models.checks import check_vocabulary
+from launcher.models.companions import ALONE, Companions
 from launcher.models.layout import ModelLayout
 from launcher.planning.alternatives import ways_to_fit
 from launcher.planning.plan import Plan
@@ -64,7 +65,9 @@ class ModelLoader:
         model: ModelLayout,
         lora: ModelLayout | None,
         observer: LoadObserver,
+        companions: Companions = ALONE,
     ) -> None:
+        self._companions = companions
         self._settings = settings
         self._model = model
         self._lora = lora
@@ -111,10 +114,19 @@ class ModelLoader:
 
     def _first_plan(self, engine: EngineLink) -> tuple[Situation, Plan]:
         found = survey(engine, self._settings)
-        calibration = calibrate(engine, self._settings, self._model, found.machine.cpu)
+        calibration = calibrate(
+            engine, self._settings, self._model, found.machine.cpu, self._companions
+        )
         check_vocabulary(self._model)
         situation, notices = recalled(
-            Situation(self._settings, self._model, found.machine, calibration, self._lora)
+            Situation(
+                self._settings,
+                self._model,
+                found.machine,
+                calibration,
+                self._lora,
+                companions=self._companions,
+            )
         )
         situation, plan = settle(engine, situation)
         tight = plan.problem or plan.devices[-1].layers

@@ -4,12 +4,16 @@ from collections.abc import Callable
 from pathlib import Path
 
 from launcher.models.checks import check_lora
+from launcher.models.companions import Companions, check_embedder, check_projector
 from launcher.models.layout import ModelLayout
 from launcher.models.reading import read_layout
 from launcher.models.starter import is_starter, starter_path
+from launcher.settings.option import Option
+from launcher.settings.options.companions import EMBEDDER, PROJECTOR
 from launcher.settings.options.text import LORA, MODEL
 from launcher.settings.paths import MissingFile, find_optional, find_setting
 from launcher.settings.values import Settings
+from runtime.errors import PannierError
 
 
 def find_model(settings: Settings) -> Path | None:
@@ -28,3 +32,19 @@ def find_lora(settings: Settings, notify: Callable[[list[str]], None]) -> ModelL
     adapter = read_layout(path)
     check_lora(adapter)
     return adapter
+
+
+def find_companions(settings: Settings, notify: Callable[[list[str]], None]) -> Companions:
+    """A config from another machine often names files that are not here. The model runs without."""
+
+    def found(option: Option[str], check: Callable[[ModelLayout], None]) -> ModelLayout | None:
+        if not (typed := settings[option]):
+            return None
+        try:
+            check(layout := read_layout(find_setting(settings, typed, option.key)))
+        except PannierError as error:
+            notify([f"{error.cause} The model runs without {option.key}. {error.remedy}"])
+            return None
+        return layout
+
+    return Companions(found(PROJECTOR, check_projector), found(EMBEDDER, check_embedder))

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from launcher.hardware.machine import Cpu
 from launcher.models.checks import check_text_model
+from launcher.models.companions import ALONE, Companions
 from launcher.models.layout import ModelLayout
 from launcher.planning.plan import Plan, make_plan
 from launcher.planning.situation import Situation, calibration_order
@@ -18,10 +19,16 @@ DRY_RUN_DEADLINE_S = 60
 _MOST_TRIALS = 3
 
 
-def calibrate(engine: EngineLink, settings: Settings, model: ModelLayout, cpu: Cpu) -> DryRunReport:
+def calibrate(
+    engine: EngineLink,
+    settings: Settings,
+    model: ModelLayout,
+    cpu: Cpu,
+    companions: Companions = ALONE,
+) -> DryRunReport:
     model = as_loaded(settings, model)
     check_text_model(model)
-    return _dry_run(engine, calibration_order(settings, model, cpu))
+    return _dry_run(engine, calibration_order(settings, model, cpu, companions))
 
 
 def settle(engine: EngineLink, situation: Situation) -> tuple[Situation, Plan]:
@@ -32,7 +39,8 @@ def settle(engine: EngineLink, situation: Situation) -> tuple[Situation, Plan]:
         # A tensor split's buffers are logged as one, so they cannot be told apart.
         if not (present and plan.spec.devices and plan.spec.split_mode == "layer"):
             break
-        report = _dry_run(engine, DryRun(plan.spec, (plan.spec.context_tokens,)))
+        alone = replace(plan.spec, projector=None, embedder=None)
+        report = _dry_run(engine, DryRun(alone, (plan.spec.context_tokens,)))
         measured = report.contexts[0].compute_bytes
         corrections = dict(situation.compute_corrections)
         for device in plan.devices:

@@ -20,7 +20,10 @@ _IMAGE_ARCHITECTURES = ("flux", "sd1", "sd3", "sdxl", "wan")
 _COMPANIONS = {
     "image": ("made for generating images", "Choose a text model."),
     "adapter": ("a LoRA adapter", "Run its base model, and pass this file to --lora."),
-    "mmproj": ("a vision projector (mmproj)", "Run the text model that it belongs to."),
+    "mmproj": (
+        "a vision projector (mmproj)",
+        "Run the text model that it belongs to, and pass this file to --mmproj.",
+    ),
     "imatrix": (
         "an importance matrix, which guides quantisation",
         "Run the model that it was made from.",

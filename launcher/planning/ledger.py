@@ -12,11 +12,18 @@ from runtime.protocol import CPU, RPC, LoadSpec, MemoryUse, WeightShape
 
 
 class Ledger:
-    def __init__(self, situation: Situation, spec: LoadSpec, gpus: Sequence[Gpu]) -> None:
+    def __init__(
+        self,
+        situation: Situation,
+        spec: LoadSpec,
+        gpus: Sequence[Gpu],
+        companion_bytes: Counter[str],
+    ) -> None:
         """`spec` holds the user's own rules, but no placement."""
         self._situation = situation
         self._spec = spec
         self._gpus = gpus
+        self._companion_bytes = companion_bytes
         model = situation.model
         self.weights = Weights(model, situation.calibration, spec.tensor_overrides)
         self._buffers = Buffers(model, situation.calibration, spec)
@@ -51,6 +58,7 @@ class Ledger:
             weights[device] += size
         cache: Counter[str] = Counter()
         other = Counter({CPU: self._buffers.output_bytes + self._lora_by_layer[None]})
+        other += self._companion_bytes
         layers = zip(
             self._layer_devices(placement), self._buffers.cache_by_layer(context), strict=True
         )

@@ -6,6 +6,7 @@ from functools import partial
 
 from launcher.planning import speed, verdict
 from launcher.planning.backends import choose_gpus
+from launcher.planning.companions import place_companions
 from launcher.planning.context_size import choose_context
 from launcher.planning.ledger import Ledger, moved_by_name
 from launcher.planning.overrides import asked_overrides, rules_for
@@ -18,7 +19,7 @@ from launcher.settings.options import hardware
 from launcher.settings.values import Settings
 from launcher.units import MIB
 from runtime.errors import DoesNotFit
-from runtime.protocol import CPU, LoadSpec, MemoryUse
+from runtime.protocol import CPU, RPC, LoadSpec, MemoryUse
 
 # A context that nobody asked for should not take the last of the RAM.
 _RAM_SHARE_FOR_GROWTH = 0.8
@@ -78,9 +79,6 @@ class _Planner:
             self._notices.append(
                 "A tensor split is experimental in this engine, and its plan is only approximate."
             )
-        self._ledger = Ledger(
-            situation, self._spec(context_range(settings, model)[0], []), self._gpus
-        )
         reserves = (
             *settings[hardware.RESERVES],
             *[settings[hardware.RESERVE]] * len(situation.machine.gpus),
@@ -88,6 +86,15 @@ class _Planner:
         self._reserves = {
             gpu.name: mib * MIB for gpu, mib in zip(situation.machine.gpus, reserves, strict=False)
         }
+        self._companions = place_companions(
+            settings, situation.companions, situation.calibration, self._hosts(), self._notices
+        )
+        self._ledger = Ledger(
+            situation,
+            self._spec(context_range(settings, model)[0], []),
+            self._gpus,
+            self._companions.size_bytes,
+        )
 
     def plan(self) -> Plan:
         least, most = context_range(self._settings, self._situation.model)
@@ -113,6 +120,15 @@ class _Planner:
             notices=(*self._notices, *verdict.warnings(devices, from_disk)),
             by_hand=by_hand,
         )
+
+    def _hosts(self) -> list[tuple[str, int]]:
+        """The GPUs that may take a projector or embeddings model, with their budgets."""
+        gpus, shares = self._gpus, self._choice.shares
+        cards = sorted(
+            (card for card in range(len(gpus)) if not shares or shares[card]),
+            key=lambda x: (gpus[x].backend == RPC, x != self._choice.main, -self._budget(x)),
+        )
+        return [(gpus[card].name, self._budget(card)) for card in cards]
 
     def _overdraws(self, placement: Placement, context: int) -> bool:
         """Whether a context that nobody asked for would take more than it should."""
@@ -146,7 +162,7 @@ class _Planner:
         )
 
     def _rig(self, context: int, keep_reserves: bool) -> Rig:
-        gpus, pinned = self._gpus, self._ledger.weights.pinned
+        gpus, pinned = self._gpus, self._ledger.weights.pinned + self._companions.size_bytes
         budgets = [
             (self._budget(card) if keep_reserves else gpu.free_bytes) - pinned[gpu.name]
             for card, gpu in enumerate(gpus)
@@ -158,7 +174,7 @@ class _Planner:
             (card for card in range(len(gpus)) if not shares or shares[card]),
             key=lambda x: (x != self._choice.main, -speed.bandwidth(gpus[x]), -budgets[x]),
         )
-        named = {rule.device for rule in self._rules}
+        named = {*(rule.device for rule in self._rules), *self._companions.size_bytes}
         required = frozenset(card for card, gpu in enumerate(gpus) if gpu.name in named)
         return Rig(budgets, ranking, required, shares, partial(self._ledger.gpu_compute, context))
 
@@ -173,7 +189,12 @@ class _Planner:
         spec = unplaced_spec(
             self._settings, situation.model, situation.machine.cpu, lora, context, notices
         )
-        return replace(spec, tensor_overrides=self._rules)
+        return replace(
+            spec,
+            tensor_overrides=self._rules,
+            projector=self._companions.projector,
+            embedder=self._companions.embedder,
+        )
 
     def _placed_spec(self, placement: Placement, context: int) -> LoadSpec:
         cards, main = placement.cards, self._choice.main

@@ -4,7 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 from launcher.hardware.machine import Cpu, Machine
+from launcher.models.companions import ALONE, Companions
 from launcher.models.layout import ModelLayout
+from launcher.planning.companions import in_ram
 from launcher.planning.spec import unplaced_spec
 from launcher.settings.options.hardware import TENSOR_OVERRIDES
 from launcher.settings.options.text import CONTEXT
@@ -28,6 +30,7 @@ class Situation:
     compute_corrections: Mapping[str, int] = field(default_factory=dict)
     # By device: the most to use, since more ran out of memory.
     ceilings: Mapping[str, int] = field(default_factory=dict)
+    companions: Companions = ALONE
 
 
 def context_range(settings: Settings, model: ModelLayout) -> tuple[int, int]:
@@ -37,7 +40,9 @@ def context_range(settings: Settings, model: ModelLayout) -> tuple[int, int]:
     return min(LEAST_AUTOMATIC_CONTEXT, most), most
 
 
-def calibration_order(settings: Settings, model: ModelLayout, cpu: Cpu) -> DryRun:
+def calibration_order(
+    settings: Settings, model: ModelLayout, cpu: Cpu, companions: Companions = ALONE
+) -> DryRun:
     """A dry run on the CPU alone. It serves for any GPUs, layers, cache type and context."""
     least, most = context_range(settings, model)
     weights = {WeightShape(x.type_id, x.shape) for x in model.tensors if len(x.shape) in (2, 3)}
@@ -45,8 +50,9 @@ def calibration_order(settings: Settings, model: ModelLayout, cpu: Cpu) -> DryRu
     rules = tuple(
         replace(x, device=CPU) for x in parse_tensor_overrides(settings[TENSOR_OVERRIDES])
     )
+    spec = replace(unplaced_spec(settings, model, cpu, None, least, []), tensor_overrides=rules)
     return DryRun(
-        spec=replace(unplaced_spec(settings, model, cpu, None, least, []), tensor_overrides=rules),
+        spec=in_ram(settings, companions, spec),
         contexts=tuple(sorted({min(least, LEAST_AUTOMATIC_CONTEXT), most})),
         weights=tuple(weights),
     )

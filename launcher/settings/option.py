@@ -13,12 +13,13 @@ T_co = TypeVar("T_co", covariant=True)
 class Group(Enum):
     MODEL = "Model and context"
     CHAT = "Replies and chat"
+    COMPANIONS = "Vision and embeddings"
     HARDWARE = "Hardware"
     SERVER = "Server"
     WORKERS = "Other machines"
     RUN = "Ways to run"
     ADMIN = "Admin and model swap"
-    MEDIA = "Vision, speech, music and images"
+    MEDIA = "Speech, music and image generation"
     OUTSIDE = "Outside services"
     RETIRED = "Retired by KoboldCpp"
 

@@ -8,7 +8,7 @@ from launcher.settings.as_words import holds_paths, value_text
 from launcher.settings.masking import masked_value
 from launcher.settings.notices import differs_from_default
 from launcher.settings.option import Fate, Option, Risk
-from launcher.settings.options import ALL_OPTIONS, server, workers
+from launcher.settings.options import ALL_OPTIONS, admin, server, workers
 from launcher.settings.paths import is_url
 from launcher.settings.values import Settings, Source
 from launcher.texts import shortened
@@ -51,6 +51,8 @@ def _reach_of(settings: Settings, option: Option[Any]) -> Iterator[Reach]:
     elif option is server.ALLOWED_HOSTS:
         sites = "any site" if "*" in value else shown
         yield Reach(option, f"Let web pages from {sites} use the server", True)
+    elif option in (admin.ADMIN, admin.ROUTER, admin.AUTOSWAP):
+        yield Reach(option, f"Let clients load other configs and models ({option.key})", True)
     elif option is server.OPEN_BROWSER:
         yield Reach(option, "Open your browser at the server's address", True)
     elif option is server.PRELOADED_STORY:

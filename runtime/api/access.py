@@ -15,6 +15,8 @@ from runtime.api.options import ServerOptions
 class Access:
     def __init__(self, options: ServerOptions) -> None:
         self._password = options.password.encode(errors="replace")
+        self._admin = options.admin
+        self._admin_password = options.admin.password.encode(errors="replace")
         self._allowed = {_host_of(name) for name in options.allowed_hosts}
         machine = socket.gethostname().lower()
         self._own_names = {
@@ -32,13 +34,25 @@ class Access:
         return bool(self._password)
 
     def has_password(self, headers: Headers) -> bool:
-        scheme, _, key = headers.get("authorization", "").partition(" ")
-        offered = (key if scheme.lower() == "bearer" else "", headers.get("x-api-key", ""))
-        # Starlette decodes headers as Latin-1, which this undoes.
-        matches = [
-            secrets.compare_digest(x.strip().encode("latin-1"), self._password) for x in offered
-        ]
-        return not self._password or any(matches)
+        return (
+            not self._password
+            or _offers(headers, self._password)
+            or _offers(headers, self._admin_password)
+        )
+
+    def require_admin(self, headers: Headers, address: str) -> None:
+        if not self._admin.enabled:
+            raise Refusal(403, "The admin routes are off.", "Start Pannier with --admin.")
+        if self._admin_password:
+            if not _offers(headers, self._admin_password):
+                remedy = "Send it in the header 'Authorization: Bearer PASSWORD'."
+                raise Refusal(401, "This route needs the admin password.", remedy)
+            return
+        # Through a reverse proxy everyone comes from this machine, but under another name.
+        if not (is_loopback(address) and is_loopback(_host_of(headers.get("host", "")))):
+            remedy = "Start Pannier with --adminpassword."
+            raise Refusal(403, "Only this machine may use the admin routes.", remedy)
+        self.require_password(headers)
 
     def require_password(self, headers: Headers) -> None:
         if not self.has_password(headers):
@@ -61,6 +75,14 @@ class Access:
         from_web = origin.lower().startswith(("http:", "https:", "null"))
         if from_web and not (same_origin or is_loopback(site) or site in self._allowed):
             raise _refuse(f"Pages from {site!r} may not call this server.", site)
+
+
+def _offers(headers: Headers, password: bytes) -> bool:
+    scheme, _, key = headers.get("authorization", "").partition(" ")
+    offered = (key if scheme.lower() == "bearer" else "", headers.get("x-api-key", ""))
+    # Starlette decodes headers as Latin-1, which this undoes.
+    matches = [secrets.compare_digest(x.strip().encode("latin-1"), password) for x in offered]
+    return bool(password) and any(matches)
 
 
 def _refuse(cause: str, name: str) -> Refusal:

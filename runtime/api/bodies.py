@@ -9,6 +9,7 @@ from starlette.responses import Response
 
 from runtime.api.fields import Fields
 from runtime.errors import BadRequest
+from runtime.protocol import Image
 
 FieldsT = TypeVar("FieldsT", bound=Fields)
 
@@ -36,13 +37,16 @@ def validate(shape: type[FieldsT], *layers: Mapping[str, object]) -> FieldsT:
             if spelling:
                 given[field], spellings[field] = given[spelling], spelling
         values |= given
+    images: list[Image] = []
     try:
-        return shape.model_validate(values)
+        fields = shape.model_validate(values, context=images)
     except ValidationError as invalid:
         error = invalid.errors()[0]
         field, *inner = map(str, error["loc"])
         problem = error["msg"].removeprefix("Value error, ")
         raise BadRequest(".".join([spellings.get(field, field), *inner]), f"{problem}.") from None
+    fields._images = tuple(images)
+    return fields
 
 
 def json_response(content: object, status: int = 200) -> Response:

@@ -2,10 +2,12 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, WithJsonSchema
 
+from runtime.api.attachments import part_text
 from runtime.api.bodies import validate
 from runtime.api.fields import Fields, GenerationFields
 from runtime.chat.conversation import Conversation, Json, Tool, Turn
@@ -13,24 +15,17 @@ from runtime.chat.families.family import arguments_of
 from runtime.errors import BadRequest
 
 MAX_TOOLS = 512
+_ROLES = ["system", "developer", "user", "assistant", "tool"]
 
 
-def _joined_parts(content: object) -> object:
+def _joined_parts(content: object, info: ValidationInfo) -> object:
     if not isinstance(content, list):
         return content
-    # Claude Code names the tools that a search has found.
-    parts: list[Any] = [
-        {"text": x.get("tool_name")} if isinstance(x, dict) and "tool_name" in x else x
-        for x in content
-    ]
-    for part in parts:
-        if not (isinstance(part, dict) and isinstance(part.get("text"), str)):
-            raise ValueError('may hold only parts of the form {"type": "text", "text": "..."}')
-    return "\n".join(part["text"] for part in parts)
+    return "\n".join(part_text(part, info) for part in content)
 
 
 def _known_role(role: str) -> str:
-    if role not in ("system", "developer", "user", "assistant", "tool"):
+    if role not in _ROLES:
         raise ValueError("must be system, developer, user, assistant or tool")
     return "system" if role == "developer" else role
 
@@ -49,8 +44,8 @@ def _lenient_arguments(value: object) -> object:
         return {}
 
 
-Content = Annotated[str, BeforeValidator(_joined_parts)]
-Role = Annotated[str, AfterValidator(_known_role)]
+Content = Annotated[str, BeforeValidator(_joined_parts, json_schema_input_type=str | list[Json])]
+Role = Annotated[str, AfterValidator(_known_role), WithJsonSchema({"enum": _ROLES})]
 Arguments = Annotated[Json, BeforeValidator(_lenient_arguments)]
 Tools = Annotated[list[Json], Field(max_length=MAX_TOOLS)]
 
@@ -66,7 +61,6 @@ class ChatBase(GenerationFields):
     tools: Tools = Field(default_factory=list)
     chat_template_kwargs: Json = Field(default_factory=dict)
     continue_assistant_turn: bool = True
-    reasoning_effort: str = ""
 
     def _conversation(
         self,
@@ -78,6 +72,10 @@ class ChatBase(GenerationFields):
         """`choice` is auto, none, required, or a list of the names to choose from."""
         if not turns:
             raise BadRequest("messages", "must hold at least one message.")
+        if self.images:
+            last = max((at for at, turn in enumerate(turns) if turn.role == "user"), default=-1)
+            turns = list(turns)
+            turns[last] = replace(turns[last], text="\n".join((*self.images, turns[last].text)))
         tools = [] if choice == "none" else list(self._tools())
         required = [
             x

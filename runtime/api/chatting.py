@@ -15,7 +15,7 @@ from runtime.chat.formatter import ChatPrompt
 from runtime.chat.grammars.calls import call_grammar
 from runtime.chat.reader import THINKING_MARKS, ReplyReader, open_thought
 from runtime.errors import BadRequest
-from runtime.protocol import Chance, FinishReason, GenerationRequest, Tokenize
+from runtime.protocol import Chance, FinishReason, GenerationRequest
 
 # No vocabulary's tokens are this long on average, so a longer text need not be counted.
 _MOST_CHARACTERS_PER_TOKEN = 32
@@ -85,7 +85,8 @@ async def chat(
     streamed: bool,
     count: int = 1,
 ) -> list[Reply]:
-    request = fields.to_request("", streamed)
+    # The conversation holds the images' markers already.
+    request = replace(fields.to_request("", streamed), memory=fields.memory)
     prompt = await _fitted(service, conversation, request)
     family, opened = prompt.family, open_thought(prompt.text)
     is_harmony = family is harmony.FAMILY
@@ -143,17 +144,15 @@ async def _fitted(
     async def length(prompt: ChatPrompt) -> int:
         if len(prompt.text) > context * _MOST_CHARACTERS_PER_TOKEN:
             return len(prompt.text) // 4
-        return len((await service.generations.translate(Tokenize(prompt.text, True))).tokens)
+        return len(await service.tokens_of(prompt.text, request.images))
 
     prompt, room = (
         await prompt_of(service, conversation),
         context - min(wanted, max(context // 16, 1)),
     )
     # A token is at least a byte, give or take BOS and a leading space.
-    if (
-        len(prompt.text.encode(errors="replace")) * 1.5 + 2 <= room
-        or (tokens := await length(prompt)) <= room
-    ):
+    is_short = len(prompt.text.encode(errors="replace")) * 1.5 + 2 <= room and not request.images
+    if is_short or (tokens := await length(prompt)) <= room:
         return prompt
     if conversation.tools:
         raise ContextOverflow(tokens, room)

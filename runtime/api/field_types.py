@@ -22,13 +22,13 @@ def at_most(limit: int) -> AfterValidator:
     return AfterValidator(check)
 
 
-def _no_media(items: list[object]) -> list[object]:
+def _no_audio(items: list[object]) -> list[object]:
     if items:
-        raise ValueError("must be empty, because this server reads only text")
+        raise ValueError("must be empty, because this server hears no audio")
     return items
 
 
-def _as_list(value: object) -> object:
+def as_list(value: object) -> object:
     return [value] if isinstance(value, str) else value
 
 
@@ -45,7 +45,7 @@ def _from_json(value: object) -> object:
 def _texts_only(value: object) -> object:
     """Among banned strings, SillyTavern lists token ids too. It also sends those as bans."""
     return (
-        [x for x in value if not isinstance(x, int)] if isinstance(value, list) else _as_list(value)
+        [x for x in value if not isinstance(x, int)] if isinstance(value, list) else as_list(value)
     )
 
 
@@ -75,11 +75,11 @@ Key = Annotated[str, Field(coerce_numbers_to_str=True), at_most(256)]
 Grammar = Annotated[str, at_most(MAX_GRAMMAR_CHARACTERS), BeforeValidator(_as_json_text)]
 Biases = Annotated[dict[int, float], BeforeValidator(_as_mapping)]
 TokenIds = Annotated[list[int], BeforeValidator(_comma_separated)]
-NoMedia = Annotated[list[object], AfterValidator(_no_media)]
+NoAudio = Annotated[list[object], AfterValidator(_no_audio)]
 Stops = Annotated[
     list[Annotated[str, at_most(MAX_STOP_CHARACTERS)]],
     Field(max_length=MAX_STOPS),
-    BeforeValidator(_as_list),
+    BeforeValidator(as_list),
 ]
 Phrases = Annotated[
     list[Annotated[str, at_most(256)]], Field(max_length=768), BeforeValidator(_texts_only)

@@ -4,6 +4,7 @@ from typing import Annotated, Any, ClassVar
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
+from runtime.api.attachments import Images
 from runtime.api.field_types import (
     MAX_BIAS,
     Biases,
@@ -11,7 +12,7 @@ from runtime.api.field_types import (
     Count,
     Grammar,
     Key,
-    NoMedia,
+    NoAudio,
     Penalty,
     Phrases,
     Probability,
@@ -21,7 +22,7 @@ from runtime.api.field_types import (
 )
 from runtime.chat.adapter import Adapter
 from runtime.errors import BadRequest
-from runtime.protocol import GenerationRequest
+from runtime.protocol import GenerationRequest, Image
 from runtime.sampling import DEFAULT_SAMPLER_ORDER, AdaptiveP, Dry, Mirostat, SamplerStep, Sampling
 
 # Dividing by less could overflow.
@@ -38,6 +39,12 @@ class Fields(BaseModel):
     model_config = ConfigDict(allow_inf_nan=False, defer_build=True)
     # All the names of a field. The first that a request holds wins.
     synonyms: ClassVar[dict[str, tuple[str, ...]]] = {}
+    _images: tuple[Image, ...] = ()
+
+    @property
+    def attached(self) -> tuple[Image, ...]:
+        """The images of the whole body."""
+        return self._images
 
     @classmethod
     def flattened(cls, body: dict[str, Any]) -> dict[str, Any]:
@@ -168,8 +175,9 @@ class GenerationFields(SamplerFields):
     adapter: dict[str, Any] = Field(default_factory=dict)
     replace_instruct_placeholders: bool = True
     encapsulate_thinking: bool = True
-    images: NoMedia = Field(default_factory=list)
-    audio: NoMedia = Field(default_factory=list)
+    reasoning_effort: str = ""
+    images: Images
+    audio: NoAudio = Field(default_factory=list)
     genkey: Key = ""
 
     def own_adapter(self) -> Adapter | None:
@@ -181,7 +189,8 @@ class GenerationFields(SamplerFields):
     def to_request(self, prompt: str, streamed: bool) -> GenerationRequest:
         return GenerationRequest(
             prompt=prompt,
-            memory=self.memory,
+            # There they outlast the oldest text.
+            memory=self.memory + "".join(self.images),
             reply_tokens=self.max_length if self.max_length > 0 else None,
             # Less would leave no room for both a prompt and a reply.
             context_tokens=max(self.max_context_length, 8) if self.max_context_length > 0 else None,
@@ -194,6 +203,7 @@ class GenerationFields(SamplerFields):
             alternatives=self._alternatives(),
             negative_prompt=self.negative_prompt,
             guidance_scale=self.guidance_scale,
+            images=self.attached,
         )
 
     def _alternatives(self, unless_counted: int = _KOBOLD_ALTERNATIVES) -> int | None:

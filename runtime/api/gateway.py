@@ -8,8 +8,8 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from runtime.api.access import Access
 from runtime.api.errors import Refusal, error_response
+from runtime.api.station import Station
 
 _CORS_HEADERS = [
     (b"access-control-allow-origin", b"*"),
@@ -17,15 +17,18 @@ _CORS_HEADERS = [
     # The wildcard does not cover Authorization.
     (b"access-control-allow-headers", b"*, Authorization, Content-Type, apikey, genkey"),
 ]
-_VERSIONLESS_PATHS = ("/chat/completions", "/completions", "/models", "/responses")
+_VERSIONLESS_PATHS = ("/chat/completions", "/completions", "/models", "/responses", "/embeddings")
+# These are whole paths, since many another ends as they do.
+_PAGES = ("/", "/api", "/docs")
+# A client that takes nothing of a stream for this long has lost its place.
+STALLED_S = 30
 
 
 class Gateway:
-    def __init__(self, app: ASGIApp, paths: list[str], access: Access, max_body_bytes: int) -> None:
+    def __init__(self, app: ASGIApp, paths: list[str], station: Station) -> None:
         self._app = app
         self._paths = sorted(paths, key=len, reverse=True)
-        self._access = access
-        self._max_body_bytes = max_body_bytes
+        self._station = station
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         path = self._route_for(scope["path"])
@@ -37,7 +40,7 @@ class Gateway:
             await send(message)
 
         try:
-            self._access.require_known_site(Headers(scope=scope))
+            self._station.access.require_known_site(Headers(scope=scope))
             if scope["method"] == "OPTIONS" or (scope["method"] == "HEAD" and path != "/health"):
                 return await Response()(scope, receive, send_with_cors)
             body = await self._read_body(Request(scope, receive))
@@ -51,22 +54,23 @@ class Gateway:
         """KoboldCpp matches the end of a path, and clients' base URLs have come to rely on it."""
         path = re.sub("/+", "/", path).rstrip("/").replace("/api/latest/", "/api/v1/")
         for route in self._paths:
-            if route != "/" and path.endswith(route):
+            if route not in _PAGES and path.endswith(route):
                 return route
         return next((f"/v1{end}" for end in _VERSIONLESS_PATHS if path.endswith(end)), path or "/")
 
     async def _read_body(self, request: Request) -> bytes:
+        limit = self._station.lineup.options.max_request_bytes
         too_large = Refusal(
             413,
-            f"The request is larger than {self._max_body_bytes >> 20} MB.",
+            f"The request is larger than {limit >> 20} MB.",
             "Send less, or raise --maxrequestsize.",
         )
-        if int(request.headers.get("content-length", 0)) > self._max_body_bytes:
+        if int(request.headers.get("content-length", 0)) > limit:
             raise too_large
         body = bytearray()
         async for chunk in request.stream():
             body += chunk
-            if len(body) > self._max_body_bytes:
+            if len(body) > limit:
                 raise too_large
         return bytes(body)
 
@@ -76,12 +80,22 @@ class Gateway:
         """Runs the route as a task of its own, which ends when the client goes."""
         unread: asyncio.Queue[Message] = asyncio.Queue()
         unread.put_nowait({"type": "http.request", "body": body})
-        route = asyncio.ensure_future(self._app(scope, unread.get, send))
+
+        async def send_or_give_up(message: Message) -> None:
+            stall = asyncio.get_running_loop().call_later(STALLED_S, route.cancel)
+            try:
+                await send(message)
+            finally:
+                stall.cancel()
+
+        route: asyncio.Future[None] = asyncio.ensure_future(
+            self._app(scope, unread.get, send_or_give_up)
+        )
         # With the body read, all that can still arrive is the end of the exchange.
         hang_up = asyncio.ensure_future(receive())
         try:
             await asyncio.wait((route, hang_up), return_when=asyncio.FIRST_COMPLETED)
-            if route.done():
+            if route.done() and not route.cancelled():
                 route.result()
         finally:
             route.cancel()

@@ -5,6 +5,7 @@ import time
 from collections import deque
 from collections.abc import AsyncIterator
 from dataclasses import dataclass
+from typing import TypeVar
 
 from runtime.api.errors import Refusal
 from runtime.errors import EngineError
@@ -12,20 +13,19 @@ from runtime.host.engine_host import EngineHost, raise_if_failed
 from runtime.protocol import (
     Accepted,
     Chance,
-    Detokenize,
     Finished,
     GenerationRequest,
     Request,
     RequestEvent,
     Text,
-    Tokenize,
-    Tokens,
 )
 
 # For a client that asks after its reply once it is over.
 _KEPT_REPLIES = 16
 # Clients count the tokens of many messages at once, even where no reply may wait.
-_SPARE_TRANSLATIONS = 64
+_SPARE_QUESTIONS = 64
+
+AnswerT = TypeVar("AnswerT")
 
 
 @dataclass(frozen=True)
@@ -115,11 +115,11 @@ class Generation(_Exchange):
 
 class Generations:
     def __init__(self, host: EngineHost, max_waiting: int) -> None:
-        self._host = host
+        self.host = host
         self._max_waiting = max_waiting
         # The oldest first.
         self.open: list[Generation] = []
-        self._translating = 0
+        self._asking = 0
         self._past: deque[Generation] = deque(maxlen=_KEPT_REPLIES)
         self.last: Finished | None = None
         self.count = 0
@@ -128,7 +128,7 @@ class Generations:
     async def start(self, request: GenerationRequest, caller: Caller) -> Generation:
         """The generation lasts no longer than the task that serves its client."""
         self._require_room(len(self.open))
-        generation = Generation(self._host, request, caller)
+        generation = Generation(self.host, request, caller)
         self.open.append(generation)
         task = asyncio.current_task()
         assert task
@@ -136,18 +136,18 @@ class Generations:
         await generation.accepted()
         return generation
 
-    async def translate(self, request: Tokenize | Detokenize) -> Tokens:
+    async def ask(self, request: Request, answer_type: type[AnswerT]) -> AnswerT:
         """These have a queue of their own, and are answered while replies are being written."""
-        self._require_room(self._translating - _SPARE_TRANSLATIONS)
-        exchange = _Exchange(self._host, request)
-        self._translating += 1
+        self._require_room(self._asking - _SPARE_QUESTIONS)
+        exchange = _Exchange(self.host, request)
+        self._asking += 1
         try:
             (answer,) = await exchange.next_events()
         finally:
-            self._translating -= 1
+            self._asking -= 1
             exchange.cancel()
         raise_if_failed(answer)
-        if not isinstance(answer, Tokens):
+        if not isinstance(answer, answer_type):
             raise EngineError("The engine is restarting.", "Try again.")
         return answer
 
@@ -177,7 +177,7 @@ class Generations:
         )
 
     def _require_room(self, taken: int) -> None:
-        if taken >= self._host.loaded.result().sequences + self._max_waiting:
+        if taken >= self.host.loaded.result().sequences + self._max_waiting:
             raise Refusal(503, "The server is busy.", "Try again shortly, or raise --multiuser.")
 
     def _close(self, generation: Generation) -> None:

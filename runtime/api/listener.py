@@ -10,6 +10,7 @@ from runtime.errors import UsageError
 
 EVERY_INTERFACE = ""
 _BACKLOG = 1024
+_UNSENT_BYTES = 16 << 10
 
 
 def listen(host: str, port: int, flag_prefix: str = "") -> socket.socket:
@@ -21,6 +22,9 @@ def listen(host: str, port: int, flag_prefix: str = "") -> socket.socket:
     # Connections inherit this. asyncio sets it only on sockets of its own making, and without it
     # a reply's body waits 40 ms for the client to acknowledge its headers.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
+    if hasattr(socket, "TCP_NOTSENT_LOWAT"):
+        # Or the system would take megabytes of a stream for a client that has stopped reading.
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NOTSENT_LOWAT, _UNSENT_BYTES)
     return listener
 
 
@@ -37,7 +41,8 @@ def _bind(host: str, port: int) -> socket.socket:
 
 def is_loopback(host: str) -> bool:
     try:
-        return ipaddress.ip_address(host).is_loopback
+        # A socket for both families shows an IPv4 client with this prefix.
+        return ipaddress.ip_address(host.removeprefix("::ffff:")).is_loopback
     except ValueError:
         return host.lower() == "localhost"
 

@@ -5,28 +5,25 @@ import socket
 import threading
 from collections.abc import Callable
 from types import FrameType
-from typing import cast
 
 import uvicorn
 from fastapi import FastAPI, Request, Response
 from starlette.exceptions import HTTPException
 from starlette.routing import Route
 
-from runtime.api import identity
+from runtime.api import embeddings, identity
 from runtime.api.anthropic import routes as anthropic
-from runtime.api.bodies import validate
 from runtime.api.errors import Refusal, error_response
 from runtime.api.gateway import Gateway
-from runtime.api.kobold import generation, performance, stories, tokens
+from runtime.api.kobold import admin, generation, performance, stories, tokens
 from runtime.api.ollama import routes as ollama
 from runtime.api.openai import responses
 from runtime.api.openai import routes as openai
-from runtime.api.openai.fields import OpenAIFields
-from runtime.api.options import ServerOptions
-from runtime.api.service import Service
-from runtime.chat.adapter import Adapter
-from runtime.chat.conversation import Json
-from runtime.errors import BadRequest, PannierError, UsageError
+from runtime.api.options import Lineup, Shelf
+from runtime.api.reference import routes as reference
+from runtime.api.request_defaults import check_request_defaults
+from runtime.api.station import Station
+from runtime.errors import PannierError
 from runtime.host.engine_host import EngineHost
 
 # For error replies to reach their clients.
@@ -43,6 +40,9 @@ _ROUTERS = [
         responses,
         anthropic,
         ollama,
+        embeddings,
+        admin,
+        reference,
     )
 ]
 
@@ -52,13 +52,13 @@ class _Server(uvicorn.Server):
         self,
         config: uvicorn.Config,
         on_ready: Callable[[], None],
-        host: EngineHost,
+        station: Station,
         stop: threading.Event,
     ) -> None:
         super().__init__(config)
         self._stop = stop
         self._on_ready = on_ready
-        self._host = host
+        self._station = station
         self.failure: Exception | None = None
 
     def handle_exit(self, sig: int, frame: FrameType | None) -> None:
@@ -68,33 +68,36 @@ class _Server(uvicorn.Server):
     async def main_loop(self) -> None:
         # From here on uvicorn has the signals; one may have come before.
         self.should_exit |= self._stop.is_set()
-        watcher = asyncio.create_task(self._watch_host())
+        watcher = asyncio.create_task(self._watch_station())
         await super().main_loop()
         watcher.cancel()
         # Before uvicorn waits for open requests, so that they end at once, with an error.
-        self._host.stop()
+        self._station.stop()
 
-    async def _watch_host(self) -> None:
+    async def _watch_station(self) -> None:
         try:
-            await asyncio.wrap_future(self._host.loaded)
+            await self._station.steady_service()
             self._on_ready()
-            self.failure = await asyncio.wrap_future(self._host.ended)
+            self.failure = await self._station.watch()
         except Exception as error:
             self.failure = error
         self.should_exit = True
 
 
 def serve(
+    lineup: Lineup,
     host: EngineHost,
+    shelf: Shelf,
     listener: socket.socket,
-    options: ServerOptions,
     on_ready: Callable[[], None],
     stop: threading.Event,
 ) -> None:
-    _check_request_defaults(options)
-    service = Service(host, options)
+    """`host` is that of `lineup`, and is loading already."""
+    options = lineup.options
+    check_request_defaults(options)
+    station = Station(lineup, host, shelf)
     config = uvicorn.Config(
-        _application(service),
+        _application(station),
         ssl_certfile=options.certificate.chain if options.certificate else None,
         ssl_keyfile=options.certificate.key if options.certificate else None,
         lifespan="off",
@@ -104,41 +107,29 @@ def serve(
         server_header=False,
         timeout_graceful_shutdown=_SHUTDOWN_GRACE_S,
     )
-    server = _Server(config, on_ready, host, stop)
+    server = _Server(config, on_ready, station, stop)
     try:
         server.run([listener])
     finally:
-        service.close()
+        station.stop()
+        station.service.close()
     if server.failure:
         raise server.failure
 
 
-def _check_request_defaults(options: ServerOptions) -> None:
-    """Otherwise every client would be blamed for them."""
-    adapters = (Adapter.parse(cast(Json, x["adapter"])) for x in options.chat.adapters)
-    for name, defaults in (
-        ("gendefaults", options.request_defaults),
-        *(("chatcompletionsadapter", adapter.request_defaults) for adapter in adapters),
-    ):
-        try:
-            if defaults:
-                validate(OpenAIFields, defaults)
-        except BadRequest as error:
-            raise UsageError(f"{name} holds a bad field. {error}", "Correct it.") from None
-
-
-def _application(service: Service) -> Gateway:
+def _application(station: Station) -> Gateway:
     app = FastAPI(
         openapi_url=None,
         exception_handlers={PannierError: _explain, HTTPException: _explain_routing},
     )
-    app.state.service = service
+    app.state.station = station
+    app.state.routers = _ROUTERS
     for router in _ROUTERS:
         app.include_router(router)
     paths = [
         route.path for router in _ROUTERS for route in router.routes if isinstance(route, Route)
     ]
-    return Gateway(app, paths, service.access, service.options.max_request_bytes)
+    return Gateway(app, paths, station)
 
 
 async def _explain(request: Request, error: PannierError) -> Response:

@@ -1,39 +1,58 @@
 """What the routes of every dialect share."""
 
 import asyncio
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import Annotated
 
-from fastapi import Depends, Request
+from fastapi import Request
 
 from runtime.api.access import Access
 from runtime.api.bodies import FieldsT, parse_object, validate
 from runtime.api.field_types import MAX_GRAMMAR_CHARACTERS
 from runtime.api.fields import GenerationFields
 from runtime.api.generations import Caller, Generation, Generations
+from runtime.api.image_checks import ImageChecks
 from runtime.api.options import ServerOptions
 from runtime.api.rate_limit import RateLimit
 from runtime.chat.adapter import MAX_PLACEHOLDERS, Adapter
 from runtime.chat.formatter import ChatFormatter
-from runtime.errors import BadRequest, EngineError, PannierError
+from runtime.chat.reader import THINKING_MARKS, open_thought
+from runtime.errors import BadRequest
 from runtime.host.engine_host import EngineHost
 from runtime.host.sandbox import Sandbox
-from runtime.protocol import ConvertSchema, GenerationRequest, ModelInfo, Unworkable
+from runtime.protocol import (
+    ConvertSchema,
+    GenerationRequest,
+    Image,
+    ModelInfo,
+    ThinkingBudget,
+    Tokenize,
+    Tokens,
+    Unworkable,
+)
 from runtime.story_slots import StorySlots
+
+_THINKING_SHARES = {"none": 0.0, "minimal": 0.1, "low": 0.25, "medium": 0.5}
 
 
 class Service:
-    def __init__(self, host: EngineHost, options: ServerOptions) -> None:
+    def __init__(self, host: EngineHost, options: ServerOptions, access: Access) -> None:
         self.host = host
         self.options = options
-        self.access = Access(options)
+        self.access = access
         self.chat = ChatFormatter(options.chat)
         self.generations = Generations(host, options.max_waiting_requests)
         self.slots = StorySlots(options.story_slots_path) if options.story_slots_path else None
         self._rate_limit = RateLimit(options.least_gap_s)
-        self._schemas = Sandbox("runtime.chat")
+        self._schemas = Sandbox[str]("runtime.chat")
+        self._image_checks = ImageChecks()
+
+    def attach(self, host: EngineHost) -> None:
+        """Of the same model, loaded again."""
+        self.host = self.generations.host = host
 
     def close(self) -> None:
+        self._image_checks.close()
         self.chat.close()
         self._schemas.close()
 
@@ -48,6 +67,18 @@ class Service:
         adapter, options = self.chat.configured_adapter(self.model), self.options
         defaults = (adapter.request_defaults if adapter else {}, options.request_defaults)
         return validate(shape, *defaults, shape.flattened(body), options.request_overrides)
+
+    async def tokens_of(
+        self, text: str, images: Sequence[Image] = (), with_bos: bool = True
+    ) -> list[int]:
+        """Negative ones stand for the images."""
+        counted = tuple(replace(x, data=b"") for x in await self._images_in(text, images))
+        return (await self.generations.ask(Tokenize(text, with_bos, counted), Tokens)).tokens
+
+    async def _images_in(self, text: str, images: Sequence[Image]) -> tuple[Image, ...]:
+        """Not those of turns that were dropped."""
+        shown = [image for image in images if image.marker in text]
+        return await self._image_checks.measured(shown, self.model.longest_image_side)
 
     async def grammar_of(self, schema_json: str, field: str) -> str:
         if len(schema_json) > MAX_GRAMMAR_CHARACTERS:
@@ -94,10 +125,15 @@ class Service:
             if fields.grammar_retain_state
             else ()
         )
+        # A token that is forced on a grammar would abort the engine.
+        share = None if grammar else _THINKING_SHARES.get(fields.reasoning_effort)
+        opened = open_thought(request.prompt)
         return replace(
             request,
+            thinking=None if share is None else ThinkingBudget(share, THINKING_MARKS, opened),
             sampling=replace(request.sampling, grammar=grammar, grammar_tokens=earlier),
             negative_prompt=request.negative_prompt if self.options.guidance else "",
+            images=await self._images_in(request.memory + request.prompt, request.images),
         )
 
     async def _with_tags(
@@ -133,24 +169,3 @@ class Service:
 
 def caller_of(request: Request, genkey: str | None) -> Caller:
     return Caller(request.client.host if request.client else "", genkey)
-
-
-async def _loaded_service(request: Request) -> Service:
-    service: Service = request.app.state.service
-    try:
-        await asyncio.wrap_future(service.host.loaded)
-    except PannierError:
-        if service.access.has_password(request.headers):
-            raise
-        # The explanation names the user's files.
-        raise EngineError("The model could not be loaded.", "See the server's log.") from None
-    return service
-
-
-async def _authorised_service(request: Request) -> Service:
-    request.app.state.service.access.require_password(request.headers)
-    return await _loaded_service(request)
-
-
-OpenService = Annotated[Service, Depends(_loaded_service)]
-GuardedService = Annotated[Service, Depends(_authorised_service)]

@@ -14,6 +14,7 @@ from build_spec import linkage, smoke
 from build_spec.steps import CHECKOUT
 from tests.support.display import Display
 from tests.support.pannier import assert_explained, forcing, is_gone, wait_for
+from tests.support.tiny_companions import encoded, file_of, noise
 from tests.support.workers import Worker
 
 # The first test to run pays for building the portable engine.
@@ -29,6 +30,15 @@ def mapped_files(process):
 
 def variant_of(server):
     return re.search(r"loaded CPU backend from .*libggml-cpu-(\w+)\.so", server.log)[1]
+
+
+def test_it_sees_images_gives_embeddings_and_shows_its_pages(machine, model, companions):
+    flags = ("--mmproj", companions["fixed"], "--embeddingsmodel", companions["embedder"])
+    with machine.serve(model, *flags) as server:
+        images = [encoded(file_of(noise(), form)) for form in ("PNG", "JPEG", "WEBP", "GIF", "BMP")]
+        assert server.generate(images=images)["prompt_tokens"] > 5 * 16
+        assert len(server.http.post("/api/embed", json={"input": "a"}).json()["embeddings"]) == 1
+        assert "/v1/embeddings" in server.http.get("/docs").text
 
 
 def test_alone_it_answers_and_leaves_no_process_behind(new_machine, starter):

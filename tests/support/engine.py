@@ -1,14 +1,18 @@
 """The real scheduler and llama.cpp in the test's own process, where logits can be seen."""
 
+import ctypes
 from dataclasses import replace
 
 import numpy as np
 
+from runtime.engine.images import Sight
 from runtime.engine.job import Job
 from runtime.engine.outbox import Outbox
 from runtime.engine.scheduler import Scheduler
-from runtime.native.context import Chunk, Context
+from runtime.native.batch import Chunk
+from runtime.native.context import Context
 from runtime.native.model import Model
+from runtime.native.projector import Projector, library
 from runtime.protocol import Finished, GenerationRequest, LoadSpec, Text
 from runtime.sampling import Sampling
 
@@ -46,13 +50,17 @@ class Engine:
         self.model = Model(spec, lambda _: None)
         self.context = Context(self.model, spec)
         self.jobs = []
+        self.projector = spec.projector and Projector(self.model, spec.projector, 1)
+        self.sight = self.projector and Sight(self.projector, spec.micro_batch_tokens)
         self.scheduler = Scheduler(
-            self.context, spec, self.model.vocabulary.size, Outbox(self._deliver)
+            self.context, spec, self.model.vocabulary.size, Outbox(self._deliver), self.projector
         )
 
     def add(self, prompt, reply_tokens=4, sampling=ENDLESS, **fields):
         request = GenerationRequest(prompt, reply_tokens=reply_tokens, sampling=sampling, **fields)
-        job = RecordedJob(len(self.jobs), request, self.model.vocabulary, self.spec.context_tokens)
+        job = RecordedJob(
+            len(self.jobs), request, self.model.vocabulary, self.spec.context_tokens, self.sight
+        )
         self.jobs.append(job)
         self.scheduler.add(job)
         return job
@@ -73,6 +81,20 @@ class Engine:
         for start in range(0, len(tokens), step):
             (logits,) = self.context.read([Chunk(0, start, tokens[start : start + step], True)])
         return logits.copy()
+
+    def logits_by_mtmd(self, prompt, picture):
+        """The library's own helper reads the whole prompt."""
+        mtmd, projector, pixels = library(), self.projector._handle, picture.tobytes()
+        data = (ctypes.c_uint8 * len(pixels)).from_buffer_copy(pixels)
+        bitmaps = (ctypes.c_void_p * 1)(mtmd.mtmd_bitmap_init(*picture.size, data))
+        chunks = mtmd.mtmd_input_chunks_init()
+        text = mtmd.mtmd_input_text(prompt.encode(), len(prompt), True, True)
+        assert not mtmd.mtmd_tokenize(projector, chunks, ctypes.byref(text), bitmaps, 1)
+        end = ctypes.byref(ctypes.c_int32())
+        assert not mtmd.mtmd_helper_eval_chunks(
+            projector, self.context._handle, chunks, 0, 0, 512, True, end
+        )
+        return self.context._logits(-1).copy()
 
     def _deliver(self, events):
         for event in events:

@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 from launcher.loading.loader import ModelLoader
+from launcher.loading.model_files import find_companions
 from launcher.models.reading import read_layout
 from runtime.host.link import EngineLink
 from runtime.protocol import Loaded
@@ -36,9 +37,13 @@ class _Watcher:
 
 def load(model, line, lora=None):
     """The plan, and the engine's report of what it took."""
-    watcher = _Watcher()
+    watcher, settings = _Watcher(), settings_of(line)
     loader = ModelLoader(
-        settings_of(line), read_layout(Path(model)), lora and read_layout(lora), watcher
+        settings,
+        read_layout(Path(model)),
+        lora and read_layout(lora),
+        watcher,
+        find_companions(settings, print),
     )
     with EngineLink(environment=loader.environment) as engine:
         engine.child.send(loader.choose(engine))

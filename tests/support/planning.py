@@ -2,6 +2,7 @@ from functools import cache
 from pathlib import Path
 
 from launcher.hardware.machine import Cpu, Gpu, Machine
+from launcher.loading.model_files import find_companions
 from launcher.models.reading import read_layout
 from launcher.planning.plan import make_plan
 from launcher.planning.situation import Situation, calibration_order
@@ -21,9 +22,15 @@ def gpu(name, free_bytes=24 * GIB, **fields):
 def situation_of(model, line="", *, gpus=(), ram=1024 * GIB, file=None, lora=None):
     """Calibrated by the real engine, in this process."""
     settings, layout = settings_of(line, file), layout_of(Path(model))
-    calibration = dry_run(calibration_order(settings, layout, CPU))
+    companions = find_companions(settings, print)
+    calibration = dry_run(calibration_order(settings, layout, CPU, companions))
     return Situation(
-        settings, layout, Machine(CPU, tuple(gpus), ram), calibration, lora and layout_of(lora)
+        settings,
+        layout,
+        Machine(CPU, tuple(gpus), ram),
+        calibration,
+        lora and layout_of(lora),
+        companions=companions,
     )
 
 

@@ -11,8 +11,15 @@ CHAT_TEMPLATE = (
 )
 LFM2_ATTENTION_BLOCKS = (2, 4, 6, 8, 10, 12)
 KINDS = ("dense", "experts", "sliding", "hybrid")
-_ARCHITECTURES = {"dense": "llama", "experts": "llama", "sliding": "gemma3", "hybrid": "lfm2"}
-_BLOCKS = {"dense": 4, "experts": 4, "sliding": 6, "hybrid": 14}
+_ARCHITECTURES = {
+    "dense": "llama",
+    "experts": "llama",
+    "sliding": "gemma3",
+    "hybrid": "lfm2",
+    # It gives an image's tokens positions in a plane.
+    "planar": "qwen2vl",
+}
+_BLOCKS = {"dense": 4, "experts": 4, "sliding": 6, "hybrid": 14, "planar": 4}
 _EXPERTS = 4
 _Type = gguf.GGMLQuantizationType
 
@@ -79,7 +86,7 @@ def write_model(
     _add_architecture(writer, kind, width, blocks)
     writer.add_vocab_size(vocabulary_size)
     if vocabulary:
-        _add_vocabulary(writer, template, vocabulary_size)
+        add_vocabulary(writer, template, vocabulary_size)
     else:
         writer.add_tokenizer_model("no_vocab")
     for key, value in (metadata or {}).items():
@@ -142,9 +149,11 @@ def _add_architecture(writer, kind, width, blocks):
         writer.add_expert_used_count(2)
     if kind == "sliding":
         writer.add_sliding_window(32)
+    if kind == "planar":
+        writer.add_rope_dimension_sections([8, 12, 12, 0])
 
 
-def _add_vocabulary(writer, template, size):
+def add_vocabulary(writer, template, size):
     kinds = gguf.TokenType
     tokens = [("<unk>", kinds.UNKNOWN)]
     tokens += [(text, kinds.CONTROL) for text in ("<s>", "</s>", "<|im_start|>", "<|im_end|>")]

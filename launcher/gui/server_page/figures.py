@@ -34,6 +34,8 @@ class Figures(Card):
         match event:
             case events.Memory():
                 self._memory = event
+            case events.Swapped(loaded=False):
+                self._memory = None
             case events.Busy(open_requests):
                 self._open_requests = open_requests
             case events.Replied(context_tokens, tokens_per_s):

@@ -50,6 +50,7 @@ class ServerPage(QWidget):
         super().__init__()
         self._server, self._launching = server, launching
         self._stage: events.Stage | None = None
+        self._swapped: events.Swapped | None = None
         self._failure: events.Failure | None = None
         self._notices: list[str] = []
         self._fix = button("", self._apply_remedy, "primary")
@@ -92,6 +93,7 @@ class ServerPage(QWidget):
 
     def _begin(self) -> None:
         self._stage, self._failure, self._notices = events.Stage("Planning"), None, []
+        self._swapped = None
         self.figures.reset()
         self._refresh()
 
@@ -102,6 +104,8 @@ class ServerPage(QWidget):
                 self._stage = event
             case events.Memory():
                 self._stage = None
+            case events.Swapped():
+                self._swapped, self._stage = event, None
             case events.Notice(text):
                 self._notices.append(text)
             case events.Failure(recovering=recovering):
@@ -135,9 +139,15 @@ class ServerPage(QWidget):
 
     def _status(self, loading: bool) -> tuple[str, str, str]:
         server = self._server
-        name = shortened(printable(file_name(server.settings[MODEL])), 80)
+        swapped = self._swapped
+        name = swapped.model if swapped else file_name(server.settings[MODEL])
+        name = shortened(printable(name), 80)
         if loading:
             return f"{(self._stage.text if self._stage else 'Starting').rstrip('.')}…", "", name
+        if server.phase is Phase.SERVING and swapped and not swapped.loaded:
+            if name:
+                return f"{name} is asleep", "", "Its memory is free. The next request loads it."
+            return "No model is loaded", "", "A client has unloaded it. Restart loads it again."
         if server.phase is Phase.SERVING:
             apps = f"Give KoboldAI apps {server.url}/api, and OpenAI apps {server.url}/v1"
             return f"\N{CHECK MARK} Serving {name}", "good", apps

@@ -3,12 +3,21 @@
 from typing import Any
 
 from launcher.settings.option import Group, Option
-from launcher.settings.options import absent, hardware, run, server, text, workers
+from launcher.settings.options import (
+    absent,
+    admin,
+    companions,
+    hardware,
+    run,
+    server,
+    text,
+    workers,
+)
 
 _DECLARED = [
     *(
         value
-        for module in (text, hardware, server, workers, run)
+        for module in (text, companions, hardware, server, workers, run, admin)
         for value in vars(module).values()
         if isinstance(value, Option)
     ),

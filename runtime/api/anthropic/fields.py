@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 from typing import Annotated, ClassVar
 
-from pydantic import BeforeValidator, Field, field_validator
+from pydantic import BeforeValidator, Field, ValidationInfo, field_validator
 
+from runtime.api.attachments import part_text
 from runtime.api.chat_fields import Arguments, ChatBase, Content, Role
 from runtime.api.fields import Fields
 from runtime.api.openai.fields import schema_of
@@ -14,8 +15,14 @@ from runtime.chat.conversation import Call, Conversation, Json, Turn
 _BILLING_HEADER = "x-anthropic-billing-header"
 
 
-def _as_blocks(content: object) -> object:
-    return [{"type": "text", "text": content}] if isinstance(content, str) else content
+def _as_blocks(content: object, info: ValidationInfo) -> object:
+    def as_text(block: object) -> object:
+        is_image = isinstance(block, dict) and block.get("type") == "image"
+        return {"type": "text", "text": part_text(block, info)} if is_image else block
+
+    if isinstance(content, str):
+        return [{"type": "text", "text": content}]
+    return list(map(as_text, content)) if isinstance(content, list) else content
 
 
 class Block(Fields):
@@ -31,12 +38,14 @@ class Block(Fields):
     @field_validator("type")
     @classmethod
     def _is_readable(cls, kind: str) -> str:
-        if kind in ("image", "document"):
-            raise ValueError(f"cannot be {kind}, because this server reads only text")
+        if kind == "document":
+            raise ValueError("cannot be document, because this server reads only text and images")
         return kind
 
 
-Blocks = Annotated[list[Block], BeforeValidator(_as_blocks)]
+Blocks = Annotated[
+    list[Block], BeforeValidator(_as_blocks, json_schema_input_type=str | list[Block])
+]
 
 
 class Message(Fields):

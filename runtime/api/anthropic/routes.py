@@ -9,19 +9,25 @@ from fastapi import APIRouter, Request, Response
 from runtime.api.anthropic.fields import MessagesFields
 from runtime.api.bodies import json_response
 from runtime.api.chatting import Reply, chat, prompt_of
+from runtime.api.description import EVENTS, about
 from runtime.api.errors import anthropic_error
 from runtime.api.kobold.tokens import tokenizable
-from runtime.api.service import GuardedService, caller_of
+from runtime.api.needs import RoutedService
+from runtime.api.service import caller_of
 from runtime.api.streams import named_event, stream
 from runtime.chat.conversation import Call, Json, Part, Thought, Words
 from runtime.errors import PannierError
-from runtime.protocol import Tokenize
 
 router = APIRouter()
 
 
-@router.post("/v1/messages")
-async def messages(request: Request, service: GuardedService) -> Response:
+@router.post(
+    "/v1/messages",
+    **about(
+        "Answer a chat", MessagesFields, {"content": [{"type": str}], "stop_reason": str}, EVENTS
+    ),
+)
+async def messages(request: Request, service: RoutedService) -> Response:
     fields = await service.read_fields(request, MessagesFields)
     (reply,) = await chat(
         service, fields, fields.conversation(), caller_of(request, None), fields.stream
@@ -46,13 +52,14 @@ async def messages(request: Request, service: GuardedService) -> Response:
     )
 
 
-@router.post("/v1/messages/count_tokens")
-async def count_tokens(request: Request, service: GuardedService) -> Response:
+@router.post(
+    "/v1/messages/count_tokens",
+    **about("Count a chat's tokens", MessagesFields, {"input_tokens": int}),
+)
+async def count_tokens(request: Request, service: RoutedService) -> Response:
     fields = await service.read_fields(request, MessagesFields)
     text = tokenizable((await prompt_of(service, fields.conversation())).text, "messages")
-    return json_response(
-        {"input_tokens": len((await service.generations.translate(Tokenize(text, True))).tokens)}
-    )
+    return json_response({"input_tokens": len(await service.tokens_of(text, fields.attached))})
 
 
 async def _events(reply: Reply, message: Json, fields: MessagesFields) -> AsyncIterator[str]:

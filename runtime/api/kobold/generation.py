@@ -8,17 +8,20 @@ from fastapi import APIRouter, Request, Response
 from fastapi.responses import JSONResponse
 
 from runtime.api.bodies import parse_object, validate
+from runtime.api.description import EVENTS, about
 from runtime.api.errors import kobold_error
 from runtime.api.field_types import Key
 from runtime.api.fields import Fields, GenerationFields
 from runtime.api.generations import Caller, Generation
 from runtime.api.logprobs import logprobs_object
-from runtime.api.service import GuardedService, Service, caller_of
+from runtime.api.needs import GuardedService, RoutedService
+from runtime.api.service import Service, caller_of
 from runtime.api.streams import stream
 from runtime.errors import PannierError
 from runtime.protocol import Finished, FinishReason
 
 DEFAULT_REPLY_TOKENS = 1024
+_RESULT = {"text": str, "finish_reason": str, "prompt_tokens": int, "completion_tokens": int}
 
 router = APIRouter()
 
@@ -39,8 +42,8 @@ class KeyFields(Fields):
     genkey: Key = ""
 
 
-@router.post("/api/v1/generate")
-async def generate(request: Request, service: GuardedService) -> Response:
+@router.post("/api/v1/generate", **about("Continue a text", KoboldFields, {"results": [_RESULT]}))
+async def generate(request: Request, service: RoutedService) -> Response:
     generation = await _start(request, service, streamed=False)
     text = await generation.whole_text()
     result = {
@@ -55,33 +58,44 @@ async def generate(request: Request, service: GuardedService) -> Response:
     return JSONResponse({"results": [result]})
 
 
-@router.post("/api/extra/generate/stream")
-async def generate_stream(request: Request, service: GuardedService) -> Response:
+@router.post(
+    "/api/extra/generate/stream",
+    **about("Continue a text, a token at a time", KoboldFields, None, EVENTS),
+)
+async def generate_stream(request: Request, service: RoutedService) -> Response:
     # Lite and SillyTavern take every event for a token, so the ping is an empty one.
     return stream(_events(await _start(request, service, streamed=True)), _event("", None))
 
 
-@router.post("/request")
-async def generate_the_oldest_way(request: Request, service: GuardedService) -> Response:
+@router.post(
+    "/request",
+    **about("Continue a text, in the oldest form", OldestFields, {"data": {"seqs": [str]}}),
+)
+async def generate_the_oldest_way(request: Request, service: RoutedService) -> Response:
     generation = await _start(request, service, streamed=False, shape=OldestFields)
     return JSONResponse({"data": {"seqs": [await generation.whole_text()]}})
 
 
 @router.get("/api/extra/generate/check")
-@router.post("/api/extra/generate/check")
+@router.post(
+    "/api/extra/generate/check",
+    **about("A reply's text so far", KeyFields, {"results": [{"text": str}]}),
+)
 async def check(request: Request, service: GuardedService) -> Response:
     generation = service.generations.find(await _keyed_caller(request))
     return JSONResponse({"results": [{"text": generation.text if generation else ""}]})
 
 
 @router.get("/api/extra/last_logprobs")
-@router.post("/api/extra/last_logprobs")
+@router.post(
+    "/api/extra/last_logprobs", **about("A reply's chances", KeyFields, {"logprobs": object})
+)
 async def last_logprobs(request: Request, service: GuardedService) -> Response:
     generation = service.generations.find(await _keyed_caller(request))
     return JSONResponse({"logprobs": generation and _logprobs(generation)})
 
 
-@router.post("/api/extra/abort")
+@router.post("/api/extra/abort", **about("End a reply", KeyFields, {"success": str, "done": str}))
 async def abort(request: Request, service: GuardedService) -> Response:
     # Strings, not booleans: that is what clients compare with.
     aborted = "true" if service.generations.abort(await _keyed_caller(request)) else "false"

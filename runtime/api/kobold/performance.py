@@ -5,7 +5,8 @@ import time
 from fastapi import APIRouter, Response
 
 from runtime.api.bodies import json_response
-from runtime.api.service import OpenService
+from runtime.api.description import about
+from runtime.api.needs import OpenService
 from runtime.protocol import Finished, FinishReason
 
 _STOP_REASONS = {FinishReason.LENGTH: 0, FinishReason.END_TOKEN: 1, FinishReason.STOP_STRING: 2}
@@ -17,7 +18,10 @@ _NEVER_DONE_HERE = (
 router = APIRouter()
 
 
-@router.get("/api/extra/perf")
+@router.get(
+    "/api/extra/perf",
+    **about("The last reply's speeds and counts", None, {"last_eval_speed": float, "queue": int}),
+)
 async def performance(service: OpenService) -> Response:
     generations, now = service.generations, time.monotonic()
     last, open_count = (

@@ -7,10 +7,11 @@ from fastapi import APIRouter, Request, Response
 from pydantic import Field
 
 from runtime.api.bodies import json_response, parse_object, validate
-from runtime.api.errors import status_of
+from runtime.api.description import about
+from runtime.api.errors import kobold_error, status_of
 from runtime.api.field_types import at_most
 from runtime.api.fields import Fields
-from runtime.api.service import GuardedService, OpenService
+from runtime.api.needs import GuardedService, OpenService
 from runtime.errors import PannierError
 from runtime.story_slots import SLOTS
 
@@ -31,26 +32,30 @@ class StoryFields(SlotFields):
     data: Annotated[str, at_most(MAX_STORY_CHARACTERS)]
 
 
-@router.get("/api/extra/preloadstory")
+@router.get("/api/extra/preloadstory", **about("The story of --preloadstory", None, dict))
 async def preloaded_story(request: Request, service: OpenService) -> Response:
     """Lite asks before it has the password, and an empty answer does it no harm."""
     may_see = service.access.has_password(request.headers)
     return json_response(service.options.preloaded_story if may_see else {})
 
 
-@router.post("/api/extra/data/list")
+@router.post("/api/extra/data/list", **about("The slots' titles", None, [str]))
 async def titles(service: GuardedService) -> Response:
     return json_response(await asyncio.to_thread(service.slots.titles) if service.slots else [])
 
 
-@router.post("/api/extra/data/load")
+@router.post(
+    "/api/extra/data/load", **about("Load a story", SlotFields, {"success": bool, "data": object})
+)
 async def load(request: Request, service: GuardedService) -> Response:
     slot = validate(SlotFields, parse_object(await request.body())).slot
     story = await asyncio.to_thread(service.slots.load, slot) if service.slots else None
     return json_response({"success": bool(story), "data": story})
 
 
-@router.post("/api/extra/data/save")
+@router.post(
+    "/api/extra/data/save", **about("Save a story", StoryFields, {"success": bool, "error": str})
+)
 async def save(request: Request, service: GuardedService) -> Response:
     """Lite shows the error only if the reply has this shape."""
     try:
@@ -60,5 +65,7 @@ async def save(request: Request, service: GuardedService) -> Response:
         story = {"title": fields.title or "Untitled", "format": fields.format, "data": fields.data}
         await asyncio.to_thread(service.slots.save, fields.slot, story if fields.data else None)
     except PannierError as error:
-        return json_response({"success": False, "error": str(error)}, status_of(error))
+        return json_response(
+            {"success": False, "error": str(error)} | kobold_error(error), status_of(error)
+        )
     return json_response({"success": True, "error": ""})

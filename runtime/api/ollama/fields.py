@@ -5,8 +5,8 @@ from typing import ClassVar
 
 from pydantic import Field
 
+from runtime.api.attachments import Images
 from runtime.api.chat_fields import ChatBase
-from runtime.api.field_types import NoMedia
 from runtime.api.openai.fields import ChatMessage, OpenAIFields
 from runtime.chat.conversation import Conversation, Json, Turn
 from runtime.errors import BadRequest
@@ -23,10 +23,11 @@ _OPTIONS = {
 class Message(ChatMessage):
     thinking: str = ""
     tool_name: str = ""
-    images: NoMedia = Field(default_factory=list)
+    images: Images
 
     def turn(self) -> Turn:
-        return replace(super().turn(), reasoning=self.thinking, name=self.tool_name)
+        text = "\n".join((*self.images, self.content))
+        return replace(super().turn(), text=text, reasoning=self.thinking, name=self.tool_name)
 
 
 class OllamaFields(OpenAIFields, ChatBase):
@@ -35,6 +36,8 @@ class OllamaFields(OpenAIFields, ChatBase):
     stream: bool = True
     format: Json | str = ""
     think: bool | str | None = None
+    # Only for the reference: `flattened` has read it.
+    options: object = None
 
     @classmethod
     def flattened(cls, body: Json) -> Json:

@@ -12,9 +12,12 @@ from fastapi import APIRouter, Request, Response
 
 from runtime.api.bodies import json_response
 from runtime.api.chatting import Reply, chat
-from runtime.api.identity import visible_model_name
+from runtime.api.description import LINES, about
+from runtime.api.identity import routable_names, visible_model_name
+from runtime.api.needs import OpenService, RoutedService, station_of
 from runtime.api.ollama.fields import ChatFields, GenerateFields
-from runtime.api.service import GuardedService, OpenService, Service, caller_of
+from runtime.api.service import Service, caller_of
+from runtime.api.station import State
 from runtime.api.streams import stream
 from runtime.chat.conversation import Call, Json, Part, Thought, Turn, Words
 from runtime.chat.reader import THINKING_MARKS
@@ -30,33 +33,49 @@ Shape = Callable[[list[Part]], Json]
 router = APIRouter()
 
 
-@router.get("/api/version")
+@router.get("/api/version", **about("The Ollama version", None, {"version": str}))
 async def version(_: OpenService) -> Response:
     return json_response({"version": _OLLAMA_VERSION})
 
 
-@router.get("/api/tags")
-@router.get("/api/ps")
+@router.get("/api/tags", **about("List the models", None, {"models": [{"name": str}]}))
 async def models(request: Request, service: OpenService) -> Response:
-    name, facts = visible_model_name(request, service), await _facts(service)
-    model = {
+    others = [_listed(name, {}) for name in await routable_names(request)]
+    return json_response({"models": [await _current(request, service), *others]})
+
+
+@router.get("/api/ps", **about("List the loaded model", None, {"models": [{"name": str}]}))
+async def loaded_models(request: Request, service: OpenService) -> Response:
+    is_loaded = station_of(request).state is State.AWAKE
+    return json_response({"models": [await _current(request, service)] if is_loaded else []})
+
+
+async def _current(request: Request, service: Service) -> Json:
+    model = _listed(visible_model_name(request, service), await _facts(service))
+    return model | {"context_length": service.model.context_tokens}
+
+
+def _listed(name: str, facts: Mapping[str, object]) -> Json:
+    return {
         "name": name,
         "model": name,
         "modified_at": _STARTED_AT,
         "expires_at": _NEVER,
         "size": facts.get("size_bytes", 0),
         # Of the name: clients use it only to tell models apart.
-        "digest": hashlib.sha256(name.encode()).hexdigest(),
+        "digest": hashlib.sha256(name.encode(errors="replace")).hexdigest(),
         "details": _details(facts),
-        "context_length": service.model.context_tokens,
     }
-    return json_response({"models": [model]})
 
 
-@router.post("/api/show")
+@router.post(
+    "/api/show", **about("The model's facts", None, {"details": dict, "capabilities": [str]})
+)
 async def show(service: OpenService) -> Response:
     details, template = _details(await _facts(service)), service.chat.template(service.model)
     thinks = any(mark in template for mark in (*THINKING_MARKS, "<|channel|>"))
+    sees = bool(service.model.longest_image_side)
+    abilities = {"completion": True, "tools": True, "thinking": thinks, "vision": sees}
     return json_response(
         {
             "template": template,
@@ -66,13 +85,16 @@ async def show(service: OpenService) -> Response:
                 "general.architecture": details["family"],
                 f"{details['family']}.context_length": service.model.context_tokens,
             },
-            "capabilities": ["completion", "tools", *["thinking"] * thinks],
+            "capabilities": [name for name, has in abilities.items() if has],
         }
     )
 
 
-@router.post("/api/chat")
-async def chat_route(request: Request, service: GuardedService) -> Response:
+@router.post(
+    "/api/chat",
+    **about("Answer a chat", ChatFields, {"message": {"content": str}, "done": bool}, LINES),
+)
+async def chat_route(request: Request, service: RoutedService) -> Response:
     fields = await service.read_fields(request, ChatFields)
     if not fields.messages:
         return _loaded(service, _as_message)
@@ -81,8 +103,11 @@ async def chat_route(request: Request, service: GuardedService) -> Response:
     return await _respond(service, reply, _as_message, fields.stream)
 
 
-@router.post("/api/generate")
-async def generate(request: Request, service: GuardedService) -> Response:
+@router.post(
+    "/api/generate",
+    **about("Answer a prompt", GenerateFields, {"response": str, "done": bool}, LINES),
+)
+async def generate(request: Request, service: RoutedService) -> Response:
     fields, caller = await service.read_fields(request, GenerateFields), caller_of(request, None)
     if fields.suffix:
         raise BadRequest(

@@ -14,9 +14,11 @@ from pydantic import BeforeValidator, Field
 from runtime.api.bodies import json_response
 from runtime.api.chat_fields import Arguments, ChatBase, Content, Role
 from runtime.api.chatting import Reply, chat
+from runtime.api.description import EVENTS, about
 from runtime.api.fields import Fields
+from runtime.api.needs import RoutedService
 from runtime.api.openai.fields import OpenAIFields, choice_of, schema_of
-from runtime.api.service import GuardedService, caller_of
+from runtime.api.service import caller_of
 from runtime.api.streams import named_event, stream
 from runtime.chat.conversation import Call, Conversation, Json, Part, Turn, Words
 from runtime.errors import BadRequest, PannierError
@@ -85,8 +87,16 @@ def _add(turns: list[Turn], item: Item) -> None:
     turns.append(turn)
 
 
-@router.post("/v1/responses")
-async def responses(request: Request, service: GuardedService) -> Response:
+@router.post(
+    "/v1/responses",
+    **about(
+        "Answer a chat",
+        ResponseFields,
+        {"id": str, "status": str, "output": [{"type": str}]},
+        EVENTS,
+    ),
+)
+async def responses(request: Request, service: RoutedService) -> Response:
     fields = await service.read_fields(request, ResponseFields)
     (reply,) = await chat(
         service, fields, fields.conversation(), caller_of(request, None), fields.stream

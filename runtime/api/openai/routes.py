@@ -6,29 +6,36 @@ from fastapi import APIRouter, Request, Response
 from fastapi.responses import JSONResponse
 
 from runtime.api.chatting import Reply, chat
-from runtime.api.identity import visible_model_name
+from runtime.api.description import EVENTS, about
+from runtime.api.identity import routable_names, visible_model_name
+from runtime.api.needs import OpenService, RoutedService
 from runtime.api.openai.fields import ChatFields, CompletionFields
 from runtime.api.openai.replies import respond
-from runtime.api.service import GuardedService, OpenService, caller_of
+from runtime.api.service import caller_of
+from runtime.chat.conversation import Json
 
 _STARTED_AT = int(time.time())
 
 router = APIRouter()
 
 
-@router.get("/v1/models")
+def _completion(content: Json) -> Json:
+    usage = {"prompt_tokens": int, "completion_tokens": int}
+    return {"id": str, "choices": [{**content, "finish_reason": str}], "usage": usage}
+
+
+@router.get("/v1/models", **about("List the models", None, {"data": [{"id": str}]}))
 async def models(request: Request, service: OpenService) -> Response:
-    model = {
-        "id": visible_model_name(request, service),
-        "object": "model",
-        "created": _STARTED_AT,
-        "owned_by": "koboldcpp",
-    }
-    return JSONResponse({"object": "list", "data": [model]})
+    names = [visible_model_name(request, service), *await routable_names(request)]
+    facts = {"object": "model", "created": _STARTED_AT, "owned_by": "koboldcpp"}
+    return JSONResponse({"object": "list", "data": [{"id": name, **facts} for name in names]})
 
 
-@router.post("/v1/completions")
-async def completions(request: Request, service: GuardedService) -> Response:
+@router.post(
+    "/v1/completions",
+    **about("Continue a text", CompletionFields, _completion({"text": str}), EVENTS),
+)
+async def completions(request: Request, service: RoutedService) -> Response:
     fields = await service.read_fields(request, CompletionFields)
     plain, caller = (
         fields.to_request(fields.prompt, fields.stream),
@@ -38,8 +45,16 @@ async def completions(request: Request, service: GuardedService) -> Response:
     return await respond([Reply(x, None) for x in generations], fields, service.options.model_name)
 
 
-@router.post("/v1/chat/completions")
-async def chat_completions(request: Request, service: GuardedService) -> Response:
+@router.post(
+    "/v1/chat/completions",
+    **about(
+        "Answer a chat",
+        ChatFields,
+        _completion({"message": {"role": str, "content": object}}),
+        EVENTS,
+    ),
+)
+async def chat_completions(request: Request, service: RoutedService) -> Response:
     fields = await service.read_fields(request, ChatFields)
     caller = caller_of(request, fields.genkey or None)
     replies = await chat(service, fields, fields.conversation(), caller, fields.stream, fields.n)

@@ -24,7 +24,7 @@ OUTCOMES = {
     "2024-llava-template-python-repr-adapter.kcppt": (
         IS_URL,
         {"multiuser": 8},
-        ["vision", "--flashattention"],
+        ["without mmproj", "--flashattention"],
     ),
     "2024-two-gpus-split-with-zero.kcpps": (NOT_FOUND, {"tensor_split": [1, 0], "port": 12000}, []),
     "2025-cuda-one-line-model-url.kcpps": (IS_URL, {"genlimit": 0, "noswa": True}, ["--useswa"]),
@@ -38,7 +38,11 @@ OUTCOMES = {
         {"port": 5001, "host": "0.0.0.0"},
         ["context 2048"],
     ),
-    "2025-vision-template-blob-urls.kcppt": ("/resolve/", {"noflashattention": False}, ["vision"]),
+    "2025-vision-template-blob-urls.kcppt": (
+        "/resolve/",
+        {"noflashattention": False},
+        ["without mmproj"],
+    ),
     "2025-vulkan-igpu-q4-kv.kcpps": (NOT_FOUND, {"quantkv": "q4_0", "usevulkan": [0]}, ["Vulkan"]),
     "2025-vulkan-laptop-small-context.kcpps": (NOT_FOUND, {"quantkv": "q8_0"}, ["context 1024"]),
     "2026-chatbot-template-whisper-tts.kcppt": (
@@ -55,7 +59,7 @@ OUTCOMES = {
     "2026-vulkan-ocr-mmproj.kcpps": (
         NOT_FOUND,
         {"noflashattention": True, "noshift": True},
-        ["vision"],
+        ["without mmproj"],
     ),
 }
 

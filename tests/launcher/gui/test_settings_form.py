@@ -30,7 +30,7 @@ def test_search_knows_labels_flags_and_old_flags(start):
     assert "gpulayers" in found(user, "gpu LAYERS")
     assert found(user, "-ngl") == {"gpulayers"}
     assert found(user, "--flashattention") == {"noflashattention"}
-    assert found(user, "--mmproj") == set()
+    assert found(user, "--sdmodel") == set()
     assert "Pannier does not have" in user.text
     assert found(user, "zebra") == set() and "No setting matches" in user.text
 

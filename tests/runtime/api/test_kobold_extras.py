@@ -330,3 +330,20 @@ def test_the_rate_limit_counts_requests_for_each_address(model):
         transport = httpx.HTTPTransport(local_address="127.0.0.2")
         with httpx.Client(base_url=server.url, transport=transport, timeout=None) as other:
             assert other.post("/api/v1/generate", json={"max_length": 1}).is_success
+
+
+@pytest.mark.parametrize(
+    ("prompt", "effort", "thought"),
+    [
+        ("<think>", "none", 0),
+        ("<think>\n", "low", 10),
+        ("<think>", "medium", 20),
+        ("<think>", "high", None),
+        ("No thinking", "none", None),
+    ],
+)
+def test_reasoning_effort_closes_the_reasoning_after_its_share(server, prompt, effort, thought):
+    only_a = {str(token_of("a")): 100}
+    text = server.generate(prompt=prompt, max_length=40, reasoning_effort=effort, logit_bias=only_a)
+    expected = "" if thought is None else "a" * thought + "\n</think>"
+    assert text["text"] == expected.ljust(40, "a")

@@ -6,7 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from runtime.engine.bans import PhraseBans
-from runtime.protocol import Chance, FinishReason
+from runtime.engine.thinking import ThinkingLimit
+from runtime.protocol import Chance, FinishReason, ThinkingBudget
 from runtime.sampling import Sampling
 from tests.support.engine import ENDLESS, Engine, distance, small_spec
 from tests.support.tiny_models import KINDS, token_of
@@ -109,3 +110,15 @@ def test_chances_are_the_models_own(model):
         expected = log_softmax(logits)
         assert event.chance.logprob == pytest.approx(expected[token_of("q")], abs=1e-4)
         assert [x.token for x in event.chance.alternatives] == list(np.argsort(-expected)[:4])
+
+
+@pytest.mark.parametrize(
+    ("begun", "is_forced"), [(" <think>abc", True), ("<think></think>", False)]
+)
+def test_reasoning_that_the_model_opens_is_closed_unless_it_has_been(model, begun, is_forced):
+    vocabulary = Engine(small_spec(model)).model.vocabulary
+    limit = ThinkingLimit(ThinkingBudget(0.03, {"<think>": "</think>"}), 100, vocabulary)
+    for token in vocabulary.tokenize(begun):
+        limit.add(token)
+    forced = list(iter(limit.forced_token, None))
+    assert forced == vocabulary.tokenize("\n</think>") * is_forced

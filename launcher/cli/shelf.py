@@ -1,0 +1,129 @@
+"""The configs and models that a running server may swap to."""
+
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from launcher.cli import files
+from launcher.cli.lineup import lineup_of
+from launcher.cli.reporter import Reporter
+from launcher.settings.config_file import read_config_file
+from launcher.settings.options import admin
+from launcher.settings.paths import as_path, find_setting
+from launcher.settings.swapping import swapped_settings
+from launcher.settings.values import Settings
+from runtime.api.options import INITIAL_MODEL, Lineup, model_name
+from runtime.errors import BadRequest, PannierError
+from runtime.host.engine_host import EngineHost
+
+_CONFIG_SUFFIXES = (".kcpps", ".kcppt")
+_SUFFIXES = (*_CONFIG_SUFFIXES, ".gguf")
+# Neither can be run.
+_PROJECTOR_OR_LATER_PART = re.compile(r"mmproj.*\.gguf|-(?!00001)\d{5}-of-\d{5}\.gguf", re.I)
+
+
+class FolderShelf:
+    """A name counts only if the listing holds it, so none can lead out of the folder."""
+
+    def __init__(self, settings: Settings, initial: Lineup, reporter: Reporter) -> None:
+        self._settings = settings
+        self._initial = initial
+        self._reporter = reporter
+        self._folder = initial.source.parent
+        if initial.options.admin.enabled:
+            self._folder = _folder_of(settings, reporter) or self._folder
+
+    def names(self) -> list[str]:
+        return sorted(_runnable(self._folder, depth=1), key=str.lower)
+
+    def open(self, name: str, base_name: str = "") -> Lineup:
+        if name == INITIAL_MODEL:
+            return self._initial
+        path = self._listed(name, "filename")
+        base = self._listed(base_name, "baseconfig") if base_name else None
+        if not base and (typed := self._settings[admin.BASE_CONFIG]):
+            base = find_setting(self._settings, typed, admin.BASE_CONFIG.key)
+        settings = swapped_settings(
+            self._settings,
+            read_config_file(base) if base else None,
+            read_config_file(path) if name.lower().endswith(_CONFIG_SUFFIXES) else path,
+        )
+        self._reporter.notices(settings.notices)
+        lineup = lineup_of(settings, files.model_path(settings), self._reporter, path)
+        # By now the server has imported it, which is too slow for a start.
+        from runtime.api.request_defaults import check_request_defaults
+
+        check_request_defaults(lineup.options)
+        return lineup
+
+    def routed(self, asked_for: str, current: Lineup) -> Lineup | None:
+        if asked_for == current.options.model_name:
+            return None
+        if asked_for in (INITIAL_MODEL, self._initial.options.model_name):
+            return None if current is self._initial else self._initial
+        if not (name := self._meant_by(asked_for)):
+            return None
+        path = self._folder / name
+        if path.resolve() == current.source.resolve():
+            return None
+        if path.resolve() == self._initial.source.resolve():
+            return self._initial
+        return self.open(name)
+
+    def running(self, lineup: Lineup, host: EngineHost) -> None:
+        self._reporter.swapped(lineup.model_path, host)
+
+    def failed(self, lineup: Lineup, error: PannierError) -> None:
+        self._reporter.notices([f"{lineup.source.name} was not loaded. {error}"])
+
+    def unloaded(self, lineup: Lineup, for_good: bool) -> None:
+        self._reporter.unloaded(lineup.model_path, for_good)
+
+    def _meant_by(self, asked_for: str) -> str | None:
+        """Clients send names such as gpt-4 whatever is served, which mean the current model."""
+        wanted, names = asked_for.removesuffix(":latest"), self.names()
+        if wanted.lower().endswith(_SUFFIXES):
+            self._listed(wanted, "model")
+            return wanted
+        # A config says more than the model of the same name.
+        for name in sorted(names, key=lambda name: name.lower().endswith(".gguf")):
+            path = Path(name)
+            short = (path.with_suffix("").as_posix(), path.stem, model_name(path))
+            if wanted.lower() in map(str.lower, short):
+                return name
+        return None
+
+    def _listed(self, name: str, field: str) -> Path:
+        # KoboldCpp on Windows lists names with backslashes, and clients remember those.
+        if (name := name.replace("\\", "/")) not in self.names():
+            raise BadRequest(
+                field,
+                "names no config or model in the folder of --admindir.",
+                "/api/admin/list_options lists them.",
+            )
+        return self._folder / name
+
+
+def _folder_of(settings: Settings, reporter: Reporter) -> Path | None:
+    if not (typed := settings[admin.FOLDER]):
+        return None
+    starts = [Path(), *([settings.config_path.parent] if settings.config_path else [])]
+    places = [(start / as_path(typed)).absolute() for start in starts]
+    if not (found := next(filter(os.path.isdir, places), None)):
+        reporter.notices(
+            [
+                f"The admindir {typed} is not a folder here, so there is nothing to swap to. "
+                "Correct it."
+            ]
+        )
+    return found or places[0]
+
+
+def _runnable(folder: Path, depth: int) -> Iterator[str]:
+    _, folders, names = next(os.walk(folder), ("", [], []))
+    for name in names:
+        if name.lower().endswith(_SUFFIXES) and not _PROJECTOR_OR_LATER_PART.search(name):
+            yield name
+    for inner in folders if depth else ():
+        yield from (f"{inner}/{name}" for name in _runnable(folder / inner, depth - 1))

@@ -1,0 +1,49 @@
+"""The models that run beside the text model."""
+
+from dataclasses import dataclass
+
+from launcher.models.checks import check_text_model, check_vocabulary
+from launcher.models.layout import ModelLayout
+from runtime.errors import EngineError
+from runtime.protocol import Pooling
+
+# Values of llama_pooling_type.
+_POOLINGS: dict[object, Pooling] = {1: "mean", 2: "first", 3: "last"}
+_RANK = 4
+
+
+@dataclass(frozen=True)
+class Companions:
+    projector: ModelLayout | None = None
+    embedder: ModelLayout | None = None
+
+
+ALONE = Companions()
+
+
+def check_projector(projector: ModelLayout) -> None:
+    if not projector.metadata.get("clip.has_vision_encoder"):
+        raise EngineError(
+            f"{projector.path.name} is not a vision projector.",
+            "Give --mmproj the file with mmproj in its name that was published with the model.",
+        )
+
+
+def check_embedder(embedder: ModelLayout) -> None:
+    check_text_model(embedder)
+    check_vocabulary(embedder)
+    if embedder.value("pooling_type") == _RANK:
+        raise EngineError(
+            f"{embedder.path.name} is a reranker, which gives scores and no embeddings.",
+            "Give --embeddingsmodel an embedding model.",
+        )
+
+
+def looks_both_ways(embedder: ModelLayout) -> bool:
+    return embedder.value("attention.causal") is False
+
+
+def pooling_of(embedder: ModelLayout) -> Pooling:
+    """Where the file names none: only a last token has seen all of a text that is read forwards."""
+    unnamed: Pooling = "mean" if looks_both_ways(embedder) else "last"
+    return _POOLINGS.get(embedder.value("pooling_type"), unnamed)

@@ -1,0 +1,114 @@
+"""Where the projector and the embeddings model go. They are placed before any layer."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+from launcher.models.companions import Companions, looks_both_ways, pooling_of
+from launcher.models.layout import ModelLayout
+from launcher.planning.weights import layer_of
+from launcher.settings.options import companions as options
+from launcher.settings.options.text import CONTEXT
+from launcher.settings.values import Settings
+from runtime.protocol import (
+    CPU,
+    ENCODED_IMAGES_BYTES,
+    DryRunReport,
+    LoadSpec,
+    ProjectorSpec,
+)
+
+_IMAGE_SIDES = (512, 2048)
+_TEXTS_AT_ONCE = 16
+_PIECE_TOKENS = 256
+# Beyond this share of a GPU, the text model would lose too many layers.
+_GPU_SHARE = 0.5
+
+
+@dataclass(frozen=True)
+class CompanionPlan:
+    projector: ProjectorSpec | None = None
+    embedder: LoadSpec | None = None
+    # By device.
+    size_bytes: Counter[str] = field(default_factory=Counter)
+
+
+def in_ram(settings: Settings, companions: Companions, spec: LoadSpec) -> LoadSpec:
+    projector, embedder = companions.projector, companions.embedder
+    return replace(
+        spec,
+        projector=_projector_spec(settings, projector) if projector else None,
+        embedder=_embedder_spec(settings, embedder, spec) if embedder else None,
+    )
+
+
+def place_companions(
+    settings: Settings,
+    companions: Companions,
+    report: DryRunReport,
+    budgets: Sequence[tuple[str, int]],
+    notices: list[str],
+) -> CompanionPlan:
+    """`budgets` are those of the GPUs in use, the best first."""
+    sizes: Counter[str] = Counter()
+
+    def device_for(what: str, wants_gpu: bool, size: int) -> str:
+        able = (name for name, budget in budgets if sizes[name] + size <= budget * _GPU_SHARE)
+        device = next(able, CPU) if wants_gpu else CPU
+        if wants_gpu and budgets and device == CPU:
+            notices.append(f"The {what} would take over half of any GPU, so it runs on the CPU.")
+        sizes[device] += size
+        return device
+
+    projector, embedder = report.spec.projector, report.spec.embedder
+    if projector and report.projector and companions.projector:
+        size = companions.projector.size_bytes + report.projector.compute_bytes
+        device = device_for("projector", not settings[options.PROJECTOR_IN_RAM], size)
+        sizes[CPU] += ENCODED_IMAGES_BYTES
+        projector, batch = replace(projector, device=device), report.spec.micro_batch_tokens
+        if report.projector.needs_whole_pieces and report.projector.piece_tokens > batch:
+            least = min(projector.least_tokens, batch)
+            projector = replace(projector, least_tokens=least, most_tokens=batch)
+            notices.append(
+                f"This model reads an image in one batch, so images are kept to {batch} tokens. "
+                f"--batchsize {report.projector.piece_tokens} allows the largest."
+            )
+    if embedder and report.embedder and (model := companions.embedder):
+        cache = sum(x.key_bytes + x.value_bytes + x.state_bytes for x in report.embedder.caches)
+        size = model.size_bytes + cache + report.embedder.compute_bytes[CPU]
+        device = device_for("embeddings model", settings[options.EMBEDDER_ON_GPU], size)
+        sizes[CPU] += report.embedder.output_bytes
+        if device != CPU:
+            inputs = (x for x in model.tensors if layer_of(x, model.block_count) is None)
+            sizes[CPU] += sum(x.size_bytes for x in inputs) + report.embedder.compute_bytes[CPU]
+            embedder = replace(embedder, devices=(device,), gpu_layers=model.block_count + 1)
+    return CompanionPlan(projector, embedder, sizes)
+
+
+def _projector_spec(settings: Settings, projector: ModelLayout) -> ProjectorSpec:
+    side = max(_IMAGE_SIDES[0], min(settings[options.IMAGE_SIDE], _IMAGE_SIDES[1]))
+    limits = (settings[options.LEAST_IMAGE_TOKENS], settings[options.MOST_IMAGE_TOKENS])
+    given = [limit for limit in limits if limit > 0] or [0]
+    return ProjectorSpec(projector.path, side, CPU, min(given), max(given))
+
+
+def _embedder_spec(settings: Settings, embedder: ModelLayout, text_spec: LoadSpec) -> LoadSpec:
+    asked = settings[options.EMBEDDER_CONTEXT]
+    asked = max(asked if asked > 0 else settings[CONTEXT], _TEXTS_AT_ONCE)
+    context, pooling = min(asked, embedder.trained_context or asked), pooling_of(embedder)
+    # Such a model computes logits for every token of a batch, though none is used.
+    in_pieces = pooling == "last" and not looks_both_ways(embedder)
+    batch = min(context, _PIECE_TOKENS) if in_pieces else context
+    return LoadSpec(
+        embedder.path,
+        context,
+        text_spec.batch_threads,
+        text_spec.batch_threads,
+        sequences=min(_TEXTS_AT_ONCE, batch),
+        batch_tokens=batch,
+        micro_batch_tokens=batch,
+        flash_attention=text_spec.flash_attention,
+        # So that its weights take what its file does.
+        repack=False,
+        pooling=pooling,
+    )

@@ -1,0 +1,81 @@
+"""Options for swapping models while the server runs."""
+
+from launcher.settings.kinds import Integer, PathText, Switch, Text
+from launcher.settings.option import Group, Option, Risk
+
+ADMIN = Option(
+    key="admin",
+    kind=Switch(),
+    default=False,
+    group=Group.ADMIN,
+    label="Admin routes",
+    help="Let clients on this machine, or with --adminpassword, swap the model.",
+    risk=Risk.NETWORK,
+    machine_specific=True,
+)
+PASSWORD: Option[str | None] = Option(
+    key="adminpassword",
+    kind=Text(),
+    default=None,
+    group=Group.ADMIN,
+    label="Admin password",
+    help="The key for the admin routes, and also for all others. Or set KCPP_ADMINPASSWORD.",
+    risk=Risk.SECRET,
+    environment="KCPP_ADMINPASSWORD",
+)
+FOLDER = Option(
+    key="admindir",
+    kind=PathText("FOLDER"),
+    default="",
+    group=Group.ADMIN,
+    label="Folder to swap from",
+    when_unset="the config's or model's",
+    help="Its configs and models, and those one folder down, can be swapped in.",
+    machine_specific=True,
+)
+BASE_CONFIG = Option(
+    key="baseconfig",
+    kind=PathText(),
+    default="",
+    group=Group.ADMIN,
+    label="Base config",
+    help="Settings for whatever a swapped-in config or model does not set.",
+    machine_specific=True,
+)
+ROUTER = Option(
+    key="routermode",
+    kind=Switch(),
+    default=False,
+    group=Group.ADMIN,
+    label="Swap on request",
+    help="A request's model field picks a file from --admindir. It turns --admin on.",
+    risk=Risk.NETWORK,
+    machine_specific=True,
+)
+AUTOSWAP = Option(
+    key="autoswapmode",
+    kind=Switch(),
+    default=False,
+    group=Group.ADMIN,
+    label="Autoswap mode",
+    help="The same as --routermode.",
+    risk=Risk.NETWORK,
+    machine_specific=True,
+)
+UNLOAD_AFTER = Option(
+    key="adminunloadtimeout",
+    kind=Integer(),
+    default=0,
+    group=Group.ADMIN,
+    label="Unload when idle (s)",
+    when_unset="never",
+    help="Free the model's memory after this many idle seconds. The next request loads it again.",
+)
+SWAP_PATIENCE = Option(
+    key="reqtimeout",
+    kind=Integer(),
+    default=600,
+    group=Group.ADMIN,
+    label="Wait before a swap (s)",
+    help="How long a swap lets running replies go on before it ends them. 0 is no limit.",
+)

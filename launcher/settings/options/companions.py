@@ -1,0 +1,74 @@
+"""Options for the models that run beside the text model."""
+
+from launcher.settings.kinds import Integer, PathText, Switch
+from launcher.settings.option import Group, Option
+
+PROJECTOR = Option(
+    key="mmproj",
+    kind=PathText(),
+    default="",
+    group=Group.COMPANIONS,
+    label="Vision projector",
+    help="The model's mmproj file, with which it sees images.",
+)
+PROJECTOR_IN_RAM = Option(
+    key="mmprojcpu",
+    kind=Switch(),
+    default=False,
+    group=Group.COMPANIONS,
+    label="Projector on the CPU",
+    help="Leave the GPU to the text model. Images then take longer.",
+    aliases=("--no-mmproj-offload",),
+)
+IMAGE_SIDE = Option(
+    key="visionmaxres",
+    kind=Integer(),
+    default=1024,
+    group=Group.COMPANIONS,
+    label="Longest image side",
+    help="Images are scaled down to this many pixels, taken as from 512 to 2048.",
+)
+LEAST_IMAGE_TOKENS = Option(
+    key="visionmintokens",
+    kind=Integer(),
+    default=-1,
+    group=Group.COMPANIONS,
+    label="Fewest image tokens",
+    when_unset="the projector's",
+    help="For projectors that vary an image's tokens. Set alone, it is also the most.",
+    aliases=("--image-min-tokens",),
+)
+MOST_IMAGE_TOKENS = Option(
+    key="visionmaxtokens",
+    kind=Integer(),
+    default=-1,
+    group=Group.COMPANIONS,
+    label="Most image tokens",
+    when_unset="the projector's",
+    help="For projectors that vary an image's tokens. Set alone, it is also the fewest.",
+    aliases=("--image-max-tokens",),
+)
+EMBEDDER = Option(
+    key="embeddingsmodel",
+    kind=PathText(),
+    default="",
+    group=Group.COMPANIONS,
+    label="Embeddings model",
+    help="A GGUF model for the embeddings routes, beside the text model.",
+)
+EMBEDDER_CONTEXT = Option(
+    key="embeddingsmaxctx",
+    kind=Integer(),
+    default=4096,
+    group=Group.COMPANIONS,
+    label="Longest text to embed",
+    help="In tokens, and no more than that model knows. 0 takes --contextsize.",
+)
+EMBEDDER_ON_GPU = Option(
+    key="embeddingsgpu",
+    kind=Switch(),
+    default=False,
+    group=Group.COMPANIONS,
+    label="Embeddings on the GPU",
+    help="Put the embeddings model on a GPU, which leaves less for the text model.",
+)

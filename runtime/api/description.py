@@ -1,0 +1,26 @@
+"""What a route says of itself, for the API's reference."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from pydantic import BaseModel
+
+EVENTS = "text/event-stream"
+LINES = "application/x-ndjson"
+
+
+@dataclass(frozen=True)
+class Description:
+    summary: str
+    body: type[BaseModel] | None
+    # The form of its JSON: a type, a list of one form, or a dict of the keys that are always there.
+    reply: object
+    # The media type of a reply that is not JSON.
+    stream: str
+
+
+def about(
+    summary: str, body: type[BaseModel] | None = None, reply: object = None, stream: str = ""
+) -> dict[str, Any]:
+    """The arguments for a route's decorator."""
+    return {"openapi_extra": {"about": Description(summary, body, reply, stream)}}

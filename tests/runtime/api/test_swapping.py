@@ -1,0 +1,236 @@
+import json
+import shutil
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from tests.support import pannier, tiny_models
+
+pytestmark = pytest.mark.slow
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory, tiny, companions):
+    root = tmp_path_factory.mktemp("swapping")
+    (folder := root / "models").mkdir()
+    (folder / "inner" / "deeper").mkdir(parents=True)
+    for place in ("models/one", "models/inner/two", "models/inner/deeper/three", "outside"):
+        shutil.copy(tiny["dense"], root / f"{place}.gguf")
+    shutil.copy(companions["fixed"], folder / "mmproj-one.gguf")
+    tiny_models.write_model(
+        folder / "broken.gguf", edit_shapes=lambda x: x.pop("output_norm.weight")
+    )
+    configs = {
+        "seeing": {
+            "model_param": "inner/two.gguf",
+            "mmproj": "mmproj-one.gguf",
+            "contextsize": 768,
+            "genlimit": 3,
+            "port": 1,
+            "host": "0.0.0.0",
+            "password": "theirs",
+            "onready": "touch ran",
+        },
+        "base": {"contextsize": 1280, "genlimit": 5},
+        "lost": {"model_param": "gone.gguf"},
+    }
+    for name, config in configs.items():
+        (folder / f"{name}.kcpps").write_text(json.dumps(config))
+    return folder
+
+
+def serve(folder, *flags, **options):
+    return pannier.Server(folder / "one.gguf", "--contextsize", 4096, *flags, **options)
+
+
+def reload(server, filename, **more):
+    return server.http.post("/api/admin/reload_config", json={"filename": filename, **more}).json()
+
+
+def name_of(server):
+    return server.http.get("/api/v1/model").json()["result"]
+
+
+def context_of(server):
+    return server.http.get("/api/extra/true_max_context_length").json()["value"]
+
+
+def engines(server):
+    return [
+        x for x in server.children() if not pannier.is_gone(x) and "runtime.engine" in x.cmdline()
+    ]
+
+
+@pytest.fixture(scope="module")
+def _admin(folder):
+    with serve(folder, "--admin", cwd=folder.parent) as running:
+        yield running
+
+
+@pytest.fixture
+def admin(_admin):
+    if (name_of(_admin), context_of(_admin)) != ("koboldcpp/one", 4096):
+        assert reload(_admin, "initial_model")["success"]
+    return _admin
+
+
+def test_the_list_holds_what_can_run_one_folder_down(admin):
+    assert admin.http.get("/api/admin/list_options").json() == [
+        *("base.kcpps", "broken.gguf", "inner/two.gguf", "lost.kcpps", "one.gguf", "seeing.kcpps"),
+        *("initial_model", "unload_model"),
+    ]
+
+
+def test_a_swap_applies_the_whole_config_but_not_who_may_call(admin, folder):
+    assert reload(admin, "seeing.kcpps") == {"success": True}
+    assert admin.generate(ban_eos_token=True)["completion_tokens"] == 3
+    flags = admin.http.get("/api/extra/version").json()
+    assert (name_of(admin), context_of(admin)) == ("koboldcpp/two", 768)
+    assert (flags["vision"], flags["protected"], flags["admin"]) == (True, False, 1)
+    assert len(engines(admin)) == 1
+    assert not list(folder.parent.rglob("ran"))
+
+
+def test_a_base_config_gives_what_the_target_does_not(admin):
+    for target, context, length in (("inner/two.gguf", 1280, 5), ("seeing.kcpps", 768, 3)):
+        assert reload(admin, target, baseconfig="base.kcpps")["success"]
+        assert admin.generate(ban_eos_token=True)["completion_tokens"] == length
+        assert context_of(admin) == context
+
+
+def test_a_running_reply_ends_whole_and_can_still_be_aborted(admin):
+    for aborts in (False, True):
+        with admin.stream(max_length=3000, ban_eos_token=True, genkey="K") as stream:
+            events = pannier.events(stream)
+            next(events)
+            assert reload(admin, "one.gguf")["success"]
+            if aborts:
+                assert admin.http.post("/api/extra/abort", json={"genkey": "K"}).is_success
+            assert list(events)[-1]["finish_reason"] == "length"
+
+
+def test_a_failed_swap_returns_to_the_old_model_and_says_why(admin):
+    assert reload(admin, "broken.gguf")["success"]
+    assert admin.generate()["text"] is not None
+    assert (name_of(admin), context_of(admin)) == ("koboldcpp/one", 4096)
+    admin.wait_for_log(r"broken.gguf was not loaded.*output_norm")
+
+
+@pytest.mark.parametrize(
+    "name", ["../outside.gguf", "inner/../../outside.gguf", "inner/deeper/three.gguf", "", "\0"]
+)
+def test_a_name_cannot_leave_the_folder(admin, folder, name):
+    for body in ({"filename": name}, {"filename": str(folder.parent / "outside.gguf")}):
+        assert "--admindir" in reload(admin, **body)["error"]
+    assert not reload(admin, "one.gguf", baseconfig=name or "..")["success"]
+
+
+def test_a_config_that_cannot_run_is_refused_before_anything_is_unloaded(admin):
+    admin.generate()
+    engine = admin.engine()
+    assert "gone.gguf was not found" in reload(admin, "lost.kcpps")["error"]
+    assert "nothing to run" in reload(admin, "base.kcpps")["error"]
+    assert admin.engine() == engine
+
+
+def test_an_unloaded_model_stays_so_until_it_is_asked_for(admin):
+    assert reload(admin, "unload_model")["success"]
+    assert (name_of(admin), engines(admin)) == ("inactive", [])
+    assert admin.http.post("/api/v1/generate", json={}).status_code == 503
+    assert admin.http.get("/health").json() == {"status": "unloaded"}
+
+
+def test_a_saved_state_brings_its_text_back_into_the_cache(admin):
+    def state(action):
+        return admin.http.post(f"/api/admin/{action}_state", json={"slot": 1}).json()
+
+    assert "is empty" in state("load")["error"]
+    admin.generate(prompt="a" * 900)
+    assert state("save")["old_states"][1]["tokens"] > 900
+    admin.generate(prompt="b" * 4000)
+    assert state("load")["new_tokens"] > 900
+    assert admin.generate(prompt="a" * 900)["cached_tokens"] == 900
+    assert state("clear")["old_states"][1] == {"tokens": 0, "size": 0}
+
+
+def test_only_this_machine_is_admin_without_a_password(admin, server):
+    for headers in ({"X-Forwarded-For": "192.0.2.7"}, {"Host": "192.0.2.1"}):
+        assert admin.http.get("/api/admin/list_options", headers=headers).json() == []
+        refusal = admin.http.post("/api/admin/reload_config", headers=headers, json={}).json()
+        assert "--adminpassword" in refusal["error"]
+    assert "--admin." in reload(server, "initial_model")["error"]
+
+
+def test_the_admin_password_opens_everything_and_the_other_only_the_model(folder):
+    secrets = {"KCPP_PASSWORD": "guest-key", "KCPP_ADMINPASSWORD": "boss-key"}
+    with serve(folder, "--admin", env=secrets) as running:
+        for key, is_admin, status in (
+            ("x", False, 401),
+            ("guest-key", False, 200),
+            ("boss-key", True, 200),
+        ):
+            running.http.headers.update({"x-api-key": key, "X-Forwarded-For": "192.0.2.7"})
+            assert bool(running.http.get("/api/admin/list_options").json()) == is_admin
+            assert running.chat("Hi").status_code == status
+        assert reload(running, "seeing.kcpps")["success"]
+        assert running.chat("Hi").status_code == 200
+        assert running.http.get("/api/extra/version").json()["admin"] == 2
+        assert "-key" not in running.log
+
+
+def test_a_request_picks_its_model_and_no_client_gets_anothers(folder):
+    with serve(folder, "--routermode") as running, ThreadPoolExecutor(8) as pool:
+        listed = [x["id"] for x in running.http.get("/v1/models").json()["data"]]
+        assert listed[0] == "koboldcpp/one"
+        assert "inner/two.gguf" in listed
+        names = ["one.gguf", "two", "koboldcpp/one", "inner/two.gguf:latest"] * 2
+        replies = pool.map(lambda name: running.chat("Hi", model=name).json()["model"], names)
+        assert list(replies) == ["koboldcpp/one", "koboldcpp/two"] * 4
+
+        current, engine = name_of(running), running.engine()
+        assert running.chat("Hi", model="gpt-4").json()["model"] == current
+        assert running.chat("Hi", model="typo.gguf").status_code == 400
+        assert running.engine() == engine
+        assert "output_norm" in running.chat("Hi", model="broken").json()["error"]["message"]
+        assert running.chat("Hi").json()["model"] == current
+
+
+def test_an_idle_model_sleeps_and_only_real_work_wakes_it(folder):
+    with serve(folder, "--adminunloadtimeout", 1) as running:
+        running.generate()
+        pannier.wait_for(lambda: running.http.get("/health").json() == {"status": "asleep"})
+        assert (name_of(running), engines(running)) == ("koboldcpp/one", [])
+        assert running.http.get("/api/ps").json() == {"models": []}
+        running.generate()
+        assert running.http.get("/api/extra/perf").json()["total_gens"] == 2
+
+
+def test_a_model_that_cannot_wake_is_explained_and_tried_again(folder, tmp_path):
+    model = shutil.copy(folder / "one.gguf", tmp_path / "m.gguf")
+    with pannier.Server(model, "--adminunloadtimeout", 1) as running:
+        running.wait_for_log("Unloaded")
+        model.unlink()
+        assert "no longer there" in running.chat("Hi").json()["error"]["message"]
+        shutil.copy(folder / "one.gguf", model)
+        assert running.chat("Hi").status_code == 200
+
+
+def test_stopping_in_the_middle_of_a_swap_leaves_no_process(folder):
+    with serve(folder, "--admin") as running:
+        reload(running, "seeing.kcpps")
+        time.sleep(0.2)
+        children = running.children()
+        running.process.terminate()
+        assert running.process.wait(pannier.PATIENCE_S) == 0
+        pannier.wait_for(lambda: all(map(pannier.is_gone, children)))
+        assert "Traceback" not in running.log
+
+
+def test_a_config_whose_admin_folder_is_on_another_machine_still_runs(folder):
+    with serve(folder, "--admin", "--admindir", "D:\\models") as running:
+        assert "nothing to swap to" in running.log
+        assert running.http.get("/api/admin/list_options").json() == [
+            "initial_model",
+            "unload_model",
+        ]
