@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import shutil
 import subprocess
 from collections.abc import Sequence
 from pathlib import Path
@@ -58,8 +59,25 @@ def _test(python: Path, arguments: list[str]) -> int:
         say(f"\n== {tool} {' '.join(words)}")
         if subprocess.run([python.with_name(tool), *words], cwd=CHECKOUT).returncode:
             failed.append(tool)
+    if not _check_web_page(required="--full" in arguments):
+        failed.append("npm run check")
     say(f"\nFailed: {', '.join(failed)}" if failed else "\nAll checks passed.")
     return int(bool(failed))
+
+
+def _check_web_page(required: bool) -> bool:
+    say("\n== npm run check")
+    if not (npm := shutil.which("npm")):
+        say("The web page's linter and type checker need Node.js and npm, which were not found.")
+        return not required
+    lock, installed = (
+        CHECKOUT / "package-lock.json",
+        CHECKOUT / "node_modules" / ".package-lock.json",
+    )
+    if not installed.exists() or installed.stat().st_mtime < lock.stat().st_mtime:
+        install = (npm, "ci", "--prefix", CHECKOUT, "--ignore-scripts", "--no-audit")
+        run_step("Installing the web page's checkers", install, CHECK_NETWORK)
+    return not subprocess.run([npm, "run", "--silent", "check"], cwd=CHECKOUT).returncode
 
 
 def _become(command: Sequence[str | Path]) -> int:

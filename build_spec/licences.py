@@ -34,6 +34,7 @@ def licences_text(
         "Pannier": _read(CHECKOUT / "LICENSE"),
         "llama.cpp and ggml": engine_source.licence_text(),
         f"Python {sys.version.split()[0]}": _python_licence(),
+        "The web page's libraries": _read(CHECKOUT / "assets" / "web" / "vendor" / "LICENSES.txt"),
         "Qt": _QT.format(version=metadata.version("PySide6-Essentials")),
         **{path.stem: _read(path) for path in sorted(_TEXTS.iterdir())},
         **({"NVIDIA CUDA": _CUDA} if flavour == "cuda" else {}),

@@ -19,18 +19,25 @@ class StorySlots:
         self._path = path
 
     def titles(self) -> list[str]:
+        return [label["title"] for label in self.labels()]
+
+    def labels(self) -> list[dict[str, str]]:
         stored = self._read()
-        return [str((_story(stored, slot) or {}).get("title", "")) for slot in range(SLOTS)]
+        return [_label(stored, slot) for slot in range(SLOTS)]
 
     def load(self, slot: int) -> dict[str, Any] | None:
         return _story(self._read(), slot)
 
-    def save(self, slot: int, story: dict[str, str] | None) -> None:
+    def save(self, slot: int, story: dict[str, str] | None, replaces: str | None = None) -> bool:
+        """False, with no change, if the slot's format is not the one that `replaces` names."""
         from filelock import FileLock
 
         try:
             with FileLock(f"{self._path}.lock"):
-                stored = self._read() | {str(slot): story, _OWN_KEY: {"format": FORMAT_VERSION}}
+                stored = self._read()
+                if replaces not in (None, _label(stored, slot)["format"]):
+                    return False
+                stored |= {str(slot): story, _OWN_KEY: {"format": FORMAT_VERSION}}
                 if story is None:
                     del stored[str(slot)]
                 with replacing(self._path, private=True) as draft:
@@ -38,6 +45,7 @@ class StorySlots:
         except OSError as error:
             cause = f"The story cannot be saved in {self._path.name}: {error.strerror}."
             raise UsageError(cause, "Make room, or give --savedatafile another place.") from None
+        return True
 
     def _read(self) -> dict[str, Any]:
         """Never empty for a file that cannot be understood, which a save would then replace."""
@@ -63,3 +71,8 @@ class StorySlots:
 def _story(stored: dict[str, Any], slot: int) -> dict[str, Any] | None:
     story = stored.get(str(slot))
     return story if isinstance(story, dict) else None
+
+
+def _label(stored: dict[str, Any], slot: int) -> dict[str, str]:
+    story = _story(stored, slot) or {}
+    return {key: str(story.get(key, "")) for key in ("title", "format")}

@@ -3,7 +3,7 @@
 import asyncio
 
 from fastapi import APIRouter, Request, Response
-from fastapi.responses import JSONResponse, PlainTextResponse
+from fastapi.responses import JSONResponse
 
 from runtime import __version__
 from runtime.api.description import about
@@ -47,15 +47,6 @@ async def health(request: Request) -> Response:
         return JSONResponse({"status": "loading"}, 503, {"Retry-After": "1"})
     serves = station.state is not State.UNLOADED or station.admin.router
     return JSONResponse({"status": station.state.value}, 200 if serves else 503)
-
-
-@router.get("/")
-async def home(request: Request, service: OpenService) -> Response:
-    return PlainTextResponse(
-        f"Pannier {__version__} is serving {visible_model_name(request, service)}.\n\n"
-        f"KoboldAI clients: {request.base_url}api\nOpenAI clients:   {request.base_url}v1\n",
-        headers={"X-Content-Type-Options": "nosniff"},
-    )
 
 
 @router.get("/ping", **about("A sign of life", None, {"status": str}))

@@ -15,7 +15,7 @@ def station_of(request: Request) -> Station:
     return station
 
 
-async def _open(request: Request) -> Service:
+async def open_service(request: Request) -> Service:
     station = station_of(request)
     try:
         return await station.steady_service()
@@ -48,7 +48,7 @@ async def _routed(request: Request) -> Service:
 
 
 PASSWORD_CHECKS = (_guarded, _running, _routed)
-OpenService = Annotated[Service, Depends(_open)]
+OpenService = Annotated[Service, Depends(open_service)]
 GuardedService = Annotated[Service, Depends(_guarded)]
 RunningService = Annotated[Service, Depends(_running)]
 # In router mode, that of the model which the request names.

@@ -8,11 +8,11 @@ from pydantic import Field
 
 from runtime.api.bodies import json_response, parse_object, validate
 from runtime.api.description import about
-from runtime.api.errors import kobold_error, status_of
+from runtime.api.errors import Refusal, kobold_error, status_of
 from runtime.api.field_types import at_most
 from runtime.api.fields import Fields
 from runtime.api.needs import GuardedService, OpenService
-from runtime.errors import PannierError
+from runtime.errors import BadRequest, PannierError
 from runtime.story_slots import SLOTS
 
 MAX_STORY_CHARACTERS = 16 << 20
@@ -30,6 +30,11 @@ class StoryFields(SlotFields):
     format: Annotated[str, at_most(1024)] = ""
     # Required, since empty data clears the slot.
     data: Annotated[str, at_most(MAX_STORY_CHARACTERS)]
+    replaces: str | None = None
+
+
+class ListFields(Fields):
+    details: bool = False
 
 
 @router.get("/api/extra/preloadstory", **about("The story of --preloadstory", None, dict))
@@ -39,9 +44,17 @@ async def preloaded_story(request: Request, service: OpenService) -> Response:
     return json_response(service.options.preloaded_story if may_see else {})
 
 
-@router.post("/api/extra/data/list", **about("The slots' titles", None, [str]))
-async def titles(service: GuardedService) -> Response:
-    return json_response(await asyncio.to_thread(service.slots.titles) if service.slots else [])
+@router.post("/api/extra/data/list", **about("The slots' titles", ListFields, [object]))
+async def titles(request: Request, service: GuardedService) -> Response:
+    if not service.slots:
+        return json_response([])
+    try:
+        details = validate(ListFields, parse_object(await request.body())).details
+    except BadRequest:
+        # KoboldCpp reads no body here, so clients may send anything.
+        details = False
+    labels = await asyncio.to_thread(service.slots.labels)
+    return json_response(labels if details else [label["title"] for label in labels])
 
 
 @router.post(
@@ -63,7 +76,9 @@ async def save(request: Request, service: GuardedService) -> Response:
         if not service.slots:
             return json_response({"success": False, "error": _OFF})
         story = {"title": fields.title or "Untitled", "format": fields.format, "data": fields.data}
-        await asyncio.to_thread(service.slots.save, fields.slot, story if fields.data else None)
+        kept = story if fields.data else None
+        if not await asyncio.to_thread(service.slots.save, fields.slot, kept, fields.replaces):
+            raise Refusal(409, "Another client has changed that slot.", "Load it, or use another.")
     except PannierError as error:
         return json_response(
             {"success": False, "error": str(error)} | kobold_error(error), status_of(error)

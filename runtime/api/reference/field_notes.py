@@ -110,6 +110,8 @@ _OTHERS = {
     "slot": "The slot's number.",
     "title": "The story's title.",
     "data": "The story. Empty clears the slot.",
+    "replaces": "If given, save only while the slot's format is still this.",
+    "details": "Give each slot's title and format, as an object.",
     "filename": "A name from list_options.",
     "baseconfig": "A config from list_options, for whatever the other does not set.",
 }

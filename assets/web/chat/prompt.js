@@ -1,0 +1,44 @@
+// What a chat sends.
+
+import { triggered, withNames } from "../lore.js";
+import { status } from "../server/status.js";
+import { shown } from "../store/format.js";
+
+const SCANNED_MESSAGES = 4;
+const SENT_IMAGES = 16;
+// Far more than fits. The server drops what is too much, and this only spares it the rest.
+const CHARACTERS_PER_TOKEN = 12;
+
+/** @param {Conversation} conversation @param {Message[]} messages Those that the reply follows. */
+export function chatMessages(conversation, messages) {
+  const sent = latest(messages.filter((each) => shown(each).text || shown(each).images.length));
+  const recent = sent.slice(-SCANNED_MESSAGES).map((message) => shown(message).text);
+  const lore = triggered(conversation.lore, recent.join("\n"));
+  const system = [conversation.memory, ...lore.map((entry) => entry.text)].join("\n\n").trim();
+  const note = withNames(conversation.note.trim(), conversation);
+  const lastAsked = sent.findLast((message) => message.role === "user");
+  const seen = new Set(sent.flatMap((message) => shown(message).images).slice(-SENT_IMAGES));
+  const turns = sent.map((message) => {
+    const { images, text: said } = shown(message);
+    const text = note && message === lastAsked ? `${said}\n\n[${note}]` : said;
+    const parts = images
+      .filter((url) => status.sees && seen.has(url))
+      .map((url) => ({ type: "image_url", image_url: { url } }));
+    return {
+      role: message.role,
+      content: parts.length ? [...parts, { type: "text", text }] : text,
+    };
+  });
+  const opening = system ? [{ role: "system", content: withNames(system, conversation) }] : [];
+  return [...opening, ...turns];
+}
+
+/** @param {Message[]} messages */
+function latest(messages) {
+  let room = status.contextTokens * CHARACTERS_PER_TOKEN || Number.POSITIVE_INFINITY;
+  const start = messages.findLastIndex((message) => {
+    room -= shown(message).text.length;
+    return room < 0 && message.role === "user";
+  });
+  return messages.slice(Math.max(start, 0));
+}

@@ -1,0 +1,129 @@
+// Takes in files of any kind that the page knows. A file is imported whole or not at all.
+
+import { counted } from "../dom.js";
+import { dismiss, messageOf, notify } from "../notices.js";
+import { ask } from "../server/api.js";
+import { read, storageFault } from "../store/database.js";
+import { fromFile, newConversation, typeOf } from "../store/format.js";
+import { library } from "../store/library.js";
+import { fromCard, isCard } from "./cards.js";
+import { fromLiteStory, isLiteStory } from "./lite.js";
+import { isPng, textChunks } from "./png.js";
+import { bytesOf, dataUriOf } from "./reading.js";
+
+const MAX_FILE_BYTES = 256 << 20;
+const NAMED_KEYS = 20;
+
+/** @param {Iterable<File>} files */
+export async function importFiles(files) {
+  dismiss("import");
+  for (const file of [...files]) {
+    const topic = `import ${file.name}`;
+    try {
+      const { conversations, unused } = await contentsOf(file);
+      const added = await library.add(conversations);
+      const known = conversations.length - added;
+      const text = `Imported ${counted(added, "conversation")} from ${file.name}.`;
+      const already = known ? ` ${known} were here already.` : "";
+      notify(text + already + unusedText(unused), { topic, stays: unused.length > 0 });
+    } catch (error) {
+      const isFull = error instanceof DOMException && error.name !== "NotReadableError";
+      const cause = isFull ? storageFault(error) : `${messageOf(error)}.`;
+      notify(`${file.name} was not imported: ${cause}`, { topic, problem: true });
+    }
+  }
+}
+
+/** Opens the server's story the first time that this browser meets it. */
+export async function openPreloaded() {
+  const story = await ask("api/extra/preloadstory");
+  if (!Object.keys(story).length) return;
+  const text = JSON.stringify(story);
+  const id = `preloaded${hashOf(text)}`;
+  if (localStorage.getItem("pannier.preloaded") === id) return;
+  try {
+    const { conversations, unused } = await contentsOf(new File([text], "Preloaded story.json"));
+    if (await read(id)) await library.open(id);
+    else await library.add([{ ...conversations[0], id }]);
+    localStorage.setItem("pannier.preloaded", id);
+    notify(`Opened the server's preloaded story.${unusedText(unused)}`);
+  } catch (error) {
+    notify(`The preloaded story cannot be opened: ${messageOf(error)}.`, { problem: true });
+  }
+}
+
+/** @param {string} text */
+function hashOf(text) {
+  let hash = 0;
+  for (let at = 0; at < text.length; at++) hash = Math.imul(hash, 31) + text.charCodeAt(at);
+  return (hash >>> 0).toString(36);
+}
+
+/** @param {string[]} unused */
+function unusedText(unused) {
+  const more = unused.length > NAMED_KEYS ? " and more" : "";
+  const listed = unused.slice(0, NAMED_KEYS).map((key) => key.slice(0, 40));
+  return unused.length ? ` Not used here, but kept for export: ${listed.join(", ")}${more}.` : "";
+}
+
+/** @param {File} file @returns {Promise<Imported>} */
+async function contentsOf(file) {
+  if (file.size > MAX_FILE_BYTES) throw new Error(`it is over ${MAX_FILE_BYTES >> 20} MiB`);
+  const bytes = new Uint8Array(await file.arrayBuffer());
+  /** @returns {Promise<Source>} */
+  const card = async () => ({ kind: "card", name: file.name, dataUri: await dataUriOf(file) });
+  if (isPng(bytes)) return fromCard(parsed(embeddedCard(bytes)), await card());
+  if (/\.(txt|md)$/i.test(file.name)) {
+    const text = decoded(bytes).replace(/\r\n?/g, "\n");
+    const title = file.name.replace(/\.\w+$/, "");
+    return { conversations: [newConversation("story", { title, text })], unused: [] };
+  }
+  if (/^image\//.test(file.type) || /\.charx$/i.test(file.name)) {
+    throw new Error("cards are read from PNG and JSON files. Export it as one of those");
+  }
+  const json = parsed(bytes);
+  if (isCard(json)) return fromCard(json, await card());
+  if (isLiteStory(json)) return fromLiteStory(json, file.name);
+  if (!("conversations" in json)) {
+    throw new Error("it is no character card, KoboldAI Lite story or Pannier export");
+  }
+  const conversations = fromFile(json);
+  if (!conversations.length) throw new Error("it holds no conversations");
+  return { conversations, unused: [] };
+}
+
+/** @param {Uint8Array} png */
+function embeddedCard(png) {
+  const texts = textChunks(png);
+  const encoded = texts.get("ccv3") ?? texts.get("chara");
+  if (!encoded) {
+    throw new Error("the image holds no card. Many sites strip it: use their download button");
+  }
+  try {
+    return bytesOf(encoded);
+  } catch {
+    throw new Error("the card in the image is damaged");
+  }
+}
+
+/** @param {Uint8Array} bytes */
+function decoded(bytes) {
+  try {
+    return new TextDecoder("utf-8", { fatal: true }).decode(bytes);
+  } catch {
+    throw new Error("it is not text in UTF-8. Save it as UTF-8");
+  }
+}
+
+/** @param {Uint8Array} bytes @returns {Json} */
+function parsed(bytes) {
+  const text = decoded(bytes);
+  let json;
+  try {
+    json = JSON.parse(text);
+  } catch (error) {
+    throw new Error(`it is not valid JSON (${messageOf(error)})`);
+  }
+  if (typeOf(json) !== "an object") throw new Error("it must hold one JSON object");
+  return json;
+}

@@ -1,0 +1,109 @@
+// KoboldAI Lite's saved stories.
+
+import { newConversation, newLore, newMessage, shown } from "../store/format.js";
+import { keyList, objectsOf, otherKeys, textOf } from "./reading.js";
+
+const USED = ["gamestarted", "prompt", "actions", "memory", "authorsnote", "worldinfo"];
+const USED_IN_ENTRY = ["key", "keysecondary", "selective", "content", "constant", "widisabled"];
+const TURN = /\{\{\[(INPUT|OUTPUT|SYSTEM)\]\}\}/;
+const OTHER_TAGS = /\{\{\[(SYSTEM|\w+_END)\]\}\}/g;
+// Lite keeps an image, or its hash, inside the text.
+const MEDIA = /\[<\|([pdh])\|[^|]*\|\1\|>\]/g;
+const INSTRUCT_MODE = "4";
+
+/** @param {Json} file */
+export const isLiteStory = (file) => "gamestarted" in file || "actions" in file;
+
+/** @param {Json} story @param {string} name @returns {Imported} */
+export function fromLiteStory(story, name) {
+  const whole = wholeText(story);
+  const text = whole.replace(MEDIA, "");
+  const entries = objectsOf(story.worldinfo, "worldinfo");
+  const isChat = text.trim()
+    ? TURN.test(text)
+    : String(story.savedsettings?.opmode) === INSTRUCT_MODE;
+  const conversation = newConversation(isChat ? "chat" : "story", {
+    title: name.replace(/\.\w+$/, ""),
+    memory: textOf(story, "memory").replace(OTHER_TAGS, ""),
+    note: textOf(story, "authorsnote"),
+    lore: entries.map(loreEntry),
+    ...(isChat ? { messages: messagesOf(text) } : { text }),
+    source: { kind: "lite", name, story },
+  });
+  const unused = [
+    ...(text === whole ? [] : ["images"]),
+    ...otherKeys(story, USED),
+    ...entries
+      .flatMap((entry) => otherKeys(entry, USED_IN_ENTRY))
+      .map((key) => `world info ${key}`),
+  ];
+  return { conversations: [conversation], unused: [...new Set(unused)] };
+}
+
+/** The file that it came from, with what has been changed since.
+ * @param {Conversation} conversation @param {Json} story */
+export function toLiteStory(conversation, story) {
+  const [before] = fromLiteStory(story, "").conversations;
+  const [old, now] = [before, conversation].map(liteText);
+  const actions = story.actions ?? [];
+  // Where the text has only grown, its images and its steps to undo stay as they were.
+  const text = now.startsWith(old)
+    ? { actions: now === old ? actions : [...actions, now.slice(old.length)] }
+    : { prompt: now, actions: [] };
+  const memory = conversation.memory === before.memory ? {} : { memory: conversation.memory };
+  const worldinfo = conversation.lore.map((entry) =>
+    entry.original && JSON.stringify(entry) === JSON.stringify(loreEntry(entry.original))
+      ? entry.original
+      : liteEntry(entry),
+  );
+  return { ...story, ...text, ...memory, authorsnote: conversation.note, worldinfo };
+}
+
+/** @param {Json} story */
+function wholeText(story) {
+  const actions = story.actions ?? [];
+  if (!Array.isArray(actions) || actions.some((action) => typeof action !== "string")) {
+    throw new Error("its actions are not a list of texts. Save it from KoboldAI Lite");
+  }
+  return textOf({ text: textOf(story, "prompt") + actions.join("") }, "text");
+}
+
+/** @param {string} text */
+function messagesOf(text) {
+  const parts = ["OUTPUT", ...text.split(TURN)];
+  const messages = [];
+  for (let at = 0; at < parts.length; at += 2) {
+    const said = parts[at + 1].replace(OTHER_TAGS, "").trim();
+    if (said) messages.push(newMessage(parts[at] === "OUTPUT" ? "assistant" : "user", said));
+  }
+  return messages;
+}
+
+/** @param {Conversation} conversation */
+function liteText({ kind, text, messages }) {
+  /** @param {Message} message */
+  const turn = (message) =>
+    `{{[${message.role === "user" ? "INPUT" : "OUTPUT"}]}}${shown(message).text}`;
+  return kind === "story" ? text : messages.map(turn).join("");
+}
+
+/** @param {Json} entry */
+function loreEntry(entry) {
+  return newLore({
+    keys: keyList(entry.key),
+    alsoKeys: entry.selective ? keyList(entry.keysecondary) : [],
+    text: textOf(entry, "content"),
+    always: Boolean(entry.constant),
+    enabled: !entry.widisabled,
+    original: entry,
+  });
+}
+
+/** @param {LoreEntry} entry */
+function liteEntry({ original, keys, alsoKeys, text, always, enabled }) {
+  return {
+    ...original,
+    ...{ key: keys.join(", "), keysecondary: alsoKeys.join(", "), selective: alsoKeys.length > 0 },
+    ...{ content: text, constant: always, widisabled: !enabled },
+  };
+}

@@ -1,0 +1,104 @@
+// The conversation's title, the model's figures, and what is wrong with the server.
+
+import { showMenu } from "./dialogs/manage.js";
+import { showNotes } from "./dialogs/notes.js";
+import { box, button, fill, make } from "./dom.js";
+import { dismiss } from "./notices.js";
+import { status } from "./server/status.js";
+import { changeSettings, settings } from "./settings.js";
+import { titleOf } from "./store/format.js";
+import { library } from "./store/library.js";
+
+const STATES = {
+  connecting: "",
+  ok: "",
+  loading: "The model is loading. You can write already: your message will wait for it.",
+  asleep: "The model is asleep. Your next message wakes it, which takes a moment.",
+  unloaded: "The server has no model loaded. What you write is kept.",
+  down: "The server cannot be reached. Start Pannier again. What you write is kept.",
+};
+
+const title = make("input", {
+  className: "title",
+  ariaLabel: "Title",
+  dir: "auto",
+  maxLength: 200,
+});
+const model = make("span", { className: "model" });
+const speed = make("span");
+const meter = make("meter", { ariaLabel: "Context in use" });
+const context = make("span");
+
+export const drawer = button("☰", () => {}, {
+  className: "drawer quiet",
+  ariaLabel: "Conversations",
+});
+export const banner = make("div", { className: "banner", role: "status", hidden: true });
+export const header = make(
+  "header",
+  {},
+  drawer,
+  title,
+  box("figures", model, speed, box("context", meter, context)),
+  button("Notes", () => showNotes(library.current), {
+    title: "System prompt or memory, author's note and world info",
+  }),
+  button("More", showMenu),
+);
+
+export function drawHeader() {
+  const { conversation, figures } = library.current;
+  title.placeholder = titleOf({ ...conversation, title: "" });
+  if (title.value.trim() !== conversation.title) title.value = conversation.title;
+  document.title = `${titleOf(conversation)} · Pannier`;
+  model.textContent = model.title = status.model;
+  const rate = figures.tokensPerSecond;
+  speed.textContent = rate ? `${rate.toFixed(rate < 10 ? 1 : 0)} tokens/s` : "";
+  const [used, whole] = [figures.contextTokens, status.contextTokens];
+  Object.assign(meter, { max: whole || 1, value: used, hidden: !used || !whole });
+  const share = used ? `${used.toLocaleString()} of ` : "Context of ";
+  context.textContent = whole ? `${share}${whole.toLocaleString()} tokens` : "";
+}
+
+function drawBanner() {
+  if (banner.dataset.state === status.state) return;
+  const wasCutOff = ["locked", "down"].includes(banner.dataset.state ?? "");
+  if (wasCutOff && status.state === "ok") dismiss("reply");
+  banner.dataset.state = status.state;
+  const content = status.state === "locked" ? passwordForm() : STATES[status.state];
+  fill(banner, content);
+  banner.hidden = !content;
+}
+
+function passwordForm() {
+  const input = make("input", {
+    type: "password",
+    required: true,
+    autocomplete: "current-password",
+  });
+  const text = make("span", {}, "This server wants its password.");
+  const form = make(
+    "form",
+    { className: "row" },
+    make("label", { className: "row" }, text, input),
+    make("button", { className: "primary" }, "Unlock"),
+  );
+  if (settings.password) text.textContent = "The server's password has changed.";
+  form.onsubmit = async (event) => {
+    event.preventDefault();
+    changeSettings({ password: input.value.trim() });
+    await status.refresh();
+    text.textContent = "That is not the password.";
+    input.select();
+  };
+  return form;
+}
+
+title.oninput = () => {
+  library.current.conversation.title = title.value.trim();
+  library.current.changed();
+};
+status.addEventListener("change", () => {
+  drawBanner();
+  drawHeader();
+});

@@ -1,0 +1,102 @@
+// Puts the page together, and shows whichever conversation is open.
+
+import { ChatView } from "./chat/view.js";
+import { box, fill, isComposing, make, throttled } from "./dom.js";
+import { importFiles, openPreloaded } from "./files/importing.js";
+import { banner, drawer, drawHeader, header } from "./header.js";
+import { complain, notices, notify } from "./notices.js";
+import { status } from "./server/status.js";
+import { listServer, sidebar } from "./sidebar.js";
+import { storageFault } from "./store/database.js";
+import { library } from "./store/library.js";
+import { synchronise } from "./store/remote.js";
+// Not on demand: by then the server may be gone.
+import { StoryView } from "./story/view.js";
+
+const FIGURES_EVERY_MS = 250;
+
+const stage = box("stage");
+const main = make("main", {}, header, banner, notices, stage);
+const shade = make("div", { className: "shade", onclick: () => showDrawer(false) });
+let viewEnd = new AbortController();
+/** @type {ChatView | StoryView} */
+let view;
+
+/** @param {boolean} isOpen */
+function showDrawer(isOpen) {
+  document.body.classList.toggle("drawer-open", isOpen);
+  drawer.ariaExpanded = String(isOpen);
+  const hadFocus = sidebar.contains(document.activeElement);
+  main.inert = isOpen;
+  if (isOpen) sidebar.querySelector("button")?.focus();
+  else if (hadFocus) drawer.focus();
+}
+
+function showCurrent() {
+  const held = library.current;
+  viewEnd.abort();
+  viewEnd = new AbortController();
+  const { signal } = viewEnd;
+  view = new (held.conversation.kind === "story" ? StoryView : ChatView)(held, signal);
+  fill(stage, view.element);
+  view.draw();
+  showDrawer(false);
+  // On a phone that would cover half of the page with the keyboard.
+  if (!matchMedia("(pointer: coarse)").matches) view.focus();
+  drawHeader();
+  held.addEventListener("grew", throttled(drawHeader, FIGURES_EVERY_MS), { signal });
+  for (const name of ["ended", "edited", "replaced", "forked"]) {
+    held.addEventListener(name, drawHeader, { signal });
+  }
+  synchronise(held);
+}
+
+function catchUpWithServer() {
+  if (document.hidden || !["ok", "asleep"].includes(status.state)) return;
+  listServer();
+  synchronise(library.current);
+}
+
+/** @param {DragEvent} event */
+function takeDrop(event) {
+  const files = [...(event.dataTransfer?.files ?? [])];
+  if (!files.length) return;
+  event.preventDefault();
+  event.stopPropagation();
+  const isInChat = event.target instanceof Node && stage.contains(event.target);
+  const areImages = files.every(({ type }) => type.startsWith("image/"));
+  if (view instanceof ChatView && isInChat && areImages && status.sees) view.attach(files);
+  else importFiles(files);
+}
+
+drawer.onclick = () => showDrawer(true);
+matchMedia("(max-width: 50rem)").onchange = () => showDrawer(false);
+addEventListener("keydown", (event) => {
+  if (event.key !== "Escape" || isComposing(event) || document.querySelector("dialog")) return;
+  if (main.inert) showDrawer(false);
+  else if (!event.defaultPrevented) library.current.reply?.abort();
+});
+addEventListener("dragover", (event) => {
+  if (event.dataTransfer?.types.includes("Files")) event.preventDefault();
+});
+addEventListener("drop", takeDrop, { capture: true });
+addEventListener("hashchange", () => library.open(location.hash.slice(1)));
+addEventListener("unhandledrejection", ({ reason }) =>
+  complain(reason instanceof DOMException ? storageFault(reason) : reason),
+);
+addEventListener("focus", catchUpWithServer);
+document.addEventListener("visibilitychange", catchUpWithServer);
+library.addEventListener("opened", showCurrent);
+status.addEventListener("change", () => {
+  catchUpWithServer();
+  if (status.state === "ok") openPreloaded();
+});
+
+fill(document.body, sidebar, shade, main);
+try {
+  await library.start();
+} catch (error) {
+  library.begin("chat");
+  notify(`Nothing can be saved. ${storageFault(error)}`, { topic: "storage", problem: true });
+}
+status.refresh();

@@ -1,0 +1,45 @@
+// Messages to the user, under the page's header.
+
+import { box, button, make } from "./dom.js";
+
+const SHOWN_MS = 6000;
+
+export const notices = make("div", { className: "notices", ariaLive: "polite" });
+/** @type {Map<string, HTMLElement>} */
+const byTopic = new Map();
+
+/**
+ * A problem, or one with an action, stays until it is dismissed or its topic gets another.
+ * @param {string} text
+ * @param {{topic?: string, problem?: boolean, stays?: boolean, action?: [string, () => unknown]}} how
+ */
+export function notify(text, { topic = "news", problem = false, stays = false, action } = {}) {
+  dismiss(topic);
+  const close = () => notice.remove();
+  const act = () => {
+    close();
+    action?.[1]();
+  };
+  const notice = box(
+    problem ? "notice problem" : "notice",
+    make("span", { role: problem ? "alert" : null }, text),
+    action && button(action[0], act),
+    button("×", close, { ariaLabel: "Dismiss", className: "quiet" }),
+  );
+  byTopic.set(topic, notice);
+  notices.append(notice);
+  if (!(problem || action || stays)) setTimeout(close, SHOWN_MS);
+}
+
+/** @param {string} topic */
+export function dismiss(topic) {
+  byTopic.get(topic)?.remove();
+}
+
+/** @param {unknown} error */
+export const messageOf = (error) => (error instanceof Error ? error.message : String(error));
+
+/** @param {unknown} error @param {string} topic */
+export function complain(error, topic = "problem") {
+  notify(messageOf(error), { topic, problem: true });
+}

@@ -1,0 +1,68 @@
+// Requests to the server. Paths are relative, so that it may stand behind a proxy's prefix.
+
+import { settings } from "../settings.js";
+
+export class ServerError extends Error {
+  /** @param {string} message @param {number} status Zero if nothing came back. */
+  constructor(message, status) {
+    super(message);
+    this.status = status;
+  }
+}
+
+/** Tells of "trouble" when a request finds the server gone or locked. */
+export const connection = new EventTarget();
+
+/** @param {string} message @param {number} status */
+function failure(message, status) {
+  if (status === 0 || status === 401) connection.dispatchEvent(new Event("trouble"));
+  return new ServerError(message, status);
+}
+
+/** @param {string} path @param {Json} [body] @param {AbortSignal} [signal] */
+export async function send(path, body, signal) {
+  // A header holds bytes, and the server reads them as UTF-8.
+  const password = String.fromCharCode(...new TextEncoder().encode(settings.password));
+  const headers = new Headers(password ? { Authorization: `Bearer ${password}` } : {});
+  const posted = body ? { method: "POST", body: JSON.stringify(body) } : {};
+  try {
+    return await fetch(path, { ...posted, headers, signal, cache: "no-store" });
+  } catch (error) {
+    if (signal?.aborted) throw error;
+    throw new ServerError("The server cannot be reached.", 0);
+  }
+}
+
+/** @param {string} path @param {Json} [body] @param {AbortSignal} [signal] */
+async function accepted(path, body, signal) {
+  const response = await send(path, body, signal).catch((error) => {
+    throw error instanceof ServerError ? failure(error.message, 0) : error;
+  });
+  if (response.ok) return response;
+  if (response.status === 401) throw failure("The server wants its password.", 401);
+  const reply = await response.json().catch(() => ({}));
+  throw failure(reply.detail?.msg ?? `The server answered ${response.status}.`, response.status);
+}
+
+/** @param {string} path @param {Json} [body] @param {AbortSignal} [signal] @returns {Promise<Json>} */
+export const ask = async (path, body, signal) => (await accepted(path, body, signal)).json();
+
+/** The chunks of an OpenAI stream. @param {string} path @param {Json} body @param {AbortSignal} signal */
+export async function* chunks(path, body, signal) {
+  const streamed = { ...body, stream: true, stream_options: { include_usage: true } };
+  const response = await accepted(path, streamed, signal);
+  const reader = response.body?.pipeThrough(new TextDecoderStream()).getReader();
+  let unfinished = "";
+  while (true) {
+    const read = await reader?.read().catch(() => signal.throwIfAborted());
+    if (!read || read.done) throw failure("The connection to the server was lost.", 0);
+    const lines = (unfinished + read.value).split("\n");
+    unfinished = lines.pop() ?? "";
+    for (const line of lines.filter((each) => each.startsWith("data: "))) {
+      if (line === "data: [DONE]") return;
+      const chunk = JSON.parse(line.slice("data: ".length));
+      if (chunk.error) throw new ServerError(chunk.error.message, 503);
+      yield chunk;
+    }
+  }
+}

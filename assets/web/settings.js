@@ -1,0 +1,56 @@
+// The user's choices, which hold for all conversations.
+
+const KEY = "pannier.settings";
+
+/** @type {Record<string, {help: string, values: Json}>} */
+export const PRESETS = {
+  Balanced: {
+    help: "For most chats and stories.",
+    values: { temperature: 0.75, top_p: 0.92, rep_pen: 1.07 },
+  },
+  Precise: {
+    help: "For facts and code: it keeps to the likeliest words.",
+    values: { temperature: 0.2, top_p: 0.9, rep_pen: 1.02 },
+  },
+  Creative: {
+    help: "For fiction: it takes more risks, and avoids repeating itself.",
+    values: {
+      ...{ temperature: 1, top_p: 1, min_p: 0.05, xtc_probability: 0.3, xtc_threshold: 0.1 },
+      ...{ dry_multiplier: 0.8, dry_sequence_breakers: ["\n", ":", '"', "*"] },
+    },
+  },
+  "The server's": { help: "Whatever the server was started with.", values: {} },
+};
+
+export const settings = {
+  format: 1,
+  /** Empty once a sampler has been changed. */
+  preset: "Balanced",
+  samplers: { ...PRESETS.Balanced.values },
+  /** Zero leaves it to the model. */
+  chatTokens: 0,
+  storyTokens: 150,
+  userName: "User",
+  theme: "system",
+  alternatives: false,
+  password: "",
+};
+
+function load() {
+  try {
+    Object.assign(settings, JSON.parse(localStorage.getItem(KEY) ?? "{}"));
+  } catch {
+    // Storage is switched off, which the first save will explain.
+  }
+  document.documentElement.dataset.theme = settings.theme;
+}
+
+/** @param {Partial<typeof settings>} changes */
+export function changeSettings(changes) {
+  Object.assign(settings, changes);
+  document.documentElement.dataset.theme = settings.theme;
+  localStorage.setItem(KEY, JSON.stringify(settings));
+}
+
+load();
+addEventListener("storage", load);

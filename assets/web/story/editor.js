@@ -1,0 +1,132 @@
+// The story's text. CodeMirror draws only the lines in view, so length costs nothing.
+
+import * as cm from "../vendor/editor.js";
+
+/** @type {import("@codemirror/state").StateEffectType<[number, number]>} */
+const setFresh = cm.StateEffect.define();
+const freshMark = cm.Decoration.mark({ class: "fresh" });
+
+/** @param {[number, number]} range */
+const marked = ([from, to]) => cm.Decoration.set(from < to ? [freshMark.range(from, to)] : []);
+
+const freshField = cm.StateField.define({
+  create: () => cm.Decoration.none,
+  update(marks, transaction) {
+    const effect = transaction.effects.findLast((each) => each.is(setFresh));
+    return effect ? marked(effect.value) : marks.map(transaction.changes);
+  },
+  provide: (field) => cm.EditorView.decorations.from(field),
+});
+const unrecorded = cm.Transaction.addToHistory.of(false);
+
+export class Editor {
+  #locking = new cm.Compartment();
+  #extensions;
+  /** The editor's state before a reply, which then becomes one step to undo.
+   * @type {import("@codemirror/state").EditorState | null} */
+  #before = null;
+  #replacedFrom = 0;
+
+  /** @param {(text: string, fresh: [number, number]) => void} onEdit @param {() => void} onSubmit */
+  constructor(onEdit, onSubmit) {
+    const submit = () => {
+      onSubmit();
+      return true;
+    };
+    const keys = [...cm.historyKeymap, ...cm.searchKeymap, ...cm.standardKeymap];
+    this.#extensions = [
+      cm.history({ minDepth: 500 }),
+      cm.search({ top: true }),
+      cm.keymap.of([
+        { key: "Mod-Enter", run: submit },
+        ...keys.filter(({ key }) => key !== "Enter"),
+      ]),
+      cm.placeholder("Write the beginning of a story, and the model goes on from there."),
+      cm.EditorView.lineWrapping,
+      cm.EditorView.cspNonce.of(document.querySelector("script")?.nonce ?? ""),
+      cm.EditorView.contentAttributes.of({
+        "aria-label": "The story",
+        spellcheck: "true",
+        autocapitalize: "sentences",
+      }),
+      cm.EditorView.updateListener.of(({ docChanged, state }) => {
+        if (!docChanged || this.#before) return;
+        const mark = state.field(freshField).iter();
+        onEdit(state.doc.toString(), mark.value ? [mark.from, mark.to] : [0, 0]);
+      }),
+      this.#locking.of([]),
+    ];
+    this.view = new cm.EditorView({ extensions: this.#extensions });
+  }
+
+  get canUndo() {
+    return cm.undoDepth(this.view.state) > 0;
+  }
+
+  get canRedo() {
+    return cm.redoDepth(this.view.state) > 0;
+  }
+
+  undo() {
+    cm.undo(this.view);
+  }
+
+  redo() {
+    cm.redo(this.view);
+  }
+
+  /** @param {Conversation} conversation */
+  load({ text, fresh }) {
+    const extensions = [...this.#extensions, freshField.init(() => marked(fresh))];
+    const selection = { anchor: text.length };
+    this.view.setState(cm.EditorState.create({ doc: text, selection, extensions }));
+    this.view.dispatch({ scrollIntoView: true });
+  }
+
+  beginReply() {
+    this.#before = this.view.state;
+    this.#replacedFrom = this.view.state.doc.length;
+    this.view.dispatch({ effects: this.#locking.reconfigure(cm.EditorState.readOnly.of(true)) });
+  }
+
+  /** @param {Conversation} conversation */
+  showReply({ text, fresh }) {
+    if (!this.#before) return;
+    const { doc } = this.view.state;
+    // Until something has come, the mark is the last reply's, which may be anywhere.
+    if (fresh[1] !== text.length) return;
+    const shown = doc.sliceString(Math.min(fresh[0], doc.length));
+    let same = 0;
+    while (same < shown.length && shown[same] === text[fresh[0] + same]) same += 1;
+    const from = fresh[0] + same;
+    if (from === doc.length && from === text.length) return;
+    const { scrollTop, scrollHeight, clientHeight } = this.view.scrollDOM;
+    const isFirst = doc === this.#before.doc;
+    this.#replacedFrom = Math.min(this.#replacedFrom, from);
+    this.view.dispatch({
+      changes: { from, to: doc.length, insert: text.slice(from) },
+      effects: setFresh.of([...fresh]),
+      selection: { anchor: text.length },
+      scrollIntoView: isFirst || scrollHeight - scrollTop - clientHeight < 200,
+      annotations: unrecorded,
+    });
+  }
+
+  /** @param {Conversation} conversation */
+  endReply(conversation) {
+    this.showReply(conversation);
+    const before = this.#before;
+    if (!before) return;
+    const { text, fresh } = conversation;
+    const [from, place] = [this.#replacedFrom, this.view.scrollSnapshot()];
+    const whole = {
+      changes: { from, to: before.doc.length, insert: text.slice(from) },
+      effects: setFresh.of([...fresh]),
+      selection: { anchor: text.length },
+      annotations: cm.isolateHistory.of("full"),
+    };
+    this.view.setState(this.view.state.doc === before.doc ? before : before.update(whole).state);
+    this.view.dispatch({ effects: place });
+    this.#before = null;
+  }
+}

@@ -1,0 +1,44 @@
+import shutil
+
+import pytest
+from playwright.sync_api import sync_playwright
+
+from tests.support.page import Visitor
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "browser" in getattr(item, "fixturenames", ()):
+            item.add_marker(pytest.mark.slow)
+
+
+# Not for the session: Playwright keeps an event loop running, which other tests would trip over.
+@pytest.fixture(scope="module")
+def browser():
+    if not (path := shutil.which("chromium") or shutil.which("chromium-browser")):
+        pytest.skip("Chromium is not installed")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path)
+
+
+@pytest.fixture
+def visit(browser):
+    """Each call is a browser of its own, unless it is another tab `beside` a visitor."""
+    visitors = []
+
+    def visit(server, beside=None, **options):
+        context = beside.context if beside else browser.new_context(**options)
+        visitors.append(Visitor(context, server.url))
+        return visitors[-1]
+
+    yield visit
+    for visitor in visitors:
+        visitor.context.close()
+    for visitor in visitors:
+        assert visitor.errors == []
+        assert [x.url for x in visitor.requests if not x.url.startswith(visitor.url)] == []
+
+
+@pytest.fixture
+def user(visit, starter_server):
+    return visit(starter_server)
