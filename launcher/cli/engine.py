@@ -31,15 +31,20 @@ _LONG_SILENCE_S = 20
 def engine_starter(
     settings: Settings, model_path: Path, reporter: Reporter
 ) -> Callable[[], EngineHost]:
-    """The files are checked at once, and planned for anew at each start."""
-    model, lora = read_layout(model_path), find_lora(settings, reporter.notices)
-    check_text_model(as_loaded(settings, model))
-    companions = find_companions(settings, reporter.notices)
+    """The files are checked at once. A later start reads them again: they may be others by then."""
+
+    def new_loader() -> ModelLoader:
+        model, lora = read_layout(model_path), find_lora(settings, reporter.notices)
+        check_text_model(as_loaded(settings, model))
+        companions = find_companions(settings, reporter.notices)
+        return ModelLoader(settings, model, lora, reporter, companions)
+
+    unused = [new_loader()]
 
     def start() -> EngineHost:
         if settings[hardware.HIGH_PRIORITY]:
             _raise_priority()
-        host = EngineHost(ModelLoader(settings, model, lora, reporter, companions), reporter)
+        host = EngineHost(unused.pop() if unused else new_loader(), reporter)
         if endpoints := worker_endpoints(settings):
             threading.Thread(
                 target=_name_silent_workers, args=(host, endpoints, reporter), daemon=True

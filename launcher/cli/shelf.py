@@ -9,12 +9,15 @@ from launcher.cli import files
 from launcher.cli.lineup import lineup_of
 from launcher.cli.reporter import Reporter
 from launcher.settings.config_file import read_config_file
+from launcher.settings.option import Option
 from launcher.settings.options import admin
-from launcher.settings.paths import as_path, find_setting
+from launcher.settings.options.companions import EMBEDDER
+from launcher.settings.options.text import MODEL
+from launcher.settings.paths import MissingFile, as_path, find_setting
 from launcher.settings.swapping import swapped_settings
 from launcher.settings.values import Settings
 from runtime.api.options import INITIAL_MODEL, Lineup, model_name
-from runtime.errors import BadRequest, PannierError
+from runtime.errors import BadRequest, PannierError, UsageError
 from runtime.host.engine_host import EngineHost
 
 _CONFIG_SUFFIXES = (".kcpps", ".kcppt")
@@ -31,11 +34,19 @@ class FolderShelf:
         self._initial = initial
         self._reporter = reporter
         self._folder = initial.source.parent
+        # Clients send back the name that a reply has given them.
+        self._reported: dict[str, str] = {}
         if initial.options.admin.enabled:
             self._folder = _folder_of(settings, reporter) or self._folder
+            if settings[admin.BASE_CONFIG] and not self._own_file(admin.BASE_CONFIG):
+                reporter.notices(
+                    ["The baseconfig was not found, so no swap will work. Correct it."]
+                )
 
     def names(self) -> list[str]:
-        return sorted(_runnable(self._folder, depth=1), key=str.lower)
+        unrunnable = (self._own_file(admin.BASE_CONFIG), self._own_file(EMBEDDER))
+        names = (x for x in _runnable(self._folder, depth=1) if self._folder / x not in unrunnable)
+        return sorted(names, key=str.lower)
 
     def open(self, name: str, base_name: str = "") -> Lineup:
         if name == INITIAL_MODEL:
@@ -49,12 +60,15 @@ class FolderShelf:
             read_config_file(base) if base else None,
             read_config_file(path) if name.lower().endswith(_CONFIG_SUFFIXES) else path,
         )
+        if not settings[MODEL]:
+            raise UsageError(f"{path.name} names no text model.", "Choose another file.")
         self._reporter.notices(settings.notices)
         lineup = lineup_of(settings, files.model_path(settings), self._reporter, path)
         # By now the server has imported it, which is too slow for a start.
         from runtime.api.request_defaults import check_request_defaults
 
         check_request_defaults(lineup.options)
+        self._reported[lineup.options.model_name] = name
         return lineup
 
     def routed(self, asked_for: str, current: Lineup) -> Lineup | None:
@@ -62,14 +76,17 @@ class FolderShelf:
             return None
         if asked_for in (INITIAL_MODEL, self._initial.options.model_name):
             return None if current is self._initial else self._initial
-        if not (name := self._meant_by(asked_for)):
+        if not (name := self._reported.get(asked_for) or self._meant_by(asked_for)):
             return None
         path = self._folder / name
         if path.resolve() == current.source.resolve():
             return None
         if path.resolve() == self._initial.source.resolve():
             return self._initial
-        return self.open(name)
+        try:
+            return self.open(name)
+        except PannierError as error:
+            raise BadRequest("model", f"{name} cannot run. {error.cause}", error.remedy) from None
 
     def running(self, lineup: Lineup, host: EngineHost) -> None:
         self._reporter.swapped(lineup.model_path, host)
@@ -79,6 +96,12 @@ class FolderShelf:
 
     def unloaded(self, lineup: Lineup, for_good: bool) -> None:
         self._reporter.unloaded(lineup.model_path, for_good)
+
+    def _own_file(self, option: Option[str]) -> Path | None:
+        try:
+            return find_setting(self._settings, self._settings[option], option.key)
+        except MissingFile:
+            return None
 
     def _meant_by(self, asked_for: str) -> str | None:
         """Clients send names such as gpt-4 whatever is served, which mean the current model."""

@@ -6,13 +6,11 @@ import re
 import secrets
 from typing import Annotated
 
-from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo
+from pydantic import AfterValidator, Field, ValidationInfo
 
 from runtime.protocol import Image
 
-MAX_IMAGES = 64
-# KoboldAI Lite sends all of a story's images, and leaves it to the server to drop the old ones.
-_LISTED_IMAGES = 16
+MAX_IMAGES = 512
 _DATA_URI = re.compile(r"\s*data:[^,]{0,256},")
 _NOT_FETCHED = "must hold the image itself, in base64: this server fetches no URL or file"
 
@@ -50,13 +48,8 @@ def part_text(part: object, info: ValidationInfo) -> str:
     raise ValueError("may hold only parts of text, and images")
 
 
-def _latest(items: object) -> object:
-    return items[-_LISTED_IMAGES:] if isinstance(items, list) else items
-
-
 # As their markers.
 Images = Annotated[
     list[Annotated[str, AfterValidator(attach)]],
-    BeforeValidator(_latest),
     Field(default_factory=list),
 ]

@@ -179,6 +179,8 @@ class GenerationFields(SamplerFields):
     images: Images
     audio: NoAudio = Field(default_factory=list)
     genkey: Key = ""
+    # Only for the reference: it has been read before a model was there to check the rest.
+    model: object = None
 
     def own_adapter(self) -> Adapter | None:
         try:

@@ -4,7 +4,7 @@ import asyncio
 import time
 from collections import deque
 from collections.abc import AsyncIterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TypeVar
 
 from runtime.api.errors import Refusal
@@ -33,6 +33,8 @@ class Caller:
     address: str
     # None for a reply that nobody can ask after.
     genkey: str | None
+    # While its request waited for the model.
+    has_aborted: bool = field(default=False, compare=False)
 
 
 class _Exchange:
@@ -134,6 +136,8 @@ class Generations:
         assert task
         task.add_done_callback(lambda _: self._close(generation))
         await generation.accepted()
+        if caller.has_aborted:
+            generation.cancel()
         return generation
 
     async def ask(self, request: Request, answer_type: type[AnswerT]) -> AnswerT:

@@ -26,30 +26,39 @@ async def open_service(request: Request) -> Service:
         raise EngineError("The model could not be loaded.", "See the server's log.") from None
 
 
-def _with_password(request: Request) -> Station:
+async def _with_password(request: Request) -> Station:
     station = station_of(request)
     station.access.require_password(request.headers)
     return station
 
 
 async def _guarded(request: Request) -> Service:
-    return await _with_password(request).steady_service()
+    return await (await _with_password(request)).steady_service()
 
 
 async def _running(request: Request) -> Service:
-    return await _with_password(request).running_service()
+    return await (await _with_password(request)).running_service()
 
 
-async def _routed(request: Request) -> Service:
-    station, name = _with_password(request), None
-    if station.admin.router:
-        name = parse_object(await request.body()).get("model")
-    return await station.running_service(name if isinstance(name, str) else "")
+async def routed_service(request: Request) -> Service:
+    station = await _with_password(request)
+    may_wait = station.admin.router or station.holds_requests
+    body = parse_object(await request.body()) if may_wait else {}
+    name, key = body.get("model"), str(body.get("genkey") or "")
+    station.held_keys[key] = False
+    try:
+        return await station.running_service(
+            name if station.admin.router and isinstance(name, str) else ""
+        )
+    finally:
+        request.state.was_aborted = station.held_keys.pop(key, False)
 
 
-PASSWORD_CHECKS = (_guarded, _running, _routed)
+PASSWORD_CHECKS = (_with_password, _guarded, _running, routed_service)
 OpenService = Annotated[Service, Depends(open_service)]
+# It waits for nothing.
+GuardedStation = Annotated[Station, Depends(_with_password)]
 GuardedService = Annotated[Service, Depends(_guarded)]
 RunningService = Annotated[Service, Depends(_running)]
 # In router mode, that of the model which the request names.
-RoutedService = Annotated[Service, Depends(_routed)]
+RoutedService = Annotated[Service, Depends(routed_service)]

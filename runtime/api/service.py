@@ -168,4 +168,8 @@ class Service:
 
 
 def caller_of(request: Request, genkey: str | None) -> Caller:
-    return Caller(request.client.host if request.client else "", genkey)
+    return Caller(
+        request.client.host if request.client else "",
+        genkey,
+        getattr(request.state, "was_aborted", False),
+    )

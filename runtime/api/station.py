@@ -34,6 +34,8 @@ class Station:
         self.access = Access(lineup.options)
         self.service = Service(host, lineup.options, self.access)
         self.state = State.AWAKE
+        # The genkeys of the requests that wait here, each with whether it has been aborted.
+        self.held_keys: dict[str, bool] = {}
         self._host = host
         self._stopped = False
         # First come, first served, or one model's clients could keep another's out for ever.
@@ -49,6 +51,10 @@ class Station:
     @property
     def is_loading(self) -> bool:
         return not self._steady.is_set() or (self.state is State.AWAKE and not self._host.ready)
+
+    @property
+    def holds_requests(self) -> bool:
+        return bool(self._change or self._queued) or self.state is not State.AWAKE
 
     async def watch(self) -> Exception:
         """Returns when the engine is gone for good."""
@@ -83,7 +89,10 @@ class Station:
         try:
             async with self._queue:
                 while lineup := await self._next_lineup(asked_for):
-                    if error := await asyncio.shield(self._begin(self._swap(lineup))):
+                    # Here, where a client that hangs up takes its wish for a swap with it.
+                    await self._replies_ended()
+                    await self._changed()
+                    if error := await asyncio.shield(self._begin(self._swap(lineup, waits=False))):
                         raise EngineError(error.cause, error.remedy)
                 self._enter()
                 return self.service
@@ -94,6 +103,11 @@ class Station:
         """Returns as soon as it has begun. None unloads."""
         await self._changed()
         self._begin(self._swap(lineup) if lineup else self._unload(State.UNLOADED))
+
+    async def put_to_sleep(self) -> None:
+        await self._changed()
+        if self.state is State.AWAKE:
+            await asyncio.shield(self._begin(self._unload(State.ASLEEP)))
 
     async def _next_lineup(self, asked_for: str) -> Lineup | None:
         """None if the one that is wanted is running. Either way, no change is under way."""
@@ -146,12 +160,15 @@ class Station:
         return self._change
 
     async def _unload(self, state: State) -> None:
+        await self._replies_ended()
         await self._free()
         self.state = state
         self.shelf.unloaded(self.lineup, for_good=state is State.UNLOADED)
 
-    async def _swap(self, lineup: Lineup) -> PannierError | None:
+    async def _swap(self, lineup: Lineup, waits: bool = True) -> PannierError | None:
         was_awake = self.state is State.AWAKE
+        if waits:
+            await self._replies_ended()
         await self._free()
         error = await self._load(lineup)
         if error and was_awake:
@@ -160,9 +177,11 @@ class Station:
             self.shelf.unloaded(self.lineup, for_good=self.state is State.UNLOADED)
         return error
 
-    async def _free(self) -> None:
+    async def _replies_ended(self) -> None:
         with contextlib.suppress(TimeoutError):
             await asyncio.wait_for(self._unused.wait(), self.admin.swap_patience_s or None)
+
+    async def _free(self) -> None:
         self._steady.clear()
         reason = EngineError("The model was unloaded before this request ended.", "Try again.")
         await asyncio.to_thread(self._host.stop, reason)
@@ -175,7 +194,10 @@ class Station:
             if self._stopped:
                 self._host.stop()
             await asyncio.wrap_future(self._host.loaded)
-        except PannierError as error:
+        except Exception as fault:
+            # Whatever it was, the old model must come back.
+            unforeseen = EngineError(f"Loading failed: {fault!r}.", "Report it.")
+            error = fault if isinstance(fault, PannierError) else unforeseen
             if not self._stopped:
                 self.shelf.failed(lineup, error)
             return error

@@ -6,6 +6,7 @@ from collections import OrderedDict
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
+from threading import Event
 
 from runtime.engine.image_tokens import stand_ins
 from runtime.errors import BadRequest
@@ -23,15 +24,19 @@ class Sight:
         self._thread = ThreadPoolExecutor(1)
         self._kept: OrderedDict[bytes, list[Vectors]] = OrderedDict()
 
-    def encode(self, image: Image, digest: bytes) -> Future[list[Vectors]]:
-        return self._thread.submit(self._encoded, image.data, digest)
+    def encode(self, image: Image, digest: bytes, unwanted: Event) -> Future[list[Vectors]]:
+        return self._thread.submit(self._encoded, image.data, digest, unwanted)
 
-    def _encoded(self, data: bytes, digest: bytes) -> list[Vectors]:
+    def _encoded(self, data: bytes, digest: bytes, unwanted: Event) -> list[Vectors]:
         from runtime.pictures import decode
 
         if not (vectors := self._kept.pop(digest, None)):
             picture = decode(data, self.projector.longest_side)
-            vectors = self.projector.encode(picture.size, picture.tobytes())
+            vectors = []
+            for piece in self.projector.encode(picture.size, picture.tobytes()):
+                if unwanted.is_set():
+                    return []
+                vectors.append(piece)
         self._kept[digest] = vectors
         while sum(x.nbytes for kept in self._kept.values() for x in kept) > ENCODED_IMAGES_BYTES:
             self._kept.popitem(last=False)
@@ -43,6 +48,7 @@ class PromptImage:
         self._image, self._sight = image, sight
         self._digest = hashlib.sha256(image.data).digest()
         self._encoding: Future[list[Vectors]] | None = None
+        self._unwanted = Event()
         self.layout = sight.projector.lay_out(image.size)
         self.tokens: list[int] = []
         # Where each piece begins among them.
@@ -65,12 +71,15 @@ class PromptImage:
     @property
     def encoding(self) -> Future[list[Vectors]]:
         """It begins at the first asking, so an image that is still cached is never encoded."""
-        self._encoding = self._encoding or self._sight.encode(self._image, self._digest)
+        if not self._encoding:
+            self._unwanted = Event()
+            self._encoding = self._sight.encode(self._image, self._digest, self._unwanted)
         return self._encoding
 
     def release(self) -> None:
         if self._encoding:
             self._encoding.cancel()
+            self._unwanted.set()
         self._encoding = None
 
 

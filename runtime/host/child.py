@@ -79,6 +79,7 @@ class ChildProcess:
 
     def kill(self) -> None:
         self._process.kill()
+        self._unsent.put(None)
         # A process that is stuck inside a driver cannot die until the driver lets go.
         with contextlib.suppress(subprocess.TimeoutExpired):
             self._process.wait(_DYING_S)

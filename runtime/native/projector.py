@@ -98,15 +98,14 @@ class Projector:
         """Any thread may ask. It costs next to nothing, since there are no pixels."""
         return Layout(self._handle, size, None)
 
-    def encode(self, size: tuple[int, int], pixels: bytes) -> list[Vectors]:
+    def encode(self, size: tuple[int, int], pixels: bytes) -> Iterator[Vectors]:
         """One array for each piece. Only one thread may encode."""
-        layout, encoded = Layout(self._handle, size, pixels), []
+        layout = Layout(self._handle, size, pixels)
         for piece in layout.pieces:
             if self._mtmd.mtmd_encode_chunk(self._handle, piece.handle):
                 raise RuntimeError("The projector failed to encode an image")
             output = self._mtmd.mtmd_get_output_embd(self._handle)
-            encoded.append(np.ctypeslib.as_array(output, (piece.tokens * self._width,)).copy())
-        return encoded
+            yield np.ctypeslib.as_array(output, (piece.tokens * self._width,)).copy()
 
     def show(
         self, context: Any, piece: Piece, vectors: Vectors, sequence: int, position: int

@@ -14,13 +14,15 @@ from runtime.api.field_types import Key
 from runtime.api.fields import Fields, GenerationFields
 from runtime.api.generations import Caller, Generation
 from runtime.api.logprobs import logprobs_object
-from runtime.api.needs import GuardedService, RoutedService
+from runtime.api.needs import GuardedService, GuardedStation, RoutedService
 from runtime.api.service import Service, caller_of
 from runtime.api.streams import stream
+from runtime.chat.conversation import Json
 from runtime.errors import PannierError
 from runtime.protocol import Finished, FinishReason
 
 DEFAULT_REPLY_TOKENS = 1024
+_LATEST_IMAGES = 16
 _RESULT = {"text": str, "finish_reason": str, "prompt_tokens": int, "completion_tokens": int}
 
 router = APIRouter()
@@ -28,6 +30,12 @@ router = APIRouter()
 
 class KoboldFields(GenerationFields):
     prompt: str = ""
+
+    @classmethod
+    def flattened(cls, body: Json) -> Json:
+        """Lite sends all of a story's images, and leaves it to the server to drop the old ones."""
+        images = body.get("images")
+        return body | {"images": images[-_LATEST_IMAGES:]} if isinstance(images, list) else body
 
 
 class OldestFields(KoboldFields):
@@ -96,10 +104,13 @@ async def last_logprobs(request: Request, service: GuardedService) -> Response:
 
 
 @router.post("/api/extra/abort", **about("End a reply", KeyFields, {"success": str, "done": str}))
-async def abort(request: Request, service: GuardedService) -> Response:
+async def abort(request: Request, station: GuardedStation) -> Response:
+    caller = await _keyed_caller(request)
+    if is_held := bool(caller.genkey) and caller.genkey in station.held_keys:
+        station.held_keys[str(caller.genkey)] = True
     # Strings, not booleans: that is what clients compare with.
-    aborted = "true" if service.generations.abort(await _keyed_caller(request)) else "false"
-    return JSONResponse({"success": aborted, "done": aborted})
+    done = station.service.generations.abort(caller)
+    return JSONResponse({"success": str(done or is_held).lower(), "done": str(done).lower()})
 
 
 async def _keyed_caller(request: Request) -> Caller:

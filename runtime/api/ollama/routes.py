@@ -10,14 +10,14 @@ from datetime import UTC, datetime
 
 from fastapi import APIRouter, Request, Response
 
-from runtime.api.bodies import json_response
+from runtime.api.bodies import json_response, parse_object
 from runtime.api.chatting import Reply, chat
 from runtime.api.description import LINES, about
 from runtime.api.identity import routable_names, visible_model_name
-from runtime.api.needs import OpenService, RoutedService, station_of
+from runtime.api.needs import GuardedStation, OpenService, routed_service, station_of
 from runtime.api.ollama.fields import ChatFields, GenerateFields
 from runtime.api.service import Service, caller_of
-from runtime.api.station import State
+from runtime.api.station import State, Station
 from runtime.api.streams import stream
 from runtime.chat.conversation import Call, Json, Part, Thought, Turn, Words
 from runtime.chat.reader import THINKING_MARKS
@@ -71,7 +71,13 @@ def _listed(name: str, facts: Mapping[str, object]) -> Json:
 @router.post(
     "/api/show", **about("The model's facts", None, {"details": dict, "capabilities": [str]})
 )
-async def show(service: OpenService) -> Response:
+async def show(request: Request, service: OpenService) -> Response:
+    if others := await routable_names(request):
+        body = parse_object((await request.body()).strip() or b"{}")
+        if (body.get("model") or body.get("name")) in others:
+            # The rest is known only of a model that has loaded.
+            facts = {"details": _details({}), "model_info": {}, "modified_at": _STARTED_AT}
+            return json_response({**facts, "capabilities": ["completion", "tools"]})
     details, template = _details(await _facts(service)), service.chat.template(service.model)
     thinks = any(mark in template for mark in (*THINKING_MARKS, "<|channel|>"))
     sees = bool(service.model.longest_image_side)
@@ -94,7 +100,12 @@ async def show(service: OpenService) -> Response:
     "/api/chat",
     **about("Answer a chat", ChatFields, {"message": {"content": str}, "done": bool}, LINES),
 )
-async def chat_route(request: Request, service: RoutedService) -> Response:
+async def chat_route(request: Request, station: GuardedStation) -> Response:
+    if await _unloads(request, station):
+        return json_response(
+            _line(station.service, _as_message([]), done=True, done_reason="unload")
+        )
+    service = await routed_service(request)
     fields = await service.read_fields(request, ChatFields)
     if not fields.messages:
         return _loaded(service, _as_message)
@@ -107,7 +118,12 @@ async def chat_route(request: Request, service: RoutedService) -> Response:
     "/api/generate",
     **about("Answer a prompt", GenerateFields, {"response": str, "done": bool}, LINES),
 )
-async def generate(request: Request, service: RoutedService) -> Response:
+async def generate(request: Request, station: GuardedStation) -> Response:
+    if await _unloads(request, station):
+        return json_response(
+            _line(station.service, _as_response([]), done=True, done_reason="unload")
+        )
+    service = await routed_service(request)
     fields, caller = await service.read_fields(request, GenerateFields), caller_of(request, None)
     if fields.suffix:
         raise BadRequest(
@@ -129,6 +145,19 @@ async def generate(request: Request, service: RoutedService) -> Response:
         ]
         (reply,) = await chat(service, fields, fields.conversation_of(turns), caller, fields.stream)
     return await _respond(service, reply, _as_response, fields.stream)
+
+
+async def _unloads(request: Request, station: Station) -> bool:
+    """Whether it has no text, and a keep_alive of nothing. The model is then put to sleep."""
+    body = parse_object(await request.body())
+    if (
+        body.get("prompt")
+        or body.get("messages")
+        or body.get("keep_alive") not in (0, "0", "0s", "0m")
+    ):
+        return False
+    await station.put_to_sleep()
+    return True
 
 
 def _loaded(service: Service, shape: Shape) -> Response:

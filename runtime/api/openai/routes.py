@@ -3,8 +3,8 @@
 import time
 
 from fastapi import APIRouter, Request, Response
-from fastapi.responses import JSONResponse
 
+from runtime.api.bodies import json_response
 from runtime.api.chatting import Reply, chat
 from runtime.api.description import EVENTS, about
 from runtime.api.identity import routable_names, visible_model_name
@@ -14,7 +14,7 @@ from runtime.api.openai.replies import respond
 from runtime.api.service import caller_of
 from runtime.chat.conversation import Json
 
-_STARTED_AT = int(time.time())
+_FACTS = {"object": "model", "created": int(time.time()), "owned_by": "koboldcpp"}
 
 router = APIRouter()
 
@@ -27,8 +27,13 @@ def _completion(content: Json) -> Json:
 @router.get("/v1/models", **about("List the models", None, {"data": [{"id": str}]}))
 async def models(request: Request, service: OpenService) -> Response:
     names = [visible_model_name(request, service), *await routable_names(request)]
-    facts = {"object": "model", "created": _STARTED_AT, "owned_by": "koboldcpp"}
-    return JSONResponse({"object": "list", "data": [{"id": name, **facts} for name in names]})
+    return json_response({"object": "list", "data": [{"id": name, **_FACTS} for name in names]})
+
+
+@router.get("/v1/models/{name:path}")
+async def model(name: str, _: OpenService) -> Response:
+    """Some clients check their model's name this way, and every name is served."""
+    return json_response({"id": name, **_FACTS})
 
 
 @router.post(

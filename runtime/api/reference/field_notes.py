@@ -1,6 +1,6 @@
 """One line for each field that a body may hold."""
 
-_SAMPLERS = {
+SAMPLER_NOTES = {
     "temperature": "Higher is more varied. 0 always takes the likeliest token.",
     "top_k": "Keep this many of the likeliest tokens. 0 is off.",
     "top_p": "Keep the likeliest tokens that together have this chance. 1 is off.",
@@ -59,8 +59,9 @@ _GENERATION = {
     "adapter": "Instruct tags to use in place of the model's template.",
     "replace_instruct_placeholders": "Expand {{[INPUT]}} and its kind.",
     "encapsulate_thinking": "Put reasoning in a field of its own.",
-    "images": "Images in base64. The last 16 count.",
+    "images": "Images in base64. On KoboldAI routes, the last 16 count.",
     "audio": "Must be empty.",
+    "model": "With --routermode, the file to answer with. Otherwise it is ignored.",
     "genkey": "A name for this reply, by which to check or abort it.",
     "stream": "Send the reply as it is written.",
     "stream_options": "With include_usage, a last chunk holds the counts.",
@@ -70,13 +71,15 @@ _GENERATION = {
 _CHATS = {
     "messages": "The conversation, oldest first.",
     "role": "system, developer, user, assistant or tool.",
-    "content": "Text, or parts of text and images.",
+    "content": "Text, or parts: text, image_url or input_image with a data URI, or image with a "
+    "base64 source.",
     "name": "The speaker's or tool's name.",
     "type": "What kind of item or block this is.",
     "text": "A block's text. In a request for a response, it holds the format.",
     "system": "The system message.",
     "instructions": "The system message.",
-    "input": "The conversation, the texts to embed, or a call's arguments.",
+    "input": "For embeddings, a text or a list of them. For a response, a text or the "
+    "conversation's items. In a tool_use block, the arguments.",
     "tools": "Functions that the model may call.",
     "tool_choice": "auto, none, required, or the tool that must be called.",
     "tool_calls": "The calls that the model made in this turn.",
@@ -112,7 +115,7 @@ _OTHERS = {
     "data": "The story. Empty clears the slot.",
     "replaces": "If given, save only while the slot's format is still this.",
     "details": "Give each slot's title and format, as an object.",
-    "filename": "A name from list_options.",
+    "filename": "A name from list_options: a file, initial_model or unload_model.",
     "baseconfig": "A config from list_options, for whatever the other does not set.",
 }
-FIELD_NOTES = _SAMPLERS | _GENERATION | _CHATS | _OTHERS
+FIELD_NOTES = SAMPLER_NOTES | _GENERATION | _CHATS | _OTHERS

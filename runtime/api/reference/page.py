@@ -5,6 +5,7 @@ from importlib.resources import files
 
 from jinja2 import Environment
 
+from runtime.api.reference.field_notes import SAMPLER_NOTES
 from runtime.chat.conversation import Json
 
 
@@ -35,5 +36,9 @@ def reference_page(document: Json) -> str:
     source = (files("assets") / "api.html").read_text(encoding="utf-8")
     template = Environment(autoescape=True).from_string(source)
     return template.render(
-        info=document["info"], operations=operations, resolved=resolved, type_text=type_text
+        samplers=SAMPLER_NOTES,
+        info=document["info"],
+        operations=operations,
+        resolved=resolved,
+        type_text=type_text,
     )

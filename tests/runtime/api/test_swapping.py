@@ -3,6 +3,7 @@ import shutil
 import time
 from concurrent.futures import ThreadPoolExecutor
 
+import psutil
 import pytest
 
 from tests.support import pannier, tiny_models
@@ -130,7 +131,7 @@ def test_a_config_that_cannot_run_is_refused_before_anything_is_unloaded(admin):
     admin.generate()
     engine = admin.engine()
     assert "gone.gguf was not found" in reload(admin, "lost.kcpps")["error"]
-    assert "nothing to run" in reload(admin, "base.kcpps")["error"]
+    assert "base.kcpps names no text model" in reload(admin, "base.kcpps")["error"]
     assert admin.engine() == engine
 
 
@@ -206,13 +207,15 @@ def test_an_idle_model_sleeps_and_only_real_work_wakes_it(folder):
         assert running.http.get("/api/extra/perf").json()["total_gens"] == 2
 
 
-def test_a_model_that_cannot_wake_is_explained_and_tried_again(folder, tmp_path):
+def test_a_model_that_cannot_wake_is_explained_and_tried_again_as_it_is_then(
+    folder, tiny, tmp_path
+):
     model = shutil.copy(folder / "one.gguf", tmp_path / "m.gguf")
     with pannier.Server(model, "--adminunloadtimeout", 1) as running:
         running.wait_for_log("Unloaded")
         model.unlink()
-        assert "no longer there" in running.chat("Hi").json()["error"]["message"]
-        shutil.copy(folder / "one.gguf", model)
+        assert "m.gguf" in running.chat("Hi").json()["error"]["message"]
+        shutil.copy(tiny["hybrid"], model)
         assert running.chat("Hi").status_code == 200
 
 
@@ -234,3 +237,33 @@ def test_a_config_whose_admin_folder_is_on_another_machine_still_runs(folder):
             "initial_model",
             "unload_model",
         ]
+
+
+def test_a_reported_name_leads_back_to_its_config_and_swaps_leak_nothing(folder):
+    with serve(folder, "--routermode") as running:
+        process, counts = psutil.Process(running.process.pid), []
+        reported = running.chat("Hi", model="seeing").json()["model"]
+        for _ in range(4):
+            for name, context in (("one", 4096), (reported, 768)):
+                assert running.chat("Hi", model=name).is_success
+                assert context_of(running) == context
+            counts.append(process.num_fds())
+        assert counts[-1] <= counts[0] + 2
+        assert running.chat("Hi", model="lost").status_code == 400
+
+
+def test_a_request_that_waits_for_a_swap_can_be_aborted(admin):
+    def abort(key):
+        return admin.http.post("/api/extra/abort", json={"genkey": key}).json()
+
+    assert reload(admin, "one.gguf")["success"]
+    with ThreadPoolExecutor() as pool:
+        held = pool.submit(admin.generate, max_length=3000, ban_eos_token=True, genkey="held")
+        pannier.wait_for(lambda: abort("held")["success"] == "true")
+        assert held.result()["completion_tokens"] < 3000
+
+
+def test_ollamas_way_to_unload_puts_the_model_to_sleep(admin):
+    reply = admin.http.post("/api/generate", json={"model": "x", "keep_alive": 0}).json()
+    assert (reply["done_reason"], engines(admin)) == ("unload", [])
+    assert admin.chat("Hi").is_success

@@ -99,7 +99,7 @@ def test_a_tool_may_answer_with_an_image(full_server):
 
 
 def test_an_overlong_chat_loses_its_oldest_images_with_their_turns(full_server):
-    turns = [asking(part()), {"role": "assistant", "content": "So."}] * 30
+    turns = [asking(part()), {"role": "assistant", "content": "So."}] * 70
     response = full_server.chat(*turns, asking(part(OTHER)))
     assert 500 < response.json()["usage"]["prompt_tokens"] < 1024
 
@@ -113,7 +113,7 @@ def test_an_overlong_chat_loses_its_oldest_images_with_their_turns(full_server):
         ([part(), part(encoded(file_of(noise())[:999]))], "number 2 is damaged"),
         ([part(encoded(file_of(Image.new("1", (9000, 9000)))))], "64 million pixels"),
         ([part("")], "is not a PNG"),
-        ([part()] * 65, "may hold 64"),
+        ([part()] * 513, "may hold 512"),
         ([part()] * 40, "do not fit the context"),
         ([{"type": "input_audio", "input_audio": {}}], "only parts of text, and images"),
     ],

@@ -1,3 +1,4 @@
+import threading
 from dataclasses import replace
 
 import numpy as np
@@ -52,7 +53,7 @@ def test_a_chat_goes_on_after_its_image_without_reading_or_encoding_it_again(spe
     longer = "See <b> now and then <c>?"
     images = (image(1, "<b>"), image(2, "<c>"))
     encoded, encode = [], engine.sight.encode
-    monkeypatch.setattr(engine.sight, "encode", lambda x, y: encoded.append(x) or encode(x, y))
+    monkeypatch.setattr(engine.sight, "encode", lambda x, *y: encoded.append(x) or encode(x, *y))
     second = engine.complete(longer, images=images, sampling=GREEDY)
     assert second.finished.cached_tokens == first.finished.prompt_tokens
     assert encoded == [images[1]]
@@ -145,3 +146,8 @@ def test_a_large_picture_is_scaled_down_and_a_bomb_is_refused_unread():
     )
     bomb = file_of(Picture.new("1", (9000, 9000)))
     assert "64 million" in pictures.measure(MeasureImage(bomb, 512)).problem
+
+
+def test_an_image_that_nobody_waits_for_is_not_encoded_to_its_end(spec):
+    (unwanted := threading.Event()).set()
+    assert Engine(spec).sight.encode(image(1), b"", unwanted).result() == []
