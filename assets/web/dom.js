@@ -37,7 +37,13 @@ export const box = (className, ...children) => make("div", { className }, ...chi
  * @param {string} name @param {HTMLElement} control @param {string} [help] */
 export function field(name, control, help) {
   const label = make("label", {}, make("span", { className: "name" }, name), control);
-  return box("field", label, help && make("small", {}, help));
+  const line = make("small", {}, help);
+  control.addEventListener("input", () => {
+    const fault = control instanceof HTMLInputElement && control.validationMessage;
+    line.className = fault ? "fault" : "";
+    fill(line, fault || help);
+  });
+  return box("field", label, line);
 }
 
 /** @param {string} name @param {boolean} checked @param {(checked: boolean) => void} change */

@@ -49,7 +49,7 @@ export const header = make(
 export function drawHeader() {
   const { conversation, figures } = library.current;
   title.placeholder = titleOf({ ...conversation, title: "" });
-  if (title.value.trim() !== conversation.title) title.value = conversation.title;
+  if (document.activeElement !== title) title.value = conversation.title;
   document.title = `${titleOf(conversation)} · Pannier`;
   model.textContent = model.title = status.model;
   const rate = figures.tokensPerSecond;

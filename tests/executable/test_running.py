@@ -39,6 +39,7 @@ def test_it_sees_images_gives_embeddings_and_shows_its_pages(machine, model, com
         assert server.generate(images=images)["prompt_tokens"] > 5 * 16
         assert len(server.http.post("/api/embed", json={"input": "a"}).json()["embeddings"]) == 1
         assert "/v1/embeddings" in server.http.get("/docs").text
+        assert server.http.get("/web/vendor/editor.js").is_success
 
 
 def test_alone_it_answers_and_leaves_no_process_behind(new_machine, starter):

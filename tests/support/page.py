@@ -22,7 +22,9 @@ class Visitor:
         page.set_default_timeout(PATIENCE_S * 250)
         self.errors, self.requests = [], []
         page.on("pageerror", lambda error: self.errors.append(str(error)))
-        page.on("console", lambda line: "Security Policy" in line.text and self.errors.append(line.text))
+        page.on(
+            "console", lambda line: "Security Policy" in line.text and self.errors.append(line.text)
+        )
         page.on("request", lambda request: self.requests.append(request))
         page.goto(url)
         self.draft = page.get_by_role("textbox", name="Message", exact=True)
@@ -42,7 +44,9 @@ class Visitor:
         expect(self.page.locator("body")).to_contain_text(words)
 
     def set(self, **changes):
-        self.page.evaluate("x => import('./web/settings.js').then(m => m.changeSettings(x))", changes)
+        self.page.evaluate(
+            "x => import('./web/settings.js').then(m => m.changeSettings(x))", changes
+        )
 
     def model_will_say(self, text):
         """The real engine writes it, held to it by a grammar."""
@@ -84,14 +88,17 @@ class Visitor:
         return download.value.path().read_bytes()
 
     def stored(self):
-        script = "() => import('./web/store/database.js').then(m => Array.fromAsync(m.everything()))"
+        script = (
+            "() => import('./web/store/database.js').then(m => Array.fromAsync(m.everything()))"
+        )
         return self.page.evaluate(script)
 
 
 def chat_file(*texts, **more):
     roles = ("user", "assistant")
     messages = [
-        {"role": roles[number % 2], "versions": [{"text": text}]} for number, text in enumerate(texts)
+        {"role": roles[number % 2], "versions": [{"text": text}]}
+        for number, text in enumerate(texts)
     ]
     return {"pannier": {"format": 1}, "conversations": [{"messages": messages, **more}]}
 
@@ -103,5 +110,7 @@ def story_file(text, **more):
 def card_image(**cards):
     chunks = PngImagePlugin.PngInfo()
     for keyword, card in cards.items():
-        chunks.add_text(keyword, base64.b64encode(json.dumps(card, ensure_ascii=False).encode()).decode())
+        chunks.add_text(
+            keyword, base64.b64encode(json.dumps(card, ensure_ascii=False).encode()).decode()
+        )
     return file_of(Image.new("RGB", (40, 60), "teal"), pnginfo=chunks)

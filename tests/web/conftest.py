@@ -26,8 +26,13 @@ def visit(browser):
     """Each call is a browser of its own, unless it is another tab `beside` a visitor."""
     visitors = []
 
-    def visit(server, beside=None, **options):
+    def visit(server, beside=None, quota_bytes=None, **options):
         context = beside.context if beside else browser.new_context(**options)
+        if quota_bytes:
+            quota = {"origin": server.url, "quotaSize": quota_bytes}
+            context.new_cdp_session(context.new_page()).send(
+                "Storage.overrideQuotaForOrigin", quota
+            )
         visitors.append(Visitor(context, server.url))
         return visitors[-1]
 

@@ -62,7 +62,6 @@ export async function samplerForms(change) {
       const { [key]: _, ...others } = settings.samplers;
       change(control.value.trim() ? { ...others, [key]: read() } : others);
     };
-    control.onchange = () => control.reportValidity();
     return field(name, control, schema.description + hint);
   };
   return Object.entries(GROUPS).flatMap(([title, samplers]) => [

@@ -71,7 +71,6 @@ function length(key, least) {
   const [min, value] = [String(least), String(settings[key])];
   const input = make("input", { type: "number", required: true, min, value });
   input.oninput = () => input.checkValidity() && changeSettings({ [key]: input.valueAsNumber });
-  input.onchange = () => input.reportValidity();
   return input;
 }
 

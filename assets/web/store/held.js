@@ -90,8 +90,17 @@ export class Held extends EventTarget {
     this.tell("replaced");
   }
 
+  /** Becomes a copy, and stores another device's text in its old place. @param {Conversation} theirs */
+  async yieldTo(theirs) {
+    await this.save();
+    const revision = this.#revision;
+    this.#fork("on another device");
+    await this.save();
+    if (!this.cannotSave) await write([theirs], revision);
+  }
+
   /** @param {string} elsewhere */
-  fork(elsewhere) {
+  #fork(elsewhere) {
     const title = titleOf(this.conversation);
     Object.assign(this.conversation, copyOf(this.conversation));
     this.#revision = "";
@@ -107,7 +116,7 @@ export class Held extends EventTarget {
     this.#writes += 1;
     try {
       const revision = await write([this.conversation], this.#revision);
-      if (!revision) return this.fork("in another tab");
+      if (!revision) return this.#fork("in another tab");
       this.#revision = revision;
       if (this.cannotSave) dismiss("storage");
       this.cannotSave = false;

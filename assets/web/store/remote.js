@@ -46,7 +46,8 @@ export async function download(slot) {
 export const putOnServer = (held) =>
   inTurn(async () => {
     const all = await slots();
-    if (all.some(({ id }) => id === held.conversation.id)) held.fork("on another device");
+    const same = all.find(({ id }) => id === held.conversation.id);
+    if (same) await held.yieldTo(await download(same.slot));
     const free = all.find(({ title, stamp }) => !title && !stamp);
     if (!free) throw new Error(`All ${all.length} slots on the server are taken. Free one first.`);
     await upload(held, free.slot, "");
@@ -79,7 +80,7 @@ export const synchronise = (held) =>
     } else if (there.stamp === server.stamp) {
       if (updated !== server.sent) await upload(held, server.slot, server.stamp);
     } else if (updated !== server.sent) {
-      held.fork("on another device");
+      await held.yieldTo(await download(server.slot));
     } else {
       const newer = await download(server.slot);
       if (held.conversation.updated !== updated || held.reply) return;

@@ -3,7 +3,7 @@
 import { box, button, fill, make } from "../dom.js";
 import { writeOn } from "./writing.js";
 
-const UNSURE = 0.3;
+const UNSURE = 0.1;
 
 /** @param {string} token */
 const visible = (token) =>

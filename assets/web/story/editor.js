@@ -3,7 +3,9 @@
 import * as cm from "../vendor/editor.js";
 
 /** @type {import("@codemirror/state").StateEffectType<[number, number]>} */
-const setFresh = cm.StateEffect.define();
+const setFresh = cm.StateEffect.define({
+  map: ([from, to], changes) => [changes.mapPos(from, 1), changes.mapPos(to, -1)],
+});
 const freshMark = cm.Decoration.mark({ class: "fresh" });
 
 /** @param {[number, number]} range */
@@ -17,6 +19,17 @@ const freshField = cm.StateField.define({
   },
   provide: (field) => cm.EditorView.decorations.from(field),
 });
+// Undoing a retry brings back the earlier text with its mark.
+const markInHistory = cm.invertedEffects.of(({ effects, startState }) =>
+  effects.some((effect) => effect.is(setFresh)) ? [setFresh.of(freshRange(startState))] : [],
+);
+
+/** @param {import("@codemirror/state").EditorState} state @returns {[number, number]} */
+function freshRange(state) {
+  const mark = state.field(freshField).iter();
+  return mark.value ? [mark.from, mark.to] : [0, 0];
+}
+
 const unrecorded = cm.Transaction.addToHistory.of(false);
 
 export class Editor {
@@ -36,6 +49,7 @@ export class Editor {
     const keys = [...cm.historyKeymap, ...cm.searchKeymap, ...cm.standardKeymap];
     this.#extensions = [
       cm.history({ minDepth: 500 }),
+      markInHistory,
       cm.search({ top: true }),
       cm.keymap.of([
         { key: "Mod-Enter", run: submit },
@@ -50,9 +64,7 @@ export class Editor {
         autocapitalize: "sentences",
       }),
       cm.EditorView.updateListener.of(({ docChanged, state }) => {
-        if (!docChanged || this.#before) return;
-        const mark = state.field(freshField).iter();
-        onEdit(state.doc.toString(), mark.value ? [mark.from, mark.to] : [0, 0]);
+        if (docChanged && !this.#before) onEdit(state.doc.toString(), freshRange(state));
       }),
       this.#locking.of([]),
     ];

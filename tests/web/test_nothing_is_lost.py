@@ -1,0 +1,145 @@
+import json
+import os
+import re
+import signal
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.support import pannier
+from tests.support.page import PHONE, chat_file, story_file
+
+
+def test_the_list_searches_renames_and_deletes_with_undo(user):
+    user.import_file("a.json", chat_file("About Émus", "Birds"))
+    user.import_file("b.json", story_file("A ship"))
+    user.page.get_by_label("Title").fill("Voyage")
+    expect(user.listed).to_have_text(["Voyage", "About Émus"])
+    for words, found in (("birds émus", ["About Émus"]), ("voy", ["Voyage"]), ("zebra", [])):
+        user.page.get_by_role("searchbox").fill(words)
+        expect(user.listed).to_have_text(found)
+    user.page.get_by_role("searchbox").fill("")
+    user.press("More", "Delete")
+    expect(user.listed).to_have_text(["About Émus"])
+    user.press("Undo")
+    expect(user.story).to_have_text("A ship")
+    expect(user.listed).to_have_count(2)
+
+
+def test_a_reload_in_the_middle_keeps_all_that_had_arrived_and_the_draft(user):
+    user.model_will_go_on()
+    user.draft.fill("Go")
+    user.press("Send")
+    expect(user.messages.last).to_have_text(re.compile("[a-z ]{20}"))
+    user.draft.fill("Next")
+    arrived = user.messages.last.text_content().strip()
+    user.page.reload()
+    expect(user.messages.last).to_contain_text(arrived)
+    expect(user.draft).to_have_value("Next")
+    assert len(user.stored()) == 1
+
+
+def test_a_reply_goes_on_while_another_conversation_is_open(user):
+    user.model_will_say("word " * 40 + "end")
+    user.draft.fill("Go")
+    user.press("Send", "New story")
+    user.listed.first.click()
+    expect(user.messages.last).to_contain_text("word end")
+
+
+def test_two_tabs_follow_each_other_and_a_clash_keeps_both(user, visit, starter_server):
+    user.say("Hi", "One")
+    other = visit(starter_server, beside=user)
+    other.say("More", "Two")
+    expect(user.messages).to_have_text(["Hi", "One", "More", "Two"])
+    user.model_will_go_on()
+    user.draft.fill("Mine")
+    user.press("Send")
+    expect(other.messages).to_have_count(6)
+    other.page.get_by_label("Title").press_sequentially("Theirs", delay=300)
+    expect(user.listed).to_have_count(2)
+    user.press("Stop")
+    expect(user.listed.filter(has_text="Theirs")).to_have_count(1)
+    expect(user.messages.last).to_have_text(re.compile("[a-z ]{20}"))
+
+
+def test_full_storage_is_explained_and_the_text_can_still_be_exported(visit, starter_server):
+    user = visit(starter_server, quota_bytes=200_000)
+    large = os.urandom(400_000).hex()
+    user.import_file("small.json", chat_file("Hi"))
+    user.import_file("large.json", story_file(large))
+    user.sees("large.json was not imported: The browser's storage is full")
+    user.draft.fill(large)
+    user.sees("are not saved")
+    assert [x["draft"]["text"] for x in user.stored()] == [""]
+    assert json.loads(user.export())["conversations"][0]["draft"]["text"] == large
+    user.draft.fill("short")
+    expect(user.page.get_by_text("are not saved")).to_have_count(0)
+
+
+def test_the_page_tells_of_each_state_of_the_server_and_keeps_the_draft(visit, model):
+    port, flags = pannier.free_port(), ("--password", "pässwörd", "--adminunloadtimeout", 2)
+    with pannier.Server(model, *flags, port=port) as running:
+        user = visit(running)
+        user.sees("wants its password")
+        user.say("Hi", "Yes")
+        expect(user.draft).to_have_value("Hi")
+        for typed, words in (("wrong", "not the password"), ("pässwörd", "is asleep")):
+            user.page.locator("[type=password]").fill(typed)
+            user.press("Unlock")
+            user.sees(words)
+        user.press("Send")
+        os.kill(engine := running.engine().pid, signal.SIGSTOP)
+        user.sees("is loading")
+        os.kill(engine, signal.SIGCONT)
+        expect(user.messages).to_have_text(["Hi", "Yes"])
+    user.say("Again")
+    user.sees("Start Pannier again")
+    expect(user.draft).to_have_value("Again")
+    with pannier.Server(model, port=port):
+        expect(user.page.locator(".banner")).to_be_hidden()
+        user.press("Send")
+        expect(user.messages).to_have_text(["Hi", "Yes", "Again", "Yes"])
+
+
+@pytest.fixture
+def keeper(model, tmp_path):
+    with pannier.Server(model, "--savedatafile", tmp_path / "slots") as running:
+        yield running
+
+
+def on_server(server):
+    story = server.http.post("/api/extra/data/load", json={"slot": 1}).json()["data"]
+    return story and json.loads(story["data"])["conversations"][0]["text"]
+
+
+def until(user, condition):
+    pannier.wait_for(lambda: user.page.wait_for_timeout(50) or condition())
+
+
+def test_a_story_on_the_server_opens_on_a_phone_and_neither_overwrites_the_other(visit, keeper):
+    keeper.http.post("/api/extra/data/save", json={"slot": 0, "title": "Lite's", "data": "x"})
+    desk = visit(keeper)
+    desk.import_file("s.json", story_file("Once", title="Tale"))
+    desk.press("More", "Keep on the server")
+    desk.sees("on the server")
+    phone = visit(keeper, **PHONE)
+    phone.press("Conversations")
+    phone.listed.click()
+    phone.write_on(" upon")
+    until(phone, lambda: on_server(keeper) == "Once upon")
+    desk.page.reload()
+    expect(desk.story).to_have_text("Once upon")
+
+    phone.write_on(" a time")
+    until(phone, lambda: on_server(keeper) == "Once upon a time")
+    desk.write_on(" a hill")
+    desk.sees("changed on another device too")
+    expect(desk.listed).to_have_text(["Tale (copy)", "Tale"])
+    desk.listed.last.click()
+    expect(desk.story).to_have_text("Once upon a time")
+    assert {x["text"] for x in desk.stored()} >= {"Once upon a hill"}
+
+    desk.press("More", "Take off the server")
+    until(desk, lambda: not on_server(keeper))
+    assert keeper.http.post("/api/extra/data/list").json()[:2] == ["Lite's", ""]
