@@ -9,6 +9,7 @@ from pathlib import Path
 
 from build_spec import flavours
 from build_spec.engine_source import (
+    PATCHES_DIGEST,
     SOURCE_SHA256,
     VERSION,
     build_environment,
@@ -47,7 +48,9 @@ def cpu_identity() -> str:
 
 
 def cached_wheel(flavour: str) -> Path | None:
-    return next(_build_folder("engine", flavour, _WHEEL_FLAGS).glob("*.whl"), None)
+    return next(
+        _build_folder("engine", flavour, (*_WHEEL_FLAGS, PATCHES_DIGEST)).glob("*.whl"), None
+    )
 
 
 def check_buildable(flavour: str) -> None:
@@ -56,13 +59,13 @@ def check_buildable(flavour: str) -> None:
 
 
 def build_wheel(flavour: str) -> Path:
-    folder = _build_folder("engine", flavour, _WHEEL_FLAGS)
+    folder = _build_folder("engine", flavour, (*_WHEEL_FLAGS, PATCHES_DIGEST))
     with exclusive(folder.name):
         if wheel := cached_wheel(flavour):
             return wheel
         say(f"The engine ({flavour}) is built once, which takes some minutes, and kept in {folder}")
         work = folder / "work"
-        source = unpacked_source(work)
+        source = unpacked_source(work, patched=True)
         include = work / "project.cmake"
         if not include.exists():
             include.write_text(_PROJECT_INCLUDE)
@@ -105,6 +108,16 @@ def build_llama_server(flavour: str) -> Path:
             run_cmake("llama-server", folder, flags, "llama-server", flavour)
             (folder / "done").touch()
     return server
+
+
+def build_stock_cpu_backend() -> Path:
+    """The folder of an unpatched ggml-cpu library, for tests and benchmarks to compare with."""
+    folder = _build_folder("stock-backend", "cpu", _SERVER_FLAGS)
+    with exclusive(folder.name):
+        if not (folder / "done").exists():
+            run_cmake("the unpatched kernels", folder, _SERVER_FLAGS, "ggml-cpu", "cpu")
+            (folder / "done").touch()
+    return folder / "build" / "bin"
 
 
 def _build_folder(product: str, flavour: str, flags: tuple[str, ...]) -> Path:

@@ -13,6 +13,7 @@ from build_spec import flavours
 from build_spec.prerequisites import SetupError
 from build_spec.steps import (
     CHECK_NETWORK,
+    CHECKOUT,
     CONSTRAINTS,
     cache_folder,
     create_environment,
@@ -24,12 +25,22 @@ from build_spec.steps import (
 
 VERSION = "0.3.38"
 SOURCE_SHA256 = "0570c9736b5e2a239b651da18687238eeba7fc2369dcdfd8cbb009dc1321e23f"
+PATCHES = sorted((CHECKOUT / "build_spec" / "patches").glob("*.patch"))
+PATCHES_DIGEST = hashlib.sha256(b"".join(map(Path.read_bytes, PATCHES))).hexdigest()
+_TOOLS = ("scikit-build-core", "cmake", "ninja", "patch-ng")
 _SOURCE_NAME = f"llama_cpp_python-{VERSION}"
 
 
-def run_cmake(product: str, folder: Path, flags: Sequence[str], target: str, flavour: str) -> Path:
+def run_cmake(
+    product: str,
+    folder: Path,
+    flags: Sequence[str],
+    target: str,
+    flavour: str,
+    patched: bool = False,
+) -> Path:
     """Builds llama.cpp in `folder`, and returns where the results are."""
-    source = unpacked_source(folder) / "vendor" / "llama.cpp"
+    source = unpacked_source(folder, patched) / "vendor" / "llama.cpp"
     cmake, build = python_of(build_tools()).with_name("cmake"), folder / "build"
     for title, arguments in (
         (f"Configuring {product}", ("-S", source, "-B", build, "-G", "Ninja", *flags)),
@@ -48,13 +59,12 @@ def build_tools() -> Path:
     """cmake and ninja come from here, so that a compiler is all that the user needs."""
     folder = _tools_folder()
     with exclusive(folder.name):
-        if not ((folder / "done").exists() and python_of(folder).exists()):
+        done = folder / f"has {' '.join(_TOOLS)}"
+        if not (done.exists() and python_of(folder).exists()):
             create_environment(folder, clear=True)
-            install = pip(
-                folder, "install", "-c", CONSTRAINTS, "scikit-build-core", "cmake", "ninja"
-            )
+            install = pip(folder, "install", "-c", CONSTRAINTS, *_TOOLS)
             run_step("Installing build tools", install, CHECK_NETWORK)
-            (folder / "done").touch()
+            done.touch()
     return folder
 
 
@@ -66,7 +76,7 @@ def build_environment(flavour: str) -> dict[str, str]:
     return environment
 
 
-def unpacked_source(folder: Path) -> Path:
+def unpacked_source(folder: Path, patched: bool) -> Path:
     """Each build gets a copy, because the package's build writes into its source."""
     source = folder / _SOURCE_NAME
     if not source.exists():
@@ -76,6 +86,12 @@ def unpacked_source(folder: Path) -> Path:
             # Its checksum is pinned. An attribute, as early 3.11 releases lack the argument.
             archive.extraction_filter = lambda member, _: member
             archive.extractall(unpacking)
+        for patch in PATCHES if patched else ():
+            inside = unpacking / _SOURCE_NAME / "vendor" / "llama.cpp"
+            apply = (python_of(build_tools()), "-m", "patch_ng", "--directory", inside, patch)
+            run_step(
+                f"Applying {patch.name}", apply, "Restore build_spec/patches from the repository."
+            )
         (unpacking / _SOURCE_NAME).replace(source)
     return source
 

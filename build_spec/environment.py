@@ -106,6 +106,7 @@ def _fingerprint() -> str:
     recipes = (
         _PYPROJECT,
         CONSTRAINTS,
+        *engine_source.PATCHES,
         *(Path(x.__file__ or "") for x in (engine, engine_source, flavours)),
     )
     contents = b"".join(path.read_bytes() for path in recipes)

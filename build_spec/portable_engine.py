@@ -14,7 +14,7 @@ from pathlib import Path
 
 from build_spec import cuda_kit, flavours
 from build_spec.engine import check_buildable
-from build_spec.engine_source import SOURCE_SHA256, VERSION, run_cmake
+from build_spec.engine_source import PATCHES_DIGEST, SOURCE_SHA256, VERSION, run_cmake
 from build_spec.steps import cache_folder, exclusive, say
 
 _COMMON_FLAGS = (
@@ -58,14 +58,18 @@ def _built(
 ) -> list[Path]:
     flags = (*_COMMON_FLAGS, *flags)
     recipe = (SOURCE_SHA256, flags, sys.platform, platform.machine(), platform.libc_ver())
-    digest = hashlib.sha256(repr(recipe).encode()).hexdigest()[:12]
+    # They touch only the CPU's kernels.
+    patched = flavour == "cpu"
+    digest = hashlib.sha256((repr(recipe) + PATCHES_DIGEST * patched).encode()).hexdigest()[:12]
     folder = cache_folder() / f"portable-{VERSION}-{flavour}-{digest}"
     finished, work = folder / "lib", folder / "work"
     with exclusive(folder.name):
         if not finished.exists():
             check_buildable(flavour)
             say(f"The portable engine ({flavour}) is built once, and kept in {folder}")
-            results = run_cmake(f"the portable engine ({flavour})", work, flags, target, flavour)
+            results = run_cmake(
+                f"the portable engine ({flavour})", work, flags, target, flavour, patched
+            )
             for path in list(results.iterdir()):
                 if not (path.suffix in _LIBRARY_SUFFIXES and wanted(path)):
                     path.unlink()
