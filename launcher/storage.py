@@ -18,3 +18,9 @@ def models_folder() -> Path:
 
 def logs_folder() -> Path:
     return home() / "logs"
+
+
+def conversations_folder() -> Path:
+    """Among caches, which backups and roaming profiles leave out."""
+    cache = platformdirs.user_cache_path("pannier", appauthor=False)
+    return (home() if os.environ.get("PANNIER_HOME") else cache) / "conversations"

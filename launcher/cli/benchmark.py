@@ -9,6 +9,7 @@ from launcher.cli import files
 from launcher.cli.engine import generate, running_engine
 from launcher.cli.prompt import one_off_reply_tokens
 from launcher.cli.terminal import say
+from launcher.settings.options.reuse import NO_SPECULATION, RAM_CACHE
 from launcher.settings.options.run import BENCHMARK
 from launcher.settings.paths import as_path
 from launcher.settings.values import Settings, Source
@@ -28,6 +29,8 @@ _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 def benchmark(settings: Settings) -> None:
     table = _table_path(settings)
+    # Its text is the same each time, and repeats itself: neither may count as speed.
+    settings = settings.with_value(RAM_CACHE, 0).with_value(NO_SPECULATION, True)
     with running_engine(settings, files.model_path(settings)) as host:
         context = host.wait_until_loaded().context_tokens
         say(f"Reading a prompt that fills the context of {context} tokens.")

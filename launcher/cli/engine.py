@@ -36,7 +36,7 @@ def engine_starter(
     def new_loader() -> ModelLoader:
         model, lora = read_layout(model_path), find_lora(settings, reporter.notices)
         check_text_model(as_loaded(settings, model))
-        companions = find_companions(settings, reporter.notices)
+        companions = find_companions(settings, model, reporter.notices)
         return ModelLoader(settings, model, lora, reporter, companions)
 
     unused = [new_loader()]

@@ -25,6 +25,7 @@ COMMANDS = {
         "register [--remove]",
         "Add Pannier to the menu, and open .kcpps and .gguf with it.",
     ),
+    "cache": ("cache [--clear]", "Show or delete the conversations that are saved on disk."),
     "pull": ("pull starter", "Download the starter model, and print its path."),
 }
 _INTRODUCTION = """\

@@ -107,10 +107,11 @@ class Reporter:
                 prompt = f"...{prompt[-_EXCERPT_CHARACTERS:]}"
             self._log_text(f"Prompt: {prompt}")
             self._log_text(f"Reply: {reply}")
+        guessed = f", {finished.accepted_drafts} guessed ahead" * bool(finished.accepted_drafts)
         self._log(
             f"Read {finished.prompt_tokens} tokens ({finished.cached_tokens} cached) "
             f"in {finished.prompt_s:.2f} s, wrote {finished.reply_tokens} "
-            f"in {finished.reply_s:.2f} s ({finished.reply_tokens_per_s:.1f} a second); "
+            f"in {finished.reply_s:.2f} s ({finished.reply_tokens_per_s:.1f} a second{guessed}); "
             f"ended by {finished.reason.value}."
         )
 

@@ -23,6 +23,8 @@ def audit(plan: Plan, report: Loaded, can_spill: bool) -> Iterator[str]:
         excess = allocated - device.use.total_bytes
         # These two take some of their share only at the first large image or text.
         grows = plan.spec.projector or plan.spec.embedder
+        # And a draft model's share of a GPU is only an estimate.
+        grows = grows or plan.spec.draft_model
         if (excess if grows else abs(excess)) > TOLERANCE_BYTES:
             yield (
                 f"{device.title} holds {size_text(allocated)}, where the plan said "

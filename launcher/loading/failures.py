@@ -12,6 +12,7 @@ from launcher.loading.tensor_faults import describe_tensor_fault
 from launcher.models.layout import ModelLayout
 from launcher.settings.options.companions import EMBEDDER, PROJECTOR
 from launcher.settings.options.hardware import SPLIT_MODE
+from launcher.settings.options.reuse import DRAFT_MODEL
 from launcher.settings.options.text import METADATA_OVERRIDES, MODEL
 from launcher.settings.paths import file_name
 from launcher.settings.values import Settings
@@ -172,10 +173,11 @@ def _companion_fault(
         return f"the projector {name} does not work with it: {reason}", _Remedy(
             advice, ("--mmproj", "")
         )
-    name = file_name(settings[EMBEDDER])
-    if opened and name and name != file_name(settings[MODEL]) and name in opened.string:
-        remedy = _Remedy("Try another GGUF of that model.", ("--embeddingsmodel", ""))
-        return f"the embeddings model {name} beside it failed: {reason}", remedy
+    for option, what in ((EMBEDDER, "embeddings model"), (DRAFT_MODEL, "draft model")):
+        name = file_name(settings[option])
+        if opened and name and name != file_name(settings[MODEL]) and name in opened.string:
+            remedy = _Remedy("Try another GGUF of that model.", (f"--{option.key}", ""))
+            return f"the {what} {name} beside it failed: {reason}", remedy
     return None
 
 

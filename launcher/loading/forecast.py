@@ -66,7 +66,7 @@ class Forecaster:
         """Without `probe`, GPUs and workers are left alone, and the last survey stands."""
         notices = list(model.suspicions)
         lora = find_lora(settings, notices.extend)
-        companions = find_companions(settings, notices.extend)
+        companions = find_companions(settings, model, notices.extend)
         on_gpus = imagined.gpus is None and (probe or not self.last_survey)
         engine_settings = settings if on_gpus else settings.with_value(CPU_ONLY, True)
         with self._explained(engine_settings, model):

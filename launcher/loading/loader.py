@@ -18,8 +18,10 @@ from launcher.models.layout import ModelLayout
 from launcher.planning.alternatives import ways_to_fit
 from launcher.planning.plan import Plan
 from launcher.planning.situation import Situation
+from launcher.settings.options.reuse import DISK_CACHE
 from launcher.settings.values import Settings
-from launcher.units import size_text
+from launcher.storage import conversations_folder
+from launcher.units import MIB, size_text
 from runtime.errors import EngineError
 from runtime.host.link import EngineDied, EngineLink
 from runtime.protocol import Loaded, LoadSpec
@@ -86,7 +88,11 @@ class ModelLoader:
             self._shortage = None
         else:
             connect_engine(engine, self._settings)
-        return self._current[1].spec
+        return replace(
+            self._current[1].spec,
+            saved_folder=conversations_folder(),
+            saved_disk_bytes=self._settings[DISK_CACHE] * MIB,
+        )
 
     def loaded(self, report: Loaded) -> None:
         assert self._current

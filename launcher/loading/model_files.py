@@ -4,12 +4,18 @@ from collections.abc import Callable
 from pathlib import Path
 
 from launcher.models.checks import check_lora
-from launcher.models.companions import Companions, check_embedder, check_projector
+from launcher.models.companions import (
+    Companions,
+    check_draft_model,
+    check_embedder,
+    check_projector,
+)
 from launcher.models.layout import ModelLayout
 from launcher.models.reading import read_layout
 from launcher.models.starter import is_starter, starter_path
 from launcher.settings.option import Option
 from launcher.settings.options.companions import EMBEDDER, PROJECTOR
+from launcher.settings.options.reuse import DRAFT_MODEL, NO_SPECULATION
 from launcher.settings.options.text import LORA, MODEL
 from launcher.settings.paths import MissingFile, find_optional, find_setting
 from launcher.settings.values import Settings
@@ -34,7 +40,9 @@ def find_lora(settings: Settings, notify: Callable[[list[str]], None]) -> ModelL
     return adapter
 
 
-def find_companions(settings: Settings, notify: Callable[[list[str]], None]) -> Companions:
+def find_companions(
+    settings: Settings, model: ModelLayout, notify: Callable[[list[str]], None]
+) -> Companions:
     """A config from another machine often names files that are not here. The model runs without."""
 
     def found(option: Option[str], check: Callable[[ModelLayout], None]) -> ModelLayout | None:
@@ -47,4 +55,9 @@ def find_companions(settings: Settings, notify: Callable[[list[str]], None]) -> 
             return None
         return layout
 
-    return Companions(found(PROJECTOR, check_projector), found(EMBEDDER, check_embedder))
+    drafts = not settings[NO_SPECULATION]
+    return Companions(
+        found(PROJECTOR, check_projector),
+        found(EMBEDDER, check_embedder),
+        found(DRAFT_MODEL, lambda draft: check_draft_model(draft, model)) if drafts else None,
+    )

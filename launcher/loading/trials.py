@@ -39,7 +39,7 @@ def settle(engine: EngineLink, situation: Situation) -> tuple[Situation, Plan]:
         # A tensor split's buffers are logged as one, so they cannot be told apart.
         if not (present and plan.spec.devices and plan.spec.split_mode == "layer"):
             break
-        alone = replace(plan.spec, projector=None, embedder=None)
+        alone = replace(plan.spec, projector=None, embedder=None, draft_model=None)
         report = _dry_run(engine, DryRun(alone, (plan.spec.context_tokens,)))
         measured = report.contexts[0].compute_bytes
         corrections = dict(situation.compute_corrections)
@@ -51,7 +51,7 @@ def settle(engine: EngineLink, situation: Situation) -> tuple[Situation, Plan]:
                 corrections[device.name] = corrections.get(device.name, 0) + change
         situation = replace(situation, compute_corrections=corrections)
         tried, plan = plan, make_plan(situation)
-        if plan.spec == tried.spec:
+        if plan.spec == replace(tried.spec, saved_ram_bytes=plan.spec.saved_ram_bytes):
             return situation, _with_compute(plan, measured)
     return situation, plan
 

@@ -10,12 +10,15 @@ from runtime.protocol import Pooling
 # Values of llama_pooling_type.
 _POOLINGS: dict[object, Pooling] = {1: "mean", 2: "first", 3: "last"}
 _RANK = 4
+# The sizes of one family pad their vocabularies differently.
+_PADDING_TOKENS = 512
 
 
 @dataclass(frozen=True)
 class Companions:
     projector: ModelLayout | None = None
     embedder: ModelLayout | None = None
+    draft_model: ModelLayout | None = None
 
 
 ALONE = Companions()
@@ -36,6 +39,18 @@ def check_embedder(embedder: ModelLayout) -> None:
         raise EngineError(
             f"{embedder.path.name} is a reranker, which gives scores and no embeddings.",
             "Give --embeddingsmodel an embedding model.",
+        )
+
+
+def check_draft_model(draft: ModelLayout, model: ModelLayout) -> None:
+    check_text_model(draft)
+    check_vocabulary(draft)
+    kinds = {each.metadata.get("tokenizer.ggml.model") for each in (draft, model)}
+    if len(kinds) > 1 or abs(draft.vocabulary_size - model.vocabulary_size) > _PADDING_TOKENS:
+        raise EngineError(
+            f"{draft.path.name} has another vocabulary ({draft.vocabulary_size} tokens) than "
+            f"{model.path.name} ({model.vocabulary_size}).",
+            "Give --draftmodel a small model of the same family.",
         )
 
 

@@ -1,4 +1,4 @@
-"""Where the projector and the embeddings model go. They are placed before any layer."""
+"""Where the projector, embeddings model and draft model go. They are placed before any layer."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -8,11 +8,13 @@ from launcher.models.companions import Companions, looks_both_ways, pooling_of
 from launcher.models.layout import ModelLayout
 from launcher.planning.weights import layer_of
 from launcher.settings.options import companions as options
+from launcher.settings.options import reuse
 from launcher.settings.options.text import CONTEXT
 from launcher.settings.values import Settings
 from runtime.protocol import (
     CPU,
     ENCODED_IMAGES_BYTES,
+    ContextReport,
     DryRunReport,
     LoadSpec,
     ProjectorSpec,
@@ -21,6 +23,9 @@ from runtime.protocol import (
 _IMAGE_SIDES = (512, 2048)
 _TEXTS_AT_ONCE = 16
 _PIECE_TOKENS = 256
+# Of a longer text, the draft model reads the end.
+_DRAFT_CONTEXT_TOKENS = 4096
+_DRAFT_BATCH_TOKENS = 128
 # Beyond this share of a GPU, the text model would lose too many layers.
 _GPU_SHARE = 0.5
 
@@ -29,16 +34,18 @@ _GPU_SHARE = 0.5
 class CompanionPlan:
     projector: ProjectorSpec | None = None
     embedder: LoadSpec | None = None
+    draft_model: LoadSpec | None = None
     # By device.
     size_bytes: Counter[str] = field(default_factory=Counter)
 
 
 def in_ram(settings: Settings, companions: Companions, spec: LoadSpec) -> LoadSpec:
-    projector, embedder = companions.projector, companions.embedder
+    projector, embedder, draft = companions.projector, companions.embedder, companions.draft_model
     return replace(
         spec,
         projector=_projector_spec(settings, projector) if projector else None,
         embedder=_embedder_spec(settings, embedder, spec) if embedder else None,
+        draft_model=_draft_spec(draft, spec) if draft else None,
     )
 
 
@@ -60,6 +67,18 @@ def place_companions(
         sizes[device] += size
         return device
 
+    def placed(
+        what: str, wants_gpu: bool, spec: LoadSpec, model: ModelLayout, needs: ContextReport
+    ) -> LoadSpec:
+        cache = sum(x.key_bytes + x.value_bytes + x.state_bytes for x in needs.caches)
+        device = device_for(what, wants_gpu, model.size_bytes + cache + needs.compute_bytes[CPU])
+        sizes[CPU] += needs.output_bytes
+        if device == CPU:
+            return spec
+        inputs = (x for x in model.tensors if layer_of(x, model.block_count) is None)
+        sizes[CPU] += sum(x.size_bytes for x in inputs) + needs.compute_bytes[CPU]
+        return replace(spec, devices=(device,), gpu_layers=model.block_count + 1)
+
     projector, embedder = report.spec.projector, report.spec.embedder
     if projector and report.projector and companions.projector:
         size = companions.projector.size_bytes + report.projector.compute_bytes
@@ -74,15 +93,27 @@ def place_companions(
                 f"--batchsize {report.projector.piece_tokens} allows the largest."
             )
     if embedder and report.embedder and (model := companions.embedder):
-        cache = sum(x.key_bytes + x.value_bytes + x.state_bytes for x in report.embedder.caches)
-        size = model.size_bytes + cache + report.embedder.compute_bytes[CPU]
-        device = device_for("embeddings model", settings[options.EMBEDDER_ON_GPU], size)
-        sizes[CPU] += report.embedder.output_bytes
-        if device != CPU:
-            inputs = (x for x in model.tensors if layer_of(x, model.block_count) is None)
-            sizes[CPU] += sum(x.size_bytes for x in inputs) + report.embedder.compute_bytes[CPU]
-            embedder = replace(embedder, devices=(device,), gpu_layers=model.block_count + 1)
-    return CompanionPlan(projector, embedder, sizes)
+        on_gpu = settings[options.EMBEDDER_ON_GPU]
+        embedder = placed("embeddings model", on_gpu, embedder, model, report.embedder)
+    draft = report.spec.draft_model
+    if draft and report.draft_model and (model := companions.draft_model):
+        on_gpu = settings[reuse.DRAFT_GPU_LAYERS] != 0
+        draft = placed("draft model", on_gpu, draft, model, report.draft_model)
+    return CompanionPlan(projector, embedder, draft, sizes)
+
+
+def _draft_spec(draft: ModelLayout, text_spec: LoadSpec) -> LoadSpec:
+    return LoadSpec(
+        draft.path,
+        min(_DRAFT_CONTEXT_TOKENS, draft.trained_context or _DRAFT_CONTEXT_TOKENS),
+        text_spec.threads,
+        text_spec.batch_threads,
+        sequences=1,
+        batch_tokens=_DRAFT_BATCH_TOKENS,
+        micro_batch_tokens=_DRAFT_BATCH_TOKENS,
+        flash_attention=text_spec.flash_attention,
+        repack=False,
+    )
 
 
 def _projector_spec(settings: Settings, projector: ModelLayout) -> ProjectorSpec:

@@ -12,6 +12,7 @@ from launcher.planning.ledger import Ledger, moved_by_name
 from launcher.planning.overrides import asked_overrides, rules_for
 from launcher.planning.placement import Placement, Rig
 from launcher.planning.placer import Placer
+from launcher.planning.saved import saved_ram_bytes
 from launcher.planning.situation import Situation, context_range
 from launcher.planning.spec import as_loaded, unplaced_spec
 from launcher.planning.verdict import DevicePlan
@@ -108,6 +109,9 @@ class _Planner:
             # A repacked weight is a copy, which the system cannot drop and read again.
             spec = replace(spec, repack=False)
             devices = self._devices(placement, spec)
+        spec = replace(
+            spec, saved_ram_bytes=saved_ram_bytes(self._situation, devices, self._notices)
+        )
         by_hand = any(self._settings[option] != option.default for option in PLACING_OPTIONS)
         read = self._ledger.bytes_read_per_token(placement)
         return Plan(
@@ -122,7 +126,7 @@ class _Planner:
         )
 
     def _hosts(self) -> list[tuple[str, int]]:
-        """The GPUs that may take a projector or embeddings model, with their budgets."""
+        """The GPUs that may take a companion model, with their budgets."""
         gpus, shares = self._gpus, self._choice.shares
         cards = sorted(
             (card for card in range(len(gpus)) if not shares or shares[card]),
@@ -194,6 +198,7 @@ class _Planner:
             tensor_overrides=self._rules,
             projector=self._companions.projector,
             embedder=self._companions.embedder,
+            draft_model=self._companions.draft_model,
         )
 
     def _placed_spec(self, placement: Placement, context: int) -> LoadSpec:

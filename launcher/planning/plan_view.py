@@ -41,6 +41,8 @@ def device_lines(plan: Plan) -> Iterator[str]:
                 f"compute {'~' * device.compute_is_estimate}{size_text(use.compute_bytes)}, "
                 f"other {size_text(use.other_bytes)}, reserve {size_text(device.reserve_bytes)}"
             )
+    if saved := plan.spec.saved_ram_bytes:
+        yield f"{'':<8}saved conversations may take {size_text(saved)} of what is free"
 
 
 def as_flags(plan: Plan) -> str:
@@ -66,6 +68,7 @@ def as_json(plan: Plan) -> dict[str, object]:
         "tensor_split": [gpu.layers for gpu in plan.devices[:-1]],
         "overridetensors": as_text(plan.spec.tensor_overrides),
         "contextsize": plan.spec.context_tokens,
+        "ramcache_bytes": plan.spec.saved_ram_bytes,
         "estimated_tokens_per_s": round(plan.tokens_per_s, 2),
         "devices": [
             {

@@ -7,11 +7,12 @@ from launcher.models.header import Scalar
 from launcher.models.layout import ModelLayout
 from launcher.planning.rope import choose_rope
 from launcher.settings.option import Option
-from launcher.settings.options import hardware, server, text
+from launcher.settings.options import hardware, reuse, server, text
 from launcher.settings.structured import parse_metadata_overrides
 from launcher.settings.values import Settings, Source
 from runtime.protocol import LoadSpec, Lora
 
+_MOST_DRAFT_TOKENS = 16
 _LEAST_BATCH_TOKENS = 16
 _QUANTISED_CACHES = ("q8_0", "q5_1", "q4_0")
 
@@ -60,6 +61,10 @@ def unplaced_spec(
         lora=Lora(lora, settings[text.LORA_STRENGTH]) if lora else None,
         add_bos=not settings[text.NO_BOS],
         reuse_prefix=not settings[text.NO_PREFIX_REUSE],
+        shift_context=not settings[text.NO_SHIFT],
+        rope_follows_context=any("rope_factors_long" in x.name for x in model.tensors),
+        draft_tokens=0 if settings[reuse.NO_SPECULATION] else _MOST_DRAFT_TOKENS,
+        draft_model_tokens=max(1, settings[reuse.DRAFT_TOKENS]),
     )
 
 

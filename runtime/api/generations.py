@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import AsyncIterator
 from dataclasses import dataclass, field
 from typing import TypeVar
@@ -24,6 +24,11 @@ from runtime.protocol import (
 _KEPT_REPLIES = 16
 # Clients count the tokens of many messages at once, even where no reply may wait.
 _SPARE_QUESTIONS = 64
+
+_SUMMED = (
+    *("prompt_tokens", "cached_tokens", "reply_tokens", "drafted_tokens", "accepted_drafts"),
+    *("prompt_s", "reply_s"),
+)
 
 AnswerT = TypeVar("AnswerT")
 
@@ -125,6 +130,8 @@ class Generations:
         self._past: deque[Generation] = deque(maxlen=_KEPT_REPLIES)
         self.last: Finished | None = None
         self.count = 0
+        # Over all finished replies, by the name of a field of Finished.
+        self.totals: defaultdict[str, float] = defaultdict(int)
         self.started_at = self.active_at = time.monotonic()
 
     async def start(self, request: GenerationRequest, caller: Caller) -> Generation:
@@ -190,3 +197,5 @@ class Generations:
         self._past.append(generation)
         self.last, self.active_at = generation.outcome or self.last, time.monotonic()
         self.count += 1
+        for name in _SUMMED if generation.outcome else ():
+            self.totals[name] += getattr(generation.outcome, name)

@@ -11,7 +11,7 @@ from fastapi import FastAPI, Request, Response
 from starlette.exceptions import HTTPException
 from starlette.routing import Route
 
-from runtime.api import embeddings, identity, web_page
+from runtime.api import embeddings, identity, metrics, web_page
 from runtime.api.anthropic import routes as anthropic
 from runtime.api.errors import Refusal, error_response
 from runtime.api.gateway import Gateway
@@ -34,6 +34,7 @@ _ROUTERS = [
         identity,
         generation,
         performance,
+        metrics,
         stories,
         tokens,
         openai,

@@ -9,8 +9,11 @@ import numpy as np
 
 from runtime.engine import chances
 from runtime.engine.bans import PhraseBans
+from runtime.engine.checkpoints import checkpoint_places
 from runtime.engine.images import ImageTokenizer, PlacedPiece, Sight
-from runtime.engine.prompt import fit_prompt
+from runtime.engine.ngrams import NgramDrafter
+from runtime.engine.prompt import fit_prompt, with_bos
+from runtime.engine.slots import common_prefix
 from runtime.engine.stops import ReplyText
 from runtime.engine.thinking import ThinkingLimit
 from runtime.native.candidates import BrokenLogits, Candidates
@@ -38,6 +41,8 @@ class Strand:
         self.logits: Logits | None = None
         # By their place among the tokens.
         self.pieces: dict[int, PlacedPiece] = {}
+        self.ngrams: NgramDrafter | None = None
+        self.checkpoint_places: list[int] = []
 
     def take(self, logits: Logits) -> None:
         """The engine reuses their memory at its next read, which one of two strands may outwait."""
@@ -67,6 +72,18 @@ class Job:
             request.memory + request.prompt, self.tokens
         )
         self._prompt_tokens = len(self.tokens)
+        if len(self.strands) == 1:
+            self.strands[0].ngrams = NgramDrafter(self.tokens)
+            memory = array(
+                "i", with_bos(vocabulary.tokenize(request.memory[: context * 8]), vocabulary)
+            )
+            self.strands[0].checkpoint_places = checkpoint_places(
+                self.tokens,
+                # Its last token may fall otherwise before another prompt.
+                max(common_prefix(memory, self.tokens) - 1, 0),
+                vocabulary.end_tokens,
+            )
+        self.drafted_tokens = self.accepted_drafts = 0
         # Tokens that a ban takes back count too, so that every reply ends.
         self.tokens_to_come = min(each.reply_tokens for each in fitted)
         self._sampler = Sampler(vocabulary, _within(request.sampling, context), self.tokens)
@@ -103,7 +120,8 @@ class Job:
             self._started_at = time.perf_counter()
             self._cached_tokens = cached_tokens
 
-    def advance(self, candidates: Candidates) -> list[RequestEvent]:
+    def advance(self, candidates: Candidates, guess: int | None = None) -> list[RequestEvent]:
+        """A guess has no say in the token that is picked, so the distribution is the model's."""
         self.went_back = False
         try:
             chance = self._pick(self._next_logits(), candidates)
@@ -116,6 +134,7 @@ class Job:
         if not chance:
             return self.finish(FinishReason.END_TOKEN)
         self.tokens_to_come -= 1
+        self.accepted_drafts += chance.token == guess
         for strand in self.strands:
             strand.tokens.append(chance.token)
         if chance.token in self._stop_tokens:
@@ -156,6 +175,8 @@ class Job:
             seed=self._sampler.seed,
             stop=self._text.stopped,
             grammar_tokens=taken,
+            drafted_tokens=self.drafted_tokens,
+            accepted_drafts=self.accepted_drafts,
         )
         return [*events, finished]
 

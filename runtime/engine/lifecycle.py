@@ -27,12 +27,13 @@ from runtime.protocol import (
     LoadSpec,
     Received,
     Rejected,
+    Retire,
     Snapshot,
     Tokenize,
     Tokens,
 )
 
-Inbox = queue.SimpleQueue[Job | EmbeddingJob | Generate | Cancel]
+Inbox = queue.SimpleQueue[Job | EmbeddingJob | Generate | Cancel | Retire]
 
 
 def run_engine(channel: ParentChannel) -> None:
@@ -54,13 +55,26 @@ def run_engine(channel: ParentChannel) -> None:
 def _work(channel: ParentChannel, models: Models, spec: LoadSpec, inbox: Inbox) -> None:
     projector = models.sight.projector if models.sight else None
     scheduler = Scheduler(
-        models.context, spec, models.vocabulary.size, Outbox(channel.send), projector
+        models.context,
+        spec,
+        models.vocabulary.size,
+        Outbox(channel.send),
+        projector,
+        models.draft_model,
     )
     embeddings = Embeddings(models.embedder, channel.send) if models.embedder else None
     replies_turn_ends_at = 0.0
     while True:
         while not inbox.empty() or (scheduler.idle and (not embeddings or embeddings.idle)):
-            match inbox.get():
+            try:
+                message = inbox.get(timeout=scheduler.keeper.wait_s)
+            except queue.Empty:
+                scheduler.keeper.work()
+                continue
+            match message:
+                case Retire():
+                    scheduler.keeper.finish()
+                    os._exit(0)
                 case Cancel(request_id):
                     scheduler.cancel(request_id)
                     if embeddings:
@@ -90,8 +104,8 @@ def _prepare_jobs(channel: ParentChannel, models: Models, spec: LoadSpec, inbox:
                     _prepare(order, channel, models, spec, inbox)
                 except BadRequest as error:
                     channel.send([Rejected(request_id, error.field, error.problem)])
-            case Cancel() as cancel:
-                inbox.put(cancel)
+            case Cancel() | Retire() as message:
+                inbox.put(message)
 
 
 def _prepare(

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 
 from runtime.channel import ParentChannel
+from runtime.engine.draft_model import DraftModel
 from runtime.engine.images import Sight
 from runtime.native import buffer_log, devices
 from runtime.native.batch import Chunk
@@ -50,6 +51,7 @@ class Models:
     context: Context
     sight: Sight | None
     embedder: Embedder | None
+    draft_model: DraftModel | None
 
 
 def load(channel: ParentChannel, spec: LoadSpec) -> Models:
@@ -59,7 +61,7 @@ def load(channel: ParentChannel, spec: LoadSpec) -> Models:
         context = Context(model, spec)
         context.warm_up()
     allocated = buffer_log.allocations(lines, spec.devices)
-    sight = embedder = None
+    sight = embedder = draft_model = None
     if spec.projector:
         with buffer_log.captured_log(of_projector=True) as lines:
             projector = Projector(model, spec.projector, spec.batch_threads)
@@ -71,6 +73,10 @@ def load(channel: ParentChannel, spec: LoadSpec) -> Models:
         with buffer_log.captured_log() as lines:
             embedder = Embedder(spec.embedder)
             embedder.read([Chunk(0, 0, [embedder.vocabulary.bos or 0] * 2, True)])
+        _add_as_other(allocated, buffer_log.allocations(lines, spec.devices))
+    if draft := spec.draft_model:
+        with buffer_log.captured_log() as lines:
+            draft_model = DraftModel(draft, model.vocabulary.size, spec.draft_model_tokens)
         _add_as_other(allocated, buffer_log.allocations(lines, spec.devices))
     free_after = devices.free_bytes(spec.devices)
     vocabulary = model.vocabulary
@@ -85,7 +91,7 @@ def load(channel: ParentChannel, spec: LoadSpec) -> Models:
     )
     taken = {name: free_before[name] - free_after[name] for name in spec.devices}
     channel.send(Loaded(info, allocated, taken))
-    return Models(vocabulary, context, sight, embedder)
+    return Models(vocabulary, context, sight, embedder, draft_model)
 
 
 def _add_as_other(allocated: dict[str, MemoryUse], more: Mapping[str, MemoryUse]) -> None:

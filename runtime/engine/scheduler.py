@@ -8,17 +8,23 @@ every job finishes.
 import time
 from array import array
 from collections import deque
+from collections.abc import Sequence
 from concurrent.futures import FIRST_COMPLETED, wait
+from dataclasses import replace
 
-from runtime.engine.cache import Cache, SavedSlot, Slot, cells_used, common_prefix
+from runtime.engine.cache import Cache
+from runtime.engine.draft_model import DraftModel
+from runtime.engine.drafting import Drafting
 from runtime.engine.job import Job, Strand
+from runtime.engine.keeping import Keeper, new_store
 from runtime.engine.outbox import Outbox
 from runtime.engine.pacing import Pacing, share_out
+from runtime.engine.slots import SavedSlot, Slot, cells_used, common_prefix
 from runtime.engine.snapshots import SnapshotShelf
 from runtime.engine.watchdog import PATIENCE_S, Watchdog
 from runtime.native.batch import Chunk
 from runtime.native.candidates import Candidates
-from runtime.native.context import Context
+from runtime.native.context import Context, Logits
 from runtime.native.projector import Projector
 from runtime.protocol import FinishReason, LoadSpec, Rejected, RequestEvent, Snapshot
 
@@ -42,11 +48,18 @@ class Scheduler:
         vocabulary_size: int,
         outbox: Outbox,
         projector: Projector | None = None,
+        draft_model: DraftModel | None = None,
     ) -> None:
         self._projector = projector
         self._context = context
         self._outbox = outbox
-        self._cache = Cache(context, spec.sequences, spec.reuse_prefix)
+        store = new_store(spec)
+        self._cache = Cache(context, spec, store)
+        self.keeper = Keeper(self._cache, store)
+        self._drafting = Drafting(draft_model)
+        # Recurrent state cannot take a wrong guess back.
+        self._draft_tokens = 0 if context.has_recurrent_state else spec.draft_tokens
+        self._pass_tokens = spec.micro_batch_tokens
         self._pacing = Pacing(context.batch_tokens)
         self._candidates = Candidates(vocabulary_size)
         self._watchdog = Watchdog()
@@ -108,28 +121,57 @@ class Scheduler:
     def _read_batch(self) -> bool:
         if not (chunks := self._next_chunks()):
             return True
-        tokens = sum(len(chunk.tokens) for chunk in chunks.values())
-        if tokens > self._cache.free_cells:
+        tokens, free_cells = sum(len(x.tokens) for x in chunks.values()), self._cache.free_cells
+        if tokens > free_cells:
             return False
-        started_at = time.perf_counter()
-        results = self._context.read([*chunks.values()])
+        only_replies = tokens == len(chunks) and all(x.wants_logits for x in chunks.values())
+        room = min(self._draft_tokens, free_cells - tokens, self._pass_tokens - tokens)
+        drafts = self._drafting.drafts([*chunks], room) if only_replies and room > 0 else {}
+        guessing = chunks | {
+            x: replace(chunks[x], tokens=[*chunks[x].tokens, *guesses], drafted=len(guesses))
+            for x, guesses in drafts.items()
+        }
         # Sliding-window cells are not counted here, so the engine too may find no room.
-        if results is None:
+        return self._read(guessing, only_replies) or (bool(drafts) and self._read(chunks, True))
+
+    def _read(self, chunks: dict[Strand, Chunk], only_replies: bool) -> bool:
+        started_at = time.perf_counter()
+        if (results := self._context.read([*chunks.values()])) is None:
             return False
-        self._pacing.record(tokens, time.perf_counter() - started_at)
+        tokens = sum(len(chunk.tokens) for chunk in chunks.values())
+        record = self._drafting.costs.record if only_replies else self._pacing.record
+        record(tokens, time.perf_counter() - started_at)
         for (strand, chunk), logits in zip(chunks.items(), results, strict=True):
-            self._running[strand].extend(array("i", chunk.tokens))
-            if logits is not None:
+            slot = self._running[strand]
+            slot.extend(array("i", chunk.tokens))
+            if self._cache.takes_checkpoints and len(slot.tokens) in strand.checkpoint_places:
+                self._cache.checkpoint(slot)
+            if logits is not None and chunk.drafted:
+                self._verify(strand, chunk.tokens[1:], logits)
+            elif logits is not None:
                 strand.take(logits)
         for job in dict.fromkeys(strand.job for strand in chunks):
             if job.can_advance:
                 self._advance(job)
+            self._settle(job)
         return True
 
-    def _advance(self, job: Job) -> None:
+    def _verify(self, strand: Strand, guesses: Sequence[int], rows: Logits) -> None:
+        job, accepted = strand.job, 0
+        job.drafted_tokens += len(guesses)
+        for row, guess in zip(rows, [*guesses, None], strict=True):
+            strand.take(row)
+            self._advance(job, guess)
+            if job.done or job.went_back or strand.tokens[-1] != guess:
+                break
+            accepted += 1
+        self._drafting.learn(len(guesses), accepted)
+        self._cache.take_back(self._running[strand], len(guesses) - accepted)
+
+    def _advance(self, job: Job, guess: int | None = None) -> None:
         started_at = time.thread_time()
         with self._watchdog:
-            events = job.advance(self._candidates)
+            events = job.advance(self._candidates, guess)
         if (
             job.request.sampling.grammar
             and not job.done
@@ -138,9 +180,12 @@ class Scheduler:
             job.done = True
             events.append(Rejected(job.request_id, "grammar", _TOO_AMBIGUOUS))
         self._outbox.add(job, events)
+
+    def _settle(self, job: Job) -> None:
         if job.done:
             self._retire(job)
         elif job.went_back:
+            job.went_back = False
             for strand in job.strands:
                 self._cache.rewind(self._running[strand], strand.tokens)
 
@@ -154,9 +199,11 @@ class Scheduler:
         return len(strand.tokens) - len(self._running[strand].tokens)
 
     def _readable(self, strand: Strand) -> int:
-        """Up to its next image."""
+        """Up to its next image or checkpoint."""
         read = len(self._running[strand].tokens)
-        return next((at for at in strand.pieces if at >= read), len(strand.tokens)) - read
+        places = strand.checkpoint_places if self._cache.takes_checkpoints else ()
+        stops = [*(at for at in strand.pieces if at >= read), *(at for at in places if at > read)]
+        return min(stops, default=len(strand.tokens)) - read
 
     def _admit(self) -> None:
         if len(self._running) == len(self._cache.slots):
@@ -179,8 +226,15 @@ class Scheduler:
                 job.start(cached_tokens=len(slot.tokens))
 
     def _prefix_is_being_read(self, job: Job) -> bool:
-        return self._cache.can_share and any(
-            common_prefix(job.tokens, other.tokens) >= len(slot.tokens) + _WORTH_WAITING_TOKENS
+        def will_offer(other: Strand) -> int:
+            shared = common_prefix(job.tokens, other.tokens)
+            if self._cache.can_share:
+                return shared
+            places = other.checkpoint_places if self._cache.takes_checkpoints else ()
+            return max((place for place in places if place <= shared), default=0)
+
+        return any(
+            will_offer(other) >= len(slot.tokens) + _WORTH_WAITING_TOKENS
             for other, slot in self._running.items()
         )
 
@@ -232,5 +286,6 @@ class Scheduler:
             self._parked.pop(job, None)
         for placed in job.strands[0].pieces.values():
             placed.image.release()
+        self.keeper.fell_idle()
         # They refer to each other, and the job's native samplers should be freed at once.
         job.strands.clear()

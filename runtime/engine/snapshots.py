@@ -2,7 +2,8 @@
 
 from collections.abc import Collection
 
-from runtime.engine.cache import Cache, SavedSlot, Slot, cells_used
+from runtime.engine.cache import Cache
+from runtime.engine.slots import SavedSlot, Slot, cells_used
 from runtime.native.context import Context
 from runtime.protocol import SNAPSHOTS, CacheSize, Failed, RequestEvent, Snapshot, Snapshots
 

@@ -81,8 +81,11 @@ class ChildProcess:
         self._process.kill()
         self._unsent.put(None)
         # A process that is stuck inside a driver cannot die until the driver lets go.
+        self.wait_for_exit(_DYING_S)
+
+    def wait_for_exit(self, timeout_s: float) -> None:
         with contextlib.suppress(subprocess.TimeoutExpired):
-            self._process.wait(_DYING_S)
+            self._process.wait(timeout_s)
 
     def wait(self) -> tuple[int, list[str]]:
         """The exit status, and the end of the log."""

@@ -29,12 +29,15 @@ from runtime.protocol import (
     Rejected,
     Request,
     RequestEvent,
+    Retire,
     Text,
 )
 
 # Restarts in a row after which we give up. A finished reply or a long run clears the count.
 MAX_RESTARTS = 3
 _STABLE_AFTER_S = 60
+# For writing long conversations to disk. Someone is waiting for us to stop.
+_SAVING_S = 2
 
 Deliver = Callable[[list[RequestEvent]], None]
 
@@ -262,8 +265,12 @@ class EngineHost:
         with self._lock:
             if self._end:
                 return
+            may_save = self.ready and self.spec and self.spec.saved_disk_bytes
             self._end, self.ready = error, False
             self._fail(list(self._requests), error)
+            if self._child and may_save:
+                self._child.send(Retire())
+                self._child.wait_for_exit(_SAVING_S)
             if self._child:
                 self._child.kill()
             if not self.loaded.done():

@@ -16,6 +16,8 @@ class Chunk:
     position: int
     tokens: Sequence[int]
     wants_logits: bool
+    # So many of its last tokens are guesses, and logits are wanted before each of them too.
+    drafted: int = 0
 
 
 class Batch:
@@ -53,7 +55,7 @@ class Batch:
             self._tokens[start:end] = chunk.tokens
             self._positions[start:end] = np.arange(chunk.position, chunk.position + end - start)
             self._owners[start:end] = self._sequence_addresses[chunk.sequence]
-            self._wants_logits[end - 1] = chunk.wants_logits
+            self._wants_logits[end - 1 - chunk.drafted : end] = chunk.wants_logits
             last_rows.append(end - 1)
         self.native.n_tokens = end
         return last_rows

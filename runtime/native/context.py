@@ -38,15 +38,21 @@ class Context:
         self.batch_tokens: int = llama.llama_n_batch(handle)
         self.window_tokens = model.window_tokens
         self.has_recurrent_state = model.has_recurrent_state
+        self.can_shift: bool = llama.llama_memory_can_shift(self._memory)
+        self.has_pending_shift = False
         self._batch = Batch(self.batch_tokens, spec.sequences)
         attach_thread_pools(handle, spec)
         if spec.lora:
             self._apply_lora(spec.lora)
 
     def read(self, chunks: Sequence[Chunk]) -> list[Logits | None] | None:
-        """Each chunk's logits, valid until the next read. None, with no change, if out of room."""
+        """Each chunk's logits, valid until the next read. None, with no change, if out of room.
+
+        A chunk with guesses gets a row for the token before them, and one for each.
+        """
         last_rows = self._batch.fill(chunks)
         status = llama.llama_decode(self._handle, self._batch.native)
+        self.has_pending_shift = False
         if status == _NO_CACHE_ROOM:
             return None
         if status != 0:
@@ -54,7 +60,7 @@ class Context:
         # A GPU returns before it is done, and the scheduler times each batch.
         llama.llama_synchronize(self._handle)
         return [
-            self._logits(row) if chunk.wants_logits else None
+            self._logits(row, chunk.drafted) if chunk.wants_logits else None
             for chunk, row in zip(chunks, last_rows, strict=True)
         ]
 
@@ -75,28 +81,36 @@ class Context:
     def truncate(self, sequence: int, length: int) -> bool:
         return bool(llama.llama_memory_seq_rm(self._memory, sequence, length or -1, -1))
 
-    def share(self, source: int, target: int, length: int) -> None:
-        llama.llama_memory_seq_cp(self._memory, source, target, 0, length)
+    def share(self, source: int, target: int, end: int, start: int = 0) -> None:
+        llama.llama_memory_seq_cp(self._memory, source, target, start, end)
+
+    def shift(self, sequence: int, distance: int) -> None:
+        llama.llama_memory_seq_add(self._memory, sequence, -1, -1, distance)
+        self.has_pending_shift = True
 
     def oldest_position(self, sequence: int) -> int:
         return int(llama.llama_memory_seq_pos_min(self._memory, sequence))
 
-    def state_bytes(self, sequence: int) -> int:
-        return int(llama.llama_state_seq_get_size(self._handle, sequence))
+    def state_bytes(self, sequence: int, partial: bool = False) -> int:
+        """`partial` is only the sliding window and what is recurrent. Its flag is 1."""
+        return int(llama.llama_state_seq_get_size_ext(self._handle, sequence, int(partial)))
 
-    def save(self, sequence: int) -> bytearray:
-        state = bytearray(self.state_bytes(sequence))
-        llama.llama_state_seq_get_data(self._handle, _c_bytes(state), len(state), sequence)
+    def save(self, sequence: int, partial: bool = False) -> bytearray:
+        state = bytearray(self.state_bytes(sequence, partial))
+        data = _c_bytes(state)
+        llama.llama_state_seq_get_data_ext(self._handle, data, len(state), sequence, int(partial))
         return state
 
-    def restore(self, sequence: int, state: bytearray) -> bool:
-        size = llama.llama_state_seq_set_data(self._handle, _c_bytes(state), len(state), sequence)
-        return bool(size)
+    def restore(self, sequence: int, state: bytearray, partial: bool = False) -> bool:
+        put = llama.llama_state_seq_set_data_ext
+        return bool(put(self._handle, _c_bytes(state), len(state), sequence, int(partial)))
 
-    def _logits(self, row: int) -> Logits:
-        address = ctypes.addressof(llama.llama_get_logits_ith(self._handle, row).contents)
-        values = (c_float * self._model.vocabulary.size).from_address(address)
-        return np.frombuffer(values, np.float32)
+    def _logits(self, row: int, earlier_rows: int = 0) -> Logits:
+        first = llama.llama_get_logits_ith(self._handle, row - earlier_rows)
+        size = self._model.vocabulary.size * (1 + earlier_rows)
+        values = (c_float * size).from_address(ctypes.addressof(first.contents))
+        logits = np.frombuffer(values, np.float32)
+        return logits.reshape(1 + earlier_rows, -1) if earlier_rows else logits
 
     def _apply_lora(self, lora: Lora) -> None:
         adapter = llama.llama_adapter_lora_init(self._model.handle, os.fsencode(lora.path))
@@ -135,7 +149,7 @@ def _parameters(spec: LoadSpec) -> llama.llama_context_params:
     parameters.n_ubatch = spec.micro_batch_tokens
     parameters.n_seq_max = spec.sequences
     # The default reserves a row of logits for every token of a batch.
-    parameters.n_outputs_max = spec.sequences
+    parameters.n_outputs_max = spec.sequences + spec.draft_tokens
     # One pool of cells, so that a lone request has the whole context and prefixes can be shared.
     parameters.kv_unified = True
     parameters.n_threads = spec.threads

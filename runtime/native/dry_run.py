@@ -30,9 +30,10 @@ def dry_run(order: DryRun) -> DryRunReport:
     projector = _size_projector(model, order.spec.projector) if order.spec.projector else None
     model.free()
     embedder = _size_embedder(order.spec.embedder) if order.spec.embedder else None
+    draft = _size_alone(order.spec.draft_model) if order.spec.draft_model else None
     unused = buffer_log.unused_tensors(lines)
     return DryRunReport(
-        order.spec, contexts, unused, repacked_bytes(order.weights), projector, embedder
+        order.spec, contexts, unused, repacked_bytes(order.weights), projector, embedder, draft
     )
 
 
@@ -48,10 +49,15 @@ def _size_context(model: Model, spec: LoadSpec) -> ContextReport:
     )
 
 
-def _size_embedder(spec: LoadSpec) -> ContextReport:
+def _size_alone(spec: LoadSpec) -> ContextReport:
     model = Model(spec, dry=True)
     report = _size_context(model, spec)
     model.free()
+    return report
+
+
+def _size_embedder(spec: LoadSpec) -> ContextReport:
+    report = _size_alone(spec)
     # The engine begins with a row for each sequence, and grows that to one for each token.
     return replace(report, output_bytes=report.output_bytes * spec.batch_tokens // spec.sequences)
 

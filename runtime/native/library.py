@@ -50,3 +50,8 @@ def new_thread_pool(threads: int) -> int:
     bind("ggml_threadpool_params_init", None, c_void_p, c_int)(parameters, threads)
     cpu = bind("ggml_backend_reg_by_name", c_void_p, c_char_p)(b"CPU")
     return int(bind_from_backend(cpu, "ggml_threadpool_new", c_void_p, c_void_p)(parameters))
+
+
+def build_facts() -> bytes:
+    """The backends, and the instructions that they were built for."""
+    return bytes(llama.llama_print_system_info())

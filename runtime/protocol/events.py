@@ -91,6 +91,8 @@ class Finished:
     stop: str = ""
     # All that the grammar has taken, unless it has come to its end.
     grammar_tokens: tuple[int, ...] = ()
+    drafted_tokens: int = 0
+    accepted_drafts: int = 0
 
     @property
     def reply_tokens_per_s(self) -> float:

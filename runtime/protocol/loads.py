@@ -12,6 +12,7 @@ CPU_LIMIT_VARIABLE = "_PANNIER_CPU_LIMIT"
 NO_GPU_VARIABLE = "_PANNIER_NO_GPU"
 # The RAM in which an engine keeps images that it has encoded.
 ENCODED_IMAGES_BYTES = 64 << 20
+SAVED_SUFFIX = ".conversation"
 
 SplitMode = Literal["layer", "tensor"]
 Pooling = Literal["mean", "first", "last"]
@@ -89,6 +90,16 @@ class LoadSpec:
     lora: Lora | None = None
     add_bos: bool = True
     reuse_prefix: bool = True
+    shift_context: bool = True
+    rope_follows_context: bool = False
+    # The most guessed tokens in one batch.
+    draft_tokens: int = 0
+    draft_model: "LoadSpec | None" = None
+    draft_model_tokens: int = 0
+    # For conversations that have left the cache, and checkpoints.
+    saved_ram_bytes: int = 0
+    saved_disk_bytes: int = 0
+    saved_folder: Path | None = None
     projector: ProjectorSpec | None = None
     embedder: "LoadSpec | None" = None
     # Only for an embedder: how its tokens' vectors become the text's.
@@ -176,6 +187,7 @@ class DryRunReport:
     repacked_bytes: Mapping[WeightShape, int]
     projector: ProjectorReport | None = None
     embedder: ContextReport | None = None
+    draft_model: ContextReport | None = None
 
 
 @dataclass(frozen=True)

@@ -100,3 +100,8 @@ class Generate:
 @dataclass(frozen=True)
 class Cancel:
     request_id: int
+
+
+@dataclass(frozen=True)
+class Retire:
+    """The engine saves what is worth saving, and ends."""

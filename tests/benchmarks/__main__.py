@@ -1,26 +1,36 @@
 """Races Pannier against another server, turn and turn about: `python3 run.py bench`."""
 
 import argparse
+import os
 import shlex
 import statistics
 import sys
+import tempfile
 import time
+from pathlib import Path
 
 from build_spec.engine import build_llama_server
 from build_spec.steps import say
 from launcher.models.starter import fetch_starter
 from tests.benchmarks.contestants import DEFAULT_ARGUMENTS, Contestant
-from tests.benchmarks.workloads import WORKLOADS
+from tests.benchmarks.workloads import RESTART, WORKLOADS
 from tests.support.pannier import COMMAND
+from tests.support.quantised_models import MIX, write_quantised
 
 # ggml's threads spin for about 0.2 s after a reply, which would slow the other contestant.
 _PAUSE_S = 0.3
 _MOST_STARTS = 7
+_MOST_RESTARTS = 3
 
 
 def main():
     options = _parse_arguments()
     model = options.model or fetch_starter(say)
+    # No earlier race's saved conversations may help.
+    home = tempfile.TemporaryDirectory()
+    os.environ["PANNIER_HOME"] = home.name
+    if options.wide:
+        model = write_quantised(Path(home.name) / "wide.gguf", MIX, width=4096, blocks=8)
 
     def arguments(pattern):
         values = {"model": model, "context": options.context, "port": "{port}"}
@@ -39,16 +49,17 @@ def main():
     else:
         theirs = Contestant(rival, command=[rival, *arguments(options.arguments)])
     try:
-        rows = _race(ours, theirs, options.rounds)
+        rows = _race(ours, theirs, options.rounds, options.only)
     finally:
         ours.stop()
         theirs.stop()
+        home.cleanup()
     print(f"Pannier against {theirs.name}: medians of {options.rounds} rounds, with quartiles.\n")
     print("| | Pannier | Other | Compared | Quartiles |\n|---|---|---|---|---|")
     print(*rows, sep="\n")
 
 
-def _race(ours, theirs, rounds):
+def _race(ours, theirs, rounds, only):
     def in_turn(count, measure):
         """Who goes first alternates, so that a drifting machine favours neither."""
         results = {ours: [], theirs: []}
@@ -75,17 +86,23 @@ def _race(ours, theirs, rounds):
         ]
     speeds = []
     for name, workload in WORKLOADS.items():
+        if not name.lower().startswith(tuple(only)) or (name == RESTART and not theirs.command):
+            continue
         say(name)
 
         def tokens_per_s(contestant, number, name=name, workload=workload):
+            if prepare := getattr(workload, "prepare", None):
+                prepare(contestant, f"{name}/{number}")
             started_at = time.perf_counter()
             return workload(contestant, f"{name}/{number}") / (time.perf_counter() - started_at)
 
-        first, second = in_turn(rounds, tokens_per_s)
+        first, second = in_turn(
+            min(rounds, _MOST_RESTARTS) if name == RESTART else rounds, tokens_per_s
+        )
+        if theirs.command and name == "Four clients":
+            costs.append(memory("Memory after four clients"))
         ratios = [a / b for a, b in zip(first, second, strict=True)]
         speeds.append(_row(f"{name}, tokens/s", ".0f", first, second, ".2f", ratios))
-    if theirs.command:
-        costs.append(memory("Memory after the race"))
     return speeds + costs
 
 
@@ -113,6 +130,8 @@ def _parse_arguments():
     parser.add_argument("--ours", metavar="PATH", help="a built executable, to race as Pannier")
     parser.add_argument("--flags", default="", help="more flags for Pannier")
     parser.add_argument("--model", help="default: the starter")
+    parser.add_argument("--wide", action="store_true", help="a generated 4,096-wide Q4_K_M mix")
+    parser.add_argument("--only", nargs="+", default=[""], help="how the workloads' names begin")
     parser.add_argument("--context", type=int, default=4096)
     parser.add_argument("--rounds", type=int, default=20)
     parser.add_argument("--flavour", default="cpu")

@@ -63,8 +63,11 @@ class Contestant:
                         ) from None
                     time.sleep(0.01)
 
-    def stop(self):
+    def stop(self, gently=False):
         if self._process:
+            if gently:
+                self._process.terminate()
+                self._process.wait()
             for process in self._processes():
                 process.kill()
             self._process.wait()

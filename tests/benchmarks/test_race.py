@@ -8,5 +8,7 @@ import pytest
 @pytest.mark.slow
 def test_the_benchmark_races_a_url_and_prints_ratios(model, server):
     command = [sys.executable, "-m", "tests.benchmarks", "--model", model, "--against", server.url]
-    output = subprocess.check_output([*command, "--rounds", "2"], text=True)
+    output = subprocess.check_output(
+        [*command, "--rounds", "2", "--only", "decode", "prompt", "four"], text=True
+    )
     assert len(re.findall(r"tokens/s \| \d+ \| \d+ \| [\d.]+ \| [\d.]+ to [\d.]+ \|", output)) == 4

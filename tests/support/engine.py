@@ -1,10 +1,12 @@
 """The real scheduler and llama.cpp in the test's own process, where logits can be seen."""
 
 import ctypes
+import random
 from dataclasses import replace
 
 import numpy as np
 
+from runtime.engine.draft_model import DraftModel
 from runtime.engine.images import Sight
 from runtime.engine.job import Job
 from runtime.engine.outbox import Outbox
@@ -17,6 +19,8 @@ from runtime.protocol import Finished, GenerationRequest, LoadSpec, Text
 from runtime.sampling import Sampling
 
 ENDLESS = Sampling(ban_end_tokens=True)
+# Batch shape changes rounding. One wrong token in the cache moves the logits far more.
+TOLERANCE = 0.03
 
 
 class RecordedJob(Job):
@@ -52,8 +56,10 @@ class Engine:
         self.jobs = []
         self.projector = spec.projector and Projector(self.model, spec.projector, 1)
         self.sight = self.projector and Sight(self.projector, spec.micro_batch_tokens)
+        size, draft = self.model.vocabulary.size, spec.draft_model
+        draft_model = draft and DraftModel(draft, size, spec.draft_model_tokens)
         self.scheduler = Scheduler(
-            self.context, spec, self.model.vocabulary.size, Outbox(self._deliver), self.projector
+            self.context, spec, size, Outbox(self._deliver), self.projector, draft_model
         )
 
     def add(self, prompt, reply_tokens=4, sampling=ENDLESS, **fields):
@@ -104,3 +110,11 @@ class Engine:
 def distance(first, second):
     """As a share of the logits' own spread."""
     return float(np.abs(first - second).mean() / second.std())
+
+
+def letters(count, seed):
+    return "".join(random.Random(seed).choices("abcdefgh", k=count))
+
+
+def assert_as_if_alone(job, reference):
+    assert distance(job.logits[-1], reference.logits_after(job.tokens[:-1])) < TOLERANCE

@@ -43,7 +43,7 @@ def load(model, line, lora=None):
         read_layout(Path(model)),
         lora and read_layout(lora),
         watcher,
-        find_companions(settings, print),
+        find_companions(settings, read_layout(Path(model)), print),
     )
     with EngineLink(environment=loader.environment) as engine:
         engine.child.send(loader.choose(engine))

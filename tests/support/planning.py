@@ -22,7 +22,7 @@ def gpu(name, free_bytes=24 * GIB, **fields):
 def situation_of(model, line="", *, gpus=(), ram=1024 * GIB, file=None, lora=None):
     """Calibrated by the real engine, in this process."""
     settings, layout = settings_of(line, file), layout_of(Path(model))
-    companions = find_companions(settings, print)
+    companions = find_companions(settings, layout, print)
     calibration = dry_run(calibration_order(settings, layout, CPU, companions))
     return Situation(
         settings,

@@ -83,7 +83,7 @@ def write_model(
     tied = kind in ("sliding", "hybrid") if tied is None else tied
     matrix_type = matrix_type or (_Type.BF16 if kind == "hybrid" else _Type.F32)
     writer = gguf.GGUFWriter(path, architecture, split_max_tensors=split_max_tensors)
-    _add_architecture(writer, kind, width, blocks)
+    add_architecture(writer, kind, width, blocks)
     writer.add_vocab_size(vocabulary_size)
     if vocabulary:
         add_vocabulary(writer, template, vocabulary_size)
@@ -132,7 +132,7 @@ def finish(writer):
     writer.close()
 
 
-def _add_architecture(writer, kind, width, blocks):
+def add_architecture(writer, kind, width, blocks):
     writer.add_block_count(blocks)
     writer.add_context_length(4096)
     writer.add_embedding_length(width)

@@ -8,6 +8,7 @@ from launcher.settings.options import (
     admin,
     companions,
     hardware,
+    reuse,
     run,
     server,
     text,
@@ -17,7 +18,7 @@ from launcher.settings.options import (
 _DECLARED = [
     *(
         value
-        for module in (text, companions, hardware, server, workers, run, admin)
+        for module in (text, reuse, companions, hardware, server, workers, run, admin)
         for value in vars(module).values()
         if isinstance(value, Option)
     ),

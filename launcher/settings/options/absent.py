@@ -72,19 +72,6 @@ def _retired(key: str, words: int | str, help: str = "Ignored, as in KoboldCpp."
 
 _NET, _RUN, _WRITE = Risk.NETWORK, Risk.RUNS_PROGRAM, Risk.WRITES_FILE
 OPTIONS: tuple[Option[Any], ...] = (
-    *_feature(
-        "a draft model",
-        Group.MODEL,
-        [_path("draftmodel", "--model-draft", "-md")],
-        _number("draftamount", 8, "--draft-max", "--draft-n"),
-        _local(
-            _number("draftgpulayers", 999, "--gpu-layers-draft", "--n-gpu-layers-draft", "-ngld")
-        ),
-        _local(_option("draftgpusplit", ListOf(Number()), None)),
-    ),
-    *_feature(
-        "cache snapshots", Group.MODEL, [_option("smartcache", Integer(bare=1, when_true=1), 0)]
-    ),
     *_feature("replacing a running instance", Group.SERVER, [_switch("singleinstance")]),
     *_feature("serving without a model", Group.SERVER, [_switch("nomodel")]),
     *_feature("multiplayer", Group.SERVER, [_switch("multiplayer")]),

@@ -114,9 +114,9 @@ NO_SHIFT = Option(
     kind=Switch(),
     default=False,
     group=Group.MODEL,
-    help="The cache is never shifted: text after a cut is read again.",
+    label="No context shift",
+    help="When a client drops old text, read the rest again: slower, and exact.",
     aliases=("--no-context-shift",),
-    fate=Fate.ACCEPTED,
 )
 SMART_CONTEXT = Option(
     key="smartcontext",

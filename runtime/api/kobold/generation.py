@@ -60,6 +60,8 @@ async def generate(request: Request, service: RoutedService) -> Response:
         "prompt_tokens": generation.finished.prompt_tokens,
         "completion_tokens": generation.finished.reply_tokens,
         "cached_tokens": generation.finished.cached_tokens,
+        "drafted_tokens": generation.finished.drafted_tokens,
+        "accepted_drafts": generation.finished.accepted_drafts,
         "logprobs": _logprobs(generation),
         "tool_calls": [],
     }

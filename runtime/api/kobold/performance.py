@@ -10,10 +10,7 @@ from runtime.api.needs import OpenService
 from runtime.protocol import Finished, FinishReason
 
 _STOP_REASONS = {FinishReason.LENGTH: 0, FinishReason.END_TOKEN: 1, FinishReason.STOP_STRING: 2}
-_NEVER_DONE_HERE = (
-    *("last_draft_success", "last_draft_failed", "hordeexitcounter"),
-    *("total_img_gens", "total_tts_gens", "total_transcribe_gens"),
-)
+_NEVER_DONE_HERE = ("hordeexitcounter", "total_img_gens", "total_tts_gens", "total_transcribe_gens")
 
 router = APIRouter()
 
@@ -41,6 +38,8 @@ async def performance(service: OpenService) -> Response:
             "last_token_count": last.reply_tokens,
             "last_input_count": last.prompt_tokens,
             "last_seed": last.seed,
+            "last_draft_success": last.accepted_drafts,
+            "last_draft_failed": last.drafted_tokens - last.accepted_drafts,
             "stop_reason": _STOP_REASONS.get(last.reason, -1),
             "total_gens": generations.count,
             "queue": max(0, open_count - service.model.sequences),

@@ -114,9 +114,15 @@ def _finish_reason(reply: Reply) -> str:
 def _usage(replies: Sequence[Reply]) -> Json:
     first = replies[0].generation.finished
     written = sum(reply.generation.finished.reply_tokens for reply in replies)
+    drafted = sum(reply.generation.finished.drafted_tokens for reply in replies)
+    accepted = sum(reply.generation.finished.accepted_drafts for reply in replies)
     return {
         "prompt_tokens": first.prompt_tokens,
         "completion_tokens": written,
         "total_tokens": first.prompt_tokens + written,
         "prompt_tokens_details": {"cached_tokens": first.cached_tokens},
+        "completion_tokens_details": {
+            "accepted_prediction_tokens": accepted,
+            "rejected_prediction_tokens": drafted - accepted,
+        },
     }

@@ -28,7 +28,7 @@ def test_every_option_that_works_has_a_field_and_no_other_has(start):
 def test_search_knows_labels_flags_and_old_flags(start):
     user = start()
     assert "gpulayers" in found(user, "gpu LAYERS")
-    assert found(user, "-ngl") == {"gpulayers"}
+    assert found(user, "-ngl") == {"gpulayers", "draftgpulayers"}
     assert found(user, "--flashattention") == {"noflashattention"}
     assert found(user, "--sdmodel") == set()
     assert "Pannier does not have" in user.text

@@ -4,19 +4,15 @@ import pytest
 
 from runtime.engine.pacing import Pacing, share_out
 from runtime.protocol import FinishReason
-from tests.support.engine import Engine, distance, small_spec
+from tests.support.engine import (
+    TOLERANCE,
+    Engine,
+    assert_as_if_alone,
+    distance,
+    letters,
+    small_spec,
+)
 from tests.support.tiny_models import KINDS
-
-# Batch shape changes rounding. One wrong token in the cache moves the logits far more.
-TOLERANCE = 0.03
-
-
-def letters(count, seed):
-    return "".join(random.Random(seed).choices("abcdefgh", k=count))
-
-
-def assert_as_if_alone(job, reference):
-    assert distance(job.logits[-1], reference.logits_after(job.tokens[:-1])) < TOLERANCE
 
 
 @pytest.fixture

@@ -1,0 +1,78 @@
+"""Options for saved conversations, and for guessing tokens ahead."""
+
+from launcher.settings.kinds import Integer, ListOf, Number, PathText, Switch
+from launcher.settings.option import Fate, Group, Option
+
+RAM_CACHE = Option(
+    key="ramcache",
+    kind=Integer(-1),
+    default=-1,
+    group=Group.MODEL,
+    label="Saved conversations in RAM (MiB)",
+    when_unset="automatic",
+    help="MiB of RAM for idle conversations and checkpoints. -1 is automatic. 0 saves none, "
+    "on disk either.",
+    aliases=("--cache-ram",),
+    machine_specific=True,
+)
+DISK_CACHE = Option(
+    key="diskcache",
+    kind=Integer(0),
+    default=4096,
+    group=Group.MODEL,
+    label="Saved conversations on disk (MiB)",
+    help="MiB of disk on which long conversations outlive a restart. 0 writes none.",
+)
+SMART_CACHE = Option(
+    key="smartcache",
+    kind=Integer(bare=1, when_true=1),
+    default=0,
+    group=Group.MODEL,
+    help="Conversations keep their place without it: see ramcache.",
+    fate=Fate.ACCEPTED,
+)
+NO_SPECULATION = Option(
+    key="nospeculation",
+    kind=Switch(),
+    default=False,
+    group=Group.MODEL,
+    label="No speculation",
+    help="Guess no tokens ahead, so that a seed's reply never depends on timing.",
+)
+DRAFT_MODEL = Option(
+    key="draftmodel",
+    kind=PathText(),
+    default="",
+    group=Group.MODEL,
+    label="Draft model",
+    help="A small model with the same vocabulary, whose guesses the large one verifies.",
+    aliases=("--model-draft", "-md"),
+)
+DRAFT_TOKENS = Option(
+    key="draftamount",
+    kind=Integer(),
+    default=8,
+    group=Group.MODEL,
+    label="Longest draft",
+    help="The most tokens that the draft model guesses at a time, taken as from 1 to 16.",
+    aliases=("--draft-max", "--draft-n"),
+)
+DRAFT_GPU_LAYERS = Option(
+    key="draftgpulayers",
+    kind=Integer(),
+    default=999,
+    group=Group.MODEL,
+    label="Draft model's GPU layers",
+    help="0 keeps the draft model on the CPU. Any other number puts all of it on one GPU.",
+    aliases=("--gpu-layers-draft", "--n-gpu-layers-draft", "-ngld"),
+    machine_specific=True,
+)
+DRAFT_SPLIT: Option[tuple[float, ...] | None] = Option(
+    key="draftgpusplit",
+    kind=ListOf(Number()),
+    default=None,
+    group=Group.MODEL,
+    help="The draft model is not split.",
+    fate=Fate.ACCEPTED,
+    machine_specific=True,
+)

@@ -1,0 +1,38 @@
+"""Gathers the guesses that are worth verifying in the next batch."""
+
+from collections.abc import Sequence
+
+from runtime.engine.draft_model import DraftModel
+from runtime.engine.job import Strand
+from runtime.engine.speculation import BatchCosts, draft_lengths
+
+
+class Drafting:
+    def __init__(self, model: DraftModel | None) -> None:
+        self.costs = BatchCosts()
+        self._model = model
+        self._by_model = False
+
+    def drafts(self, strands: Sequence[Strand], room: int) -> dict[Strand, list[int]]:
+        """For strands that each have one token to read, and are all that the batch holds."""
+
+        def most(strand: Strand) -> int:
+            return min(room, strand.job.tokens_to_come - 1)
+
+        guesses = {x: x.ngrams.guesses(most(x)) for x in strands if x.ngrams}
+        chances = {x: [chance for _, chance in each] for x, each in guesses.items() if each}
+        self._by_model = False
+        if not (chances or self._model):
+            return {}
+        lengths, rate = draft_lengths(chances, len(strands), room, self.costs)
+        # Several replies fill a batch by themselves.
+        if self._model and len(strands) == 1 and (lone := strands[0]).ngrams:
+            length = self._model.worthwhile_length(most(lone), self.costs, rate)
+            if length and (drafted := self._model.draft(lone.tokens, length)):
+                self._by_model = True
+                return {lone: drafted}
+        return {x: [token for token, _ in guesses[x][:length]] for x, length in lengths.items()}
+
+    def learn(self, drafted: int, accepted: int) -> None:
+        if self._model and self._by_model:
+            self._model.learn(drafted, accepted)

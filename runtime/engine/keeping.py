@@ -1,0 +1,78 @@
+"""Saves conversations while the engine has nothing else to do."""
+
+import hashlib
+import time
+from pathlib import Path
+
+from runtime import ENGINE
+from runtime.engine.cache import Cache
+from runtime.engine.disk_store import DiskStore
+from runtime.engine.store import Store
+from runtime.native.library import build_facts
+from runtime.protocol import LoadSpec
+
+# A client's next request often follows at once.
+_COPY_AFTER_S = 0.25
+_WRITE_ALL_AFTER_S = 60
+_FORMAT = 1
+
+
+def new_store(spec: LoadSpec) -> Store:
+    disk = None
+    if spec.saved_folder and spec.saved_disk_bytes and spec.reuse_prefix:
+        disk = DiskStore(spec.saved_folder, _key(spec), spec.saved_disk_bytes)
+    return Store(spec.saved_ram_bytes if spec.reuse_prefix else 0, disk)
+
+
+def _key(spec: LoadSpec) -> str:
+    def identity(path: Path) -> tuple[str, int, int]:
+        facts = path.stat()
+        return str(path.resolve()), facts.st_size, facts.st_mtime_ns
+
+    lora, projector = spec.lora, spec.projector
+    facts = (
+        (_FORMAT, ENGINE, build_facts(), identity(spec.model_path)),
+        (sorted(spec.metadata_overrides.items()), spec.rope_base, spec.rope_scale),
+        (spec.key_cache_type, spec.value_cache_type, spec.flash_attention, spec.full_window_cache),
+        lora and (identity(lora.path), lora.strength),
+        projector and (identity(projector.path), projector.longest_side),
+        projector and (projector.least_tokens, projector.most_tokens),
+        # A shifted text is only nearly what reading it gives.
+        spec.shift_context,
+        # Some models change their RoPE with the context that they are loaded with.
+        spec.context_tokens if spec.rope_follows_context else 0,
+    )
+    return hashlib.sha256(repr(facts).encode()).hexdigest()[:16]
+
+
+class Keeper:
+    def __init__(self, cache: Cache, store: Store) -> None:
+        self._cache = cache
+        self._store = store
+        self._idle_since: float | None = None
+
+    def fell_idle(self) -> None:
+        self._idle_since = time.monotonic()
+
+    @property
+    def wait_s(self) -> float | None:
+        """Until `work` is due. None if it has nothing left to do."""
+        if self._idle_since is None:
+            return None
+        has_copies = any(map(self._cache.is_unkept, self._cache.slots))
+        after_s = _COPY_AFTER_S if has_copies else _WRITE_ALL_AFTER_S
+        return max(0, self._idle_since + after_s - time.monotonic())
+
+    def work(self) -> None:
+        """One slot at a time, so that a request waits for one copy at most."""
+        if slot := next(filter(self._cache.is_unkept, self._cache.slots), None):
+            self._cache.keep(slot)
+        else:
+            self._idle_since = None
+        self._store.write_out(thoroughly=not slot)
+
+    def finish(self) -> None:
+        for slot in sorted(self._cache.slots, key=lambda slot: slot.last_used):
+            self._cache.keep(slot)
+        self._store.write_out(thoroughly=True)
+        self._store.finish_writing()

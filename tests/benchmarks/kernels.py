@@ -1,0 +1,69 @@
+"""Our kernels against ggml's own, on generated models far larger than the CPU's cache."""
+
+import statistics
+import sys
+import tempfile
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+
+from launcher.hardware.cpu import probe_cpu
+from launcher.models.reading import read_layout
+from runtime.host.link import _DEFAULT_ENVIRONMENT
+from tests.support.kernels import Kernels, stock_environment
+from tests.support.quantised_models import MIX, TYPES, write_quantised
+
+_COLUMNS = (1, 2, 4, 8)
+_ROUNDS = 7
+_PAUSE_S = 0.25
+_CORES = probe_cpu().cores
+
+
+def bandwidth():
+    """In bytes a second: the best of several passes by all cores over 1 GiB."""
+    parts, times = np.array_split(np.ones(1 << 27, np.int64), _CORES), []
+    with ThreadPoolExecutor(_CORES) as pool:
+        for _ in range(9):
+            started_at = time.perf_counter()
+            list(pool.map(np.bitwise_or.reduce, parts))
+            times.append(time.perf_counter() - started_at)
+    return (1 << 30) / min(times)
+
+
+def race(contestants, model, columns):
+    times = {each: [] for each in contestants}
+    for number in range(_ROUNDS + 1):
+        for each in contestants[:: 1 if number % 2 else -1]:
+            time.sleep(_PAUSE_S)
+            times[each].append(
+                each.read(model, columns, 4, threads=_CORES, batch_threads=_CORES)[1]
+            )
+    ours, theirs = (each[1:] for each in times.values())
+    gain = statistics.median(b / a for a, b in zip(ours, theirs, strict=True))
+    return gain, statistics.median(ours), statistics.median(theirs)
+
+
+def main():
+    print(f"Bandwidth: {bandwidth() / 1e9:.0f} GB/s\n")
+    print("| | GB/s, ggml's | GB/s, ours |", " | ".join(map(str, _COLUMNS)), "|")
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        stock = stock_environment(folder / "stock") | _DEFAULT_ENVIRONMENT
+        with Kernels(_DEFAULT_ENVIRONMENT) as ours, Kernels(stock) as theirs:
+            for kind, blocks in (("dense", 5), ("experts", 2)):
+                for type_name in sys.argv[1:] or (*TYPES, MIX):
+                    path = folder / f"{kind}-{type_name}.gguf"
+                    write_quantised(path, type_name, kind, 4096, blocks)
+                    # Two of four experts work on a token.
+                    tensors = read_layout(path).tensors
+                    size = sum(x.size_bytes / (2 if "_exps" in x.name else 1) for x in tensors)
+                    results = [race([ours, theirs], path, columns) for columns in _COLUMNS]
+                    speeds = (f"{size / each / 1e9:.0f}" for each in results[0][:0:-1])
+                    cells = (f"{type_name}, {kind}", *speeds, *(f"{x[0]:.2f}" for x in results))
+                    print(f"| {' | '.join(cells)} |", flush=True)
+                    path.unlink()
+
+
+main()

@@ -1,0 +1,52 @@
+import sys
+
+import psutil
+import pytest
+
+from tests.support.kernels import Kernels, stock_environment
+from tests.support.pannier import Server
+from tests.support.quantised_models import TYPES, write_quantised
+
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(sys.platform != "linux", reason="libraries are swapped by Linux's rules"),
+]
+
+
+@pytest.fixture(scope="module")
+def stock(tmp_path_factory):
+    return stock_environment(tmp_path_factory.mktemp("stock"))
+
+
+@pytest.fixture(scope="module")
+def both(stock):
+    # ggml's tiles sum in another order than its own dot products, which ours follow.
+    untiled = {"GGML_CPU_TILED_MM": "0"}
+    with Kernels(untiled) as ours, Kernels(stock | untiled) as theirs:
+        yield ours, theirs
+
+
+def loads_from(process, folder):
+    paths = {each.path for each in process.memory_maps() if "ggml-cpu" in each.path}
+    return bool(paths) and all(path.startswith(folder) for path in paths)
+
+
+@pytest.mark.parametrize("kind", ["dense", "experts"])
+@pytest.mark.parametrize("type_name", TYPES)
+def test_logits_are_those_of_the_unpatched_engine(both, stock, tmp_path, type_name, kind):
+    model = write_quantised(tmp_path / "model.gguf", type_name, kind)
+    for repack in (True, False):
+        for columns in (*range(1, 10), 13, 17, 40):
+            ours, theirs = (
+                each.read(model, columns, repack=repack, threads=2, batch_threads=2)[0]
+                for each in both
+            )
+            assert ours == theirs, (repack, columns)
+    folder = stock["LLAMA_CPP_LIB_PATH"]
+    assert [loads_from(psutil.Process(x.process.pid), folder) for x in both] == [False, True]
+
+
+def test_the_product_runs_on_a_stock_build(stock, tmp_path):
+    with Server(write_quantised(tmp_path / "model.gguf", "Q4_K"), env=stock) as server:
+        assert server.generate(ban_eos_token=True)["completion_tokens"] == 8
+        assert loads_from(server.engine(), stock["LLAMA_CPP_LIB_PATH"])

@@ -1,0 +1,154 @@
+import os
+import random
+import stat
+import sys
+from dataclasses import replace
+
+import pytest
+
+from runtime.protocol import Lora
+from tests.support.engine import Engine, assert_as_if_alone, letters, small_spec
+from tests.support.tiny_models import KINDS, write_lora, write_model
+
+RAM = 64 << 20
+LONG = letters(1100, 0)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_more_conversations_than_the_cache_holds_keep_their_place(tiny, kind):
+    engine = Engine(small_spec(tiny[kind], saved_ram_bytes=RAM))
+    texts = [letters(300, seed) for seed in range(6)]
+    for text in texts:
+        engine.complete(text)
+    reference = Engine(engine.spec)
+    for text in texts:
+        job = engine.complete(text + "more")
+        assert job.finished.cached_tokens > 285
+        assert_as_if_alone(job, reference)
+
+
+def test_the_oldest_goes_when_its_ram_is_full(model):
+    probe = Engine(small_spec(model))
+    probe.complete(letters(300, 0))
+    limit = int(probe.context.state_bytes(0) * 2.5)
+    engine = Engine(small_spec(model, saved_ram_bytes=limit))
+    for seed in range(5):
+        engine.complete(letters(300, seed))
+    assert engine.complete(letters(300, 3)).finished.cached_tokens > 285
+    assert engine.complete(letters(300, 0)).finished.cached_tokens < 10
+
+
+@pytest.mark.parametrize("kind", ["sliding", "hybrid"])
+@pytest.mark.parametrize(("changed", "least_cached"), [(0, 680), (100, 430)])
+def test_a_checkpoint_serves_a_regenerate_or_an_edit(tiny, kind, changed, least_cached):
+    spec = small_spec(tiny[kind], context_tokens=2048, saved_ram_bytes=RAM, micro_batch_tokens=64)
+    engine, text = Engine(spec), letters(700, 0)
+    engine.complete(text, 500)
+    job = engine.complete(text[: len(text) - changed] + "z" * changed)
+    assert job.finished.cached_tokens > least_cached
+    assert_as_if_alone(job, Engine(spec))
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_system_prompt_that_clients_share_is_read_once(tiny, kind):
+    engine = Engine(small_spec(tiny[kind], context_tokens=2048, saved_ram_bytes=RAM))
+    jobs = [engine.add(letters(60, seed), 8, memory=letters(300, 9)) for seed in range(3)]
+    engine.run()
+    assert [job.finished.cached_tokens >= 300 for job in jobs] == [False, True, True]
+    for job in jobs:
+        assert_as_if_alone(job, Engine(engine.spec))
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("seed", range(2))
+def test_any_mix_of_edits_computes_what_each_would_alone(tiny, kind, seed):
+    spec = small_spec(tiny[kind], saved_ram_bytes=4 << 20, draft_tokens=8, shift_context=False)
+    engine, dice = Engine(spec), random.Random(seed)
+    texts = [letters(200, number % 3) for number in range(6)]
+    for turn in range(24):
+        at = dice.randrange(6)
+        texts[at] = texts[at][: dice.choice((150, 300, 300))] + letters(dice.randint(0, 60), turn)
+        engine.add(texts[at], dice.choice((1, 30)))
+        for _ in range(dice.choice((0, 5, 40))):
+            engine.scheduler.keeper.work() if engine.scheduler.idle else engine.scheduler.step()
+    engine.run()
+    reference = Engine(spec)
+    for job in engine.jobs:
+        assert_as_if_alone(job, reference)
+
+
+@pytest.fixture
+def folder(tmp_path):
+    return tmp_path / "saved"
+
+
+@pytest.fixture
+def spec(model, folder):
+    limits = {"saved_ram_bytes": RAM, "saved_disk_bytes": RAM}
+    return small_spec(model, context_tokens=1280, saved_folder=folder, **limits)
+
+
+def run_once(spec, text=LONG):
+    engine = Engine(spec)
+    job = engine.complete(text)
+    engine.scheduler.keeper.finish()
+    return job
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_long_conversation_outlives_its_engine(spec, tiny, kind):
+    spec = replace(spec, model_path=tiny[kind])
+    run_once(spec)
+    job = run_once(spec, LONG + "more")
+    assert job.finished.cached_tokens > 1080
+    assert_as_if_alone(job, Engine(spec))
+    assert len(list(spec.saved_folder.iterdir())) == 1
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="it has no such modes")
+def test_only_the_user_can_read_it(spec, folder):
+    run_once(spec)
+    assert [stat.S_IMODE(x.stat().st_mode) for x in (folder, *folder.iterdir())] == [0o700, 0o600]
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda data: b"",
+        lambda data: data[: len(data) // 2],
+        lambda data: data[:-999] + bytes([data[-999] ^ 1]) + data[-998:],
+        lambda data: data.replace(b'"tokens": ', b'"tokens": 999999999', 1),
+        lambda data: b"[]\n" + data,
+    ],
+)
+def test_a_damaged_entry_is_dropped(spec, folder, damage):
+    run_once(spec)
+    (path,) = folder.iterdir()
+    path.write_bytes(damage(path.read_bytes()))
+    job = run_once(spec)
+    assert (job.finished.cached_tokens, path.exists()) == (0, False)
+
+
+def test_it_serves_only_the_same_model_adapter_and_cache_type(spec, tmp_path):
+    spec = replace(spec, model_path=write_model(tmp_path / "own.gguf"))
+    run_once(spec)
+    lora = Lora(write_lora(tmp_path / "lora.gguf"), 1.0)
+    for change in ({"key_cache_type": "q8_0"}, {"rope_base": 5e4}, {"lora": lora}):
+        assert run_once(replace(spec, **change)).finished.cached_tokens == 0
+    assert run_once(replace(spec, context_tokens=2048, sequences=2)).finished.cached_tokens > 1080
+    os.utime(spec.model_path, (1, 1))
+    assert run_once(spec).finished.cached_tokens == 0
+
+
+def test_the_folder_keeps_to_its_limit_and_to_the_latest(spec, folder):
+    run_once(spec)
+    spec = replace(spec, saved_disk_bytes=int(next(folder.iterdir()).stat().st_size * 2.5))
+    for seed in (1, 2, 3):
+        run_once(spec, letters(1100, seed))
+    assert len(list(folder.iterdir())) == 2
+    assert run_once(spec, letters(1100, 2)).finished.cached_tokens > 1080
+
+
+def test_a_folder_that_cannot_be_written_costs_no_reply(spec, folder):
+    folder.write_text("a file in its place")
+    assert [run_once(spec).finished.reply_tokens for _ in range(2)] == [4, 4]

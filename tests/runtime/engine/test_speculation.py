@@ -1,0 +1,91 @@
+from array import array
+from dataclasses import replace
+
+import pytest
+
+from runtime.engine.ngrams import NgramDrafter
+from runtime.engine.speculation import BatchCosts, draft_lengths
+from runtime.sampling import Sampling
+from tests.support.engine import Engine, assert_as_if_alone, letters, small_spec
+from tests.support.tiny_models import token_of
+
+# So few letters that guesses are often right, and often wrong.
+TWO_LETTERS = Sampling(
+    temperature=1, ban_end_tokens=True, logit_bias={token_of("a"): 30, token_of("b"): 30}
+)
+
+
+@pytest.fixture
+def free_drafts(monkeypatch):
+    """Timing would decide otherwise how much is drafted."""
+    monkeypatch.setattr(BatchCosts, "ratio", lambda self, size: 1.0)
+    monkeypatch.setattr(BatchCosts, "record", lambda self, *_: setattr(self, "lone_s", 1e3))
+
+
+def with_and_without(spec, *arguments, **fields):
+    return [Engine(replace(spec, draft_tokens=x)).complete(*arguments, **fields) for x in (8, 0)]
+
+
+@pytest.mark.parametrize("kind", ["dense", "experts", "sliding"])
+@pytest.mark.parametrize("seed", range(3))
+def test_a_seed_gives_the_same_reply_with_guesses(free_drafts, tiny, kind, seed):
+    spec = small_spec(tiny[kind])
+    guessed, plain = with_and_without(spec, "Hi", 80, replace(TWO_LETTERS, seed=seed))
+    assert 0 < guessed.finished.accepted_drafts < guessed.finished.drafted_tokens
+    assert (guessed.text, guessed.finished.reply_tokens) == (plain.text, 80)
+    assert_as_if_alone(guessed, Engine(spec))
+
+
+@pytest.mark.parametrize(
+    ("sampling", "fields"),
+    [
+        ({}, {"stops": ("abbab",)}),
+        ({"banned_phrases": ("abab",)}, {}),
+        ({"grammar": 'root ::= ("ab" | "aab")+'}, {}),
+    ],
+)
+def test_stops_bans_and_grammars_hold_among_guesses(free_drafts, model, sampling, fields):
+    sampling = replace(TWO_LETTERS, seed=1, **sampling)
+    guessed, plain = with_and_without(small_spec(model), "aabbaabab" * 3, 80, sampling, **fields)
+    assert guessed.finished.drafted_tokens
+    assert (guessed.text, guessed.finished.reason) == (plain.text, plain.finished.reason)
+
+
+def test_a_recurrent_model_is_given_no_guesses(free_drafts, tiny):
+    engine = Engine(small_spec(tiny["hybrid"], draft_tokens=8))
+    assert engine.complete("ab" * 20, 20, TWO_LETTERS).finished.drafted_tokens == 0
+
+
+@pytest.mark.parametrize(("kind", "least_share"), [("dense", 0.9), ("sliding", 0), ("hybrid", 0)])
+def test_a_draft_model_changes_no_reply(free_drafts, tiny, kind, least_share):
+    draft = small_spec(tiny[kind], context_tokens=256, sequences=1)
+    spec = small_spec(tiny["dense"], draft_model=draft, draft_model_tokens=4)
+    greedy = Sampling(ban_end_tokens=True)
+    guessed, plain = with_and_without(spec, letters(40, 0), 40, greedy)
+    assert guessed.tokens == plain.tokens
+    assert guessed.finished.accepted_drafts / guessed.finished.drafted_tokens >= least_share
+
+
+def test_a_draft_model_follows_a_text_longer_than_its_context(free_drafts, model):
+    draft = small_spec(model, context_tokens=256, sequences=1)
+    spec = small_spec(model, draft_model=draft, draft_model_tokens=4, draft_tokens=8)
+    job = Engine(spec).complete(letters(300, 0), 180, replace(TWO_LETTERS, temperature=0))
+    assert job.finished.accepted_drafts > 40
+    assert_as_if_alone(job, Engine(spec))
+
+
+def test_guesses_go_on_as_the_text_did_before():
+    drafter = NgramDrafter(array("i", [*range(40), 99, *range(10, 20)]))
+    assert [token for token, _ in drafter.guesses(4)] == [20, 21, 22, 23]
+    assert NgramDrafter(array("i", range(40))).guesses(4) == []
+
+
+@pytest.mark.parametrize(
+    ("each_further_token", "chance", "lengths"),
+    [(0.05, 0.95, {"reply": 8}), (0.3, 0.6, {"reply": 1}), (0.3, 0.2, {}), (1, 0.95, {})],
+)
+def test_draft_length_follows_acceptance_and_cost(each_further_token, chance, lengths):
+    costs = BatchCosts()
+    for size in [*range(1, 10)] * 8:
+        costs.record(size, 1 + each_further_token * (size - 1))
+    assert draft_lengths({"reply": [chance] * 8}, 1, 8, costs)[0] == lengths
