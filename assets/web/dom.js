@@ -30,6 +30,15 @@ export function button(label, action, properties = {}) {
   return make("button", { type: "button", onclick: () => action(), ...properties }, label);
 }
 
+/** Send and Continue turn into Stop, which the second half of a double click must not press.
+ * @param {string} label @param {() => unknown} action @param {string} title */
+export const mainButton = (label, action, title) =>
+  button(label, action, {
+    className: "primary",
+    title,
+    onclick: ({ detail }) => detail === 2 || action(),
+  });
+
 /** @param {string} className @param {Child[]} children */
 export const box = (className, ...children) => make("div", { className }, ...children);
 

@@ -54,7 +54,7 @@ function showCurrent() {
 function catchUpWithServer() {
   if (document.hidden || !["ok", "asleep"].includes(status.state)) return;
   listServer();
-  synchronise(library.current);
+  library.synchronise();
 }
 
 /** @param {DragEvent} event */
@@ -87,6 +87,7 @@ addEventListener("unhandledrejection", ({ reason }) =>
 addEventListener("focus", catchUpWithServer);
 document.addEventListener("visibilitychange", catchUpWithServer);
 library.addEventListener("opened", showCurrent);
+library.addEventListener("chosen", () => showDrawer(false));
 status.addEventListener("change", () => {
   catchUpWithServer();
   if (status.state === "ok") openPreloaded();

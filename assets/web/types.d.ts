@@ -12,6 +12,8 @@ interface Message {
   /** Every reply and edit is kept. */
   versions: Version[];
   chosen: number;
+  /** The text of an edit that is still open. */
+  editing?: string;
 }
 
 interface LoreEntry {
@@ -45,6 +47,8 @@ interface Conversation {
   text: string;
   /** Where in the text the model's latest part begins and ends. */
   fresh: [number, number];
+  /** What stood in its place before a retry. */
+  replaced: string;
   source?: Source;
   /** Its slot on the server, what that held when last seen, and the `updated` that was sent. */
   server?: { slot: number; stamp: string; sent: number };
@@ -56,6 +60,7 @@ interface Summary {
   title: string;
   updated: number;
   onServer: boolean;
+  isUnsent: boolean;
   revision: string;
 }
 

@@ -59,11 +59,17 @@ def test_a_lite_story_goes_back_with_its_changes_and_all_that_we_do_not_use(user
     assert user.sent["prompt"] == "Old times\n\nLore\n\nOnce upon"
     grown = LITE | {"actions": [*LITE["actions"], " a time"], "authorsnote": ""}
     assert json.loads(user.export("KoboldAI Lite")) == grown
+    user.story.press("Control+Home")
+    user.story.press("X")
+    assert json.loads(user.export("KoboldAI Lite"))["prompt"] == f"XOnce{LITE['actions'][0]} a time"
 
 
 def test_lites_instruct_turns_become_a_chat(user):
-    user.import_file("talk.json", {"actions": ["\n{{[INPUT]}}\nHi\n{{[OUTPUT]}}\n", "Hello"]})
+    user.import_file(
+        "talk.json", {"actions": ["{{[SYSTEM]}}Arr\n{{[INPUT]}}\nHi\n{{[OUTPUT]}}\n", "Hello"]}
+    )
     expect(user.messages).to_have_text(["Hi", "Hello"])
+    assert user.stored()[0]["memory"] == "Arr"
 
 
 def test_the_stories_in_real_configs_open(user, shared):

@@ -143,3 +143,51 @@ def test_a_story_on_the_server_opens_on_a_phone_and_neither_overwrites_the_other
     desk.press("More", "Take off the server")
     until(desk, lambda: not on_server(keeper))
     assert keeper.http.post("/api/extra/data/list").json()[:2] == ["Lite's", ""]
+
+
+def test_a_late_undo_adds_its_message_and_takes_nothing_away(user):
+    user.import_file("a.json", chat_file("q1", "a1", "q2", "a2"))
+    user.press("Delete", "Delete", "New chat")
+    user.listed.first.click()
+    user.say("precious", "kept")
+    user.press("Undo", "Undo")
+    user.page.reload()
+    expect(user.messages).to_have_text(["q1", "a1", "q2", "a2", "precious", "kept"])
+
+
+def test_an_open_edit_outlasts_a_reload_and_a_reply(user):
+    user.import_file("a.json", chat_file("q1", "a1"))
+    user.press("Edit")
+    (edit := user.page.get_by_label("The message's text")).fill("half done")
+    user.page.reload()
+    expect(edit).to_have_value("half done")
+    user.model_will_go_on()
+    user.draft.fill("Go")
+    user.button("Send").dblclick()
+    expect(user.messages.last).to_have_text(re.compile("[a-z ]{20}"))
+    edit.press("Escape")
+    user.press("Save")
+    expect(user.messages.nth(1)).to_have_text("half done")
+
+
+def test_what_a_retry_replaced_comes_back_after_a_detour_or_a_reload(user):
+    user.import_file("s.json", story_file("Once GOOD", fresh=[4, 9]))
+    for detour in (lambda: (user.press("New chat"), user.listed.click()), user.page.reload):
+        user.write_on(" bad", "Retry")
+        detour()
+        user.press("Undo")
+        expect(user.story).to_have_text("Once GOOD")
+
+
+def test_a_change_made_offline_reaches_the_server_later(visit, keeper):
+    keeper.http.post("/api/extra/data/save", json={"slot": 0, "title": "Lite's", "data": "x"})
+    user = visit(keeper)
+    user.import_file("s.json", story_file("Once"))
+    user.press("More", "Keep on the server")
+    until(user, lambda: on_server(keeper))
+    user.context.set_offline(True)
+    user.story.press("!")
+    user.sees("cannot be reached")
+    user.press("New chat")
+    user.context.set_offline(False)
+    until(user, lambda: on_server(keeper) == "Once!")

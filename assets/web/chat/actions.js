@@ -3,7 +3,7 @@
 import { notify } from "../notices.js";
 import { receive, replying } from "../server/replies.js";
 import { settings } from "../settings.js";
-import { newMessage, newVersion, shown } from "../store/format.js";
+import { newId, newMessage, newVersion, shown } from "../store/format.js";
 import { chatMessages } from "./prompt.js";
 
 /** @typedef {import("../store/held.js").Held} Held */
@@ -69,7 +69,7 @@ export function remove(held, message) {
     held.conversation.messages.splice(at, 0, message);
     held.changed();
   };
-  notify("Deleted the message.", { topic: "message", action: ["Undo", undo] });
+  notify("Deleted the message.", { topic: newId(), action: ["Undo", undo] });
 }
 
 /**

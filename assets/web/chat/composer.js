@@ -1,6 +1,6 @@
 // Where the user writes the next message.
 
-import { box, button, fill, fitHeight, isComposing, make } from "../dom.js";
+import { box, button, fill, fitHeight, isComposing, mainButton, make } from "../dom.js";
 import { notify } from "../notices.js";
 import { status } from "../server/status.js";
 import { sendDraft } from "./actions.js";
@@ -14,7 +14,7 @@ export class Composer {
   #images = box("images");
   #picker = make("input", { type: "file", accept: "image/*", multiple: true, hidden: true });
   #attach = button("Image", () => this.#picker.click(), { ariaLabel: "Attach an image" });
-  #send = button("Send", () => this.#sendOrStop(), { className: "primary" });
+  #send = mainButton("Send", () => this.#sendOrStop(), "Enter");
   element = box(
     "composer",
     this.#images,

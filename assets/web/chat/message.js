@@ -33,6 +33,7 @@ export class MessageView {
 
   draw() {
     if (this.isEditing) return;
+    if (this.#message.editing !== undefined) return this.#edit(false);
     const version = shown(this.#message);
     const isWriting = this.#held.writing === this.#message;
     const state = [version, version.text, version.reasoning, isWriting];
@@ -84,7 +85,7 @@ export class MessageView {
           button("›", () => flip(1), { ariaLabel: "Later version" }),
         ),
       copyButton(() => shown(message).text),
-      button("Edit", () => this.#edit()),
+      button("Edit", () => this.#edit(true)),
       role === "assistant" && button("Regenerate", () => regenerate(held, message)),
       role === "assistant" && isLast && button("Continue", () => carryOn(held, message)),
       role === "user" && isLast && button("Get a reply", () => answer(held)),
@@ -98,12 +99,15 @@ export class MessageView {
     [...this.#actions.querySelectorAll("button")].find((x) => x.textContent === label)?.focus();
   }
 
-  #edit() {
+  /** @param {boolean} takesFocus */
+  #edit(takesFocus) {
     const [held, message] = [this.#held, this.#message];
-    const value = shown(message).text;
+    const value = message.editing ?? shown(message).text;
     const area = make("textarea", { value, ariaLabel: "The message's text", dir: "auto" });
     const close = () => {
       this.isEditing = false;
+      delete message.editing;
+      held.changed("typed");
       this.element.classList.remove("editing");
       [this.#drawn, this.#actionsDrawn] = [[], ""];
       this.draw();
@@ -118,10 +122,14 @@ export class MessageView {
       const next = held.conversation.messages[held.conversation.messages.indexOf(message) + 1];
       return next?.role === "assistant" ? regenerate(held, next) : answer(held);
     };
-    area.oninput = () => fitHeight(area);
+    area.oninput = () => {
+      message.editing = area.value;
+      held.changed("typed");
+      fitHeight(area);
+    };
     area.onkeydown = (event) => {
       if (isComposing(event)) return;
-      if (event.key === "Escape") close();
+      if (event.key === "Escape" && !held.reply) close();
       if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) save();
     };
     this.isEditing = true;
@@ -133,7 +141,8 @@ export class MessageView {
       message.role === "user" && button("Save and resend", resend),
       button("Cancel", close),
     );
-    fitHeight(area);
-    area.focus();
+    this.#reasoning.hidden = true;
+    requestAnimationFrame(() => fitHeight(area));
+    if (takesFocus) area.focus();
   }
 }

@@ -39,8 +39,15 @@ export function showNotes(held) {
     box("row", button("Add an entry", add)),
   );
   // Its fields would write into the conversation as it was before.
-  const close = () => dialog.close();
-  held.addEventListener("replaced", close, { once: true });
+  const { lore } = held.conversation;
+  const closeIfOutdated = () => {
+    const { memory, note } = held.conversation;
+    const [first, second] = dialog.querySelectorAll("textarea");
+    if (lore !== held.conversation.lore || first.value !== memory || second.value !== note)
+      dialog.close();
+  };
+  held.addEventListener("replaced", closeIfOutdated);
+  dialog.addEventListener("close", () => held.removeEventListener("replaced", closeIfOutdated));
   dialog.querySelector("textarea")?.focus();
 }
 

@@ -69,6 +69,7 @@ function unusedText(unused) {
 /** @param {File} file @returns {Promise<Imported>} */
 async function contentsOf(file) {
   if (file.size > MAX_FILE_BYTES) throw new Error(`it is over ${MAX_FILE_BYTES >> 20} MiB`);
+  if (!file.size) throw new Error("it is empty");
   const bytes = new Uint8Array(await file.arrayBuffer());
   /** @returns {Promise<Source>} */
   const card = async () => ({ kind: "card", name: file.name, dataUri: await dataUriOf(file) });

@@ -7,6 +7,7 @@ const USED = ["gamestarted", "prompt", "actions", "memory", "authorsnote", "worl
 const USED_IN_ENTRY = ["key", "keysecondary", "selective", "content", "constant", "widisabled"];
 const TURN = /\{\{\[(INPUT|OUTPUT|SYSTEM)\]\}\}/;
 const OTHER_TAGS = /\{\{\[(SYSTEM|\w+_END)\]\}\}/g;
+const LEAD_CHARACTERS = 32;
 // Lite keeps an image, or its hash, inside the text.
 const MEDIA = /\[<\|([pdh])\|[^|]*\|\1\|>\]/g;
 const INSTRUCT_MODE = "4";
@@ -22,9 +23,12 @@ export function fromLiteStory(story, name) {
   const isChat = text.trim()
     ? TURN.test(text)
     : String(story.savedsettings?.opmode) === INSTRUCT_MODE;
+  const system = turnsOf(text).flatMap(({ tag, said }) => (tag === "SYSTEM" ? [said] : []));
   const conversation = newConversation(isChat ? "chat" : "story", {
     title: name.replace(/\.\w+$/, ""),
-    memory: textOf(story, "memory").replace(OTHER_TAGS, ""),
+    memory: [textOf(story, "memory").replace(OTHER_TAGS, ""), ...system]
+      .filter(Boolean)
+      .join("\n\n"),
     note: textOf(story, "authorsnote"),
     lore: entries.map(loreEntry),
     ...(isChat ? { messages: messagesOf(text) } : { text }),
@@ -49,14 +53,38 @@ export function toLiteStory(conversation, story) {
   // Where the text has only grown, its images and its steps to undo stay as they were.
   const text = now.startsWith(old)
     ? { actions: now === old ? actions : [...actions, now.slice(old.length)] }
-    : { prompt: now, actions: [] };
-  const memory = conversation.memory === before.memory ? {} : { memory: conversation.memory };
+    : { prompt: withMedia(now, old, wholeText(story), conversation.kind), actions: [] };
+  // Text that is written anew has lost its system turns to the memory.
+  const memory =
+    conversation.memory === before.memory && now.startsWith(old)
+      ? {}
+      : { memory: conversation.memory };
   const worldinfo = conversation.lore.map((entry) =>
     entry.original && JSON.stringify(entry) === JSON.stringify(loreEntry(entry.original))
       ? entry.original
       : liteEntry(entry),
   );
   return { ...story, ...text, ...memory, authorsnote: conversation.note, worldinfo };
+}
+
+/** Puts the images of `whole` back. After the first change, each follows the words that it followed,
+ * or keeps its distance from the end. In a chat, whose text is spaced anew, all go to the end.
+ * @param {string} now @param {string} old @param {string} whole @param {string} kind */
+function withMedia(now, old, whole, kind) {
+  let same = 0;
+  while (same < old.length && old[same] === now[same]) same += 1;
+  let [result, taken, skipped] = ["", 0, 0];
+  for (const media of whole.matchAll(MEDIA)) {
+    const was = media.index - skipped;
+    const lead = old.slice(Math.max(0, was - LEAD_CHARACTERS), was);
+    const found = now.indexOf(lead, Math.max(same, taken) - lead.length);
+    const after = found < 0 ? Math.max(same, was + now.length - old.length) : found + lead.length;
+    const moved = was <= same ? was : Math.max(taken, after);
+    const at = kind === "story" ? moved : now.length;
+    result += now.slice(taken, at) + media[0];
+    [taken, skipped] = [at, skipped + media[0].length];
+  }
+  return result + now.slice(taken);
 }
 
 /** @param {Json} story */
@@ -68,16 +96,21 @@ function wholeText(story) {
   return textOf({ text: textOf(story, "prompt") + actions.join("") }, "text");
 }
 
-/** @param {string} text */
-function messagesOf(text) {
+/** Each with its tag. @param {string} text */
+function turnsOf(text) {
   const parts = ["OUTPUT", ...text.split(TURN)];
-  const messages = [];
+  const turns = [];
   for (let at = 0; at < parts.length; at += 2) {
-    const said = parts[at + 1].replace(OTHER_TAGS, "").trim();
-    if (said) messages.push(newMessage(parts[at] === "OUTPUT" ? "assistant" : "user", said));
+    turns.push({ tag: parts[at], said: parts[at + 1].replace(OTHER_TAGS, "").trim() });
   }
-  return messages;
+  return turns.filter(({ said }) => said);
 }
+
+/** @param {string} text */
+const messagesOf = (text) =>
+  turnsOf(text)
+    .filter(({ tag }) => tag !== "SYSTEM")
+    .map(({ tag, said }) => newMessage(tag === "OUTPUT" ? "assistant" : "user", said));
 
 /** @param {Conversation} conversation */
 function liteText({ kind, text, messages }) {

@@ -56,21 +56,23 @@ export async function* everything() {
 
 /**
  * Writes all of them or none. Null if another tab has written one since `base`.
- * @param {Conversation[]} conversations @param {string} base @param {string} tab
+ * @param {Conversation[]} conversations @param {string} base
+ * @param {string} closedTab The one that left them unsaved, and could not learn of its last write.
  */
-export async function write(conversations, base = "", tab = THIS_TAB) {
+export async function write(conversations, base = "", closedTab = "") {
   const stores = ["summaries", "conversations"];
   const writing = (await database()).transaction(stores, "readwrite");
-  const revision = `${tab}:${newId()}`;
+  const revision = `${THIS_TAB}:${newId()}`;
   const steps = async () => {
     for (const { id } of conversations) {
       const before = (await writing.objectStore("summaries").get(id))?.revision;
-      if (before && before !== base && !before.startsWith(`${tab}:`)) return null;
+      if (before && before !== base && !before.startsWith(`${closedTab}:`)) return null;
     }
     for (const conversation of conversations) {
       const { id, kind, updated, server } = conversation;
+      const isUnsent = server !== undefined && server.sent !== updated;
       const summary = { id, kind, updated, title: titleOf(conversation), onServer: !!server };
-      await writing.objectStore("summaries").put({ ...summary, revision });
+      await writing.objectStore("summaries").put({ ...summary, revision, isUnsent });
       await writing.objectStore("conversations").put(conversation);
     }
     return revision;

@@ -28,7 +28,7 @@ export const newLore = (given = {}) => ({
 export const newConversation = (kind, given = {}) => ({
   ...{ id: newId(), kind, title: "", updated: Date.now() },
   ...{ memory: "", note: "", lore: [], characterName: "" },
-  ...{ messages: [], draft: newVersion(), text: "", fresh: [0, 0] },
+  ...{ messages: [], draft: newVersion(), text: "", fresh: [0, 0], replaced: "" },
   ...given,
 });
 
@@ -70,6 +70,7 @@ function checkedConversation(given, place) {
   demand(!source || (isNamed && (isCard || isLite)), `${place}.source`, "a card or a story");
   return {
     ...conversation,
+    replaced: conversation.replaced.replaceAll("\r", ""),
     text: text.replace(/\r\n?/g, "\n"),
     fresh: isMarked && fresh[1] <= text.length && !text.includes("\r") ? fresh : [0, 0],
     draft: checkedVersion(conversation.draft, `${place}.draft`),
@@ -84,6 +85,7 @@ function checkedMessage(given, place) {
   demand(["user", "assistant"].includes(message.role), `${place}.role`, "user or assistant");
   const versions = listOf(message.versions, `${place}.versions`, checkedVersion);
   demand(versions[message.chosen], `${place}.chosen`, "the number of one of its versions");
+  demand(typeof (message.editing ?? "") === "string", `${place}.editing`, "a string");
   return { ...message, versions };
 }
 

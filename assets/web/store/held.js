@@ -70,6 +70,7 @@ export class Held extends EventTarget {
   async abandon() {
     this.reply?.abort();
     this.touch = () => {};
+    this.#revision = "";
     this.#unsaved = this.cannotSave = false;
     await this.#saving;
   }
@@ -78,6 +79,11 @@ export class Held extends EventTarget {
   async catchUp() {
     if (this.isBusy) return;
     const found = await read(this.conversation.id);
+    if (!found && this.#revision) {
+      this.#revision = "";
+      const text = `“${titleOf(this.conversation)}” was deleted in another tab.`;
+      notify(`${text} Writing in it here brings it back.`, { topic: "fork", stays: true });
+    }
     if (!found || found.revision === this.#revision || this.isBusy) return;
     this.#revision = found.revision;
     this.replace(found.conversation);
@@ -85,6 +91,9 @@ export class Held extends EventTarget {
 
   /** @param {Conversation} conversation */
   replace(conversation) {
+    const { lore } = this.conversation;
+    // An open form refers to these entries.
+    if (JSON.stringify(lore) === JSON.stringify(conversation.lore)) conversation.lore = lore;
     this.conversation = conversation;
     this.chances = [];
     this.tell("replaced");

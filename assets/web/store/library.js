@@ -4,20 +4,24 @@ import { notify } from "../notices.js";
 import * as database from "./database.js";
 import { newConversation, newId, titleOf } from "./format.js";
 import { copyOf, Held } from "./held.js";
-import { keepInStep, removeFromServer } from "./remote.js";
+import { keepInStep, removeFromServer, synchronise } from "./remote.js";
 
-/** The open one, and any other that is still being written or saved. @type {Set<Held>} */
+/** All that this tab has opened: a notice's Undo, or a story's, may yet come back to any of them.
+ * @type {Set<Held>} */
 const inUse = new Set();
 
-/** Tells of "opened". */
+/** Tells of "opened", and of "chosen" for the one that is open already. */
 class Library extends EventTarget {
   current = hold(newConversation("chat"));
+  #hasShown = false;
 
   /** @param {Held} held */
   show(held) {
+    if (held === this.current && this.#hasShown) return this.dispatchEvent(new Event("chosen"));
     this.current.save();
     this.current = held;
-    for (const other of inUse) if (other !== held && !other.isBusy) inUse.delete(other);
+    this.#hasShown = true;
+    held.catchUp();
     history.replaceState(null, "", `#${held.conversation.id}`);
     this.dispatchEvent(new Event("opened"));
   }
@@ -92,6 +96,15 @@ class Library extends EventTarget {
     held.touch();
     this.show(held);
     return held.save();
+  }
+
+  /** Also those that were changed while the server was away. */
+  async synchronise() {
+    synchronise(this.current);
+    for (const { id } of (await database.summaries()).filter(({ isUnsent }) => isUnsent)) {
+      const held = await this.held(id);
+      if (held) synchronise(held);
+    }
   }
 
   async openLatest() {

@@ -90,7 +90,9 @@ export const synchronise = (held) =>
     dismiss("sending");
   }).catch((error) => {
     if (error instanceof ServerError && error.status === CONFLICT) synchronise(held);
-    else notify(`The server's copy is behind. ${messageOf(error)}`, SENDING_PROBLEM);
+    // The page tells of a server that is away, and sends again when that is back.
+    else if (error.status !== 0)
+      notify(`The server's copy is behind. ${messageOf(error)}`, SENDING_PROBLEM);
   });
 
 const SENDING_PROBLEM = { topic: "sending", problem: true };
@@ -98,6 +100,8 @@ const SENDING_PROBLEM = { topic: "sending", problem: true };
 /** @param {Held} held */
 export function keepInStep(held) {
   const sendSoon = throttled(() => synchronise(held), SEND_EVERY_MS);
+  // At once, since people close the tab when they have their answer.
+  held.addEventListener("ended", () => synchronise(held));
   held.addEventListener("saved", () => {
     const { server, updated } = held.conversation;
     if (server && server.sent !== updated) sendSoon();

@@ -32,6 +32,16 @@ function freshRange(state) {
 
 const unrecorded = cm.Transaction.addToHistory.of(false);
 
+/** As one step of its history. @param {import("@codemirror/state").EditorState} state
+ * @param {number} from @param {string} text @param {[number, number]} fresh */
+const withReply = (state, from, text, fresh) =>
+  state.update({
+    changes: { from, to: state.doc.length, insert: text.slice(from) },
+    effects: setFresh.of([...fresh]),
+    selection: { anchor: text.length },
+    annotations: cm.isolateHistory.of("full"),
+  }).state;
+
 export class Editor {
   #locking = new cm.Compartment();
   #extensions;
@@ -88,10 +98,14 @@ export class Editor {
   }
 
   /** @param {Conversation} conversation */
-  load({ text, fresh }) {
-    const extensions = [...this.#extensions, freshField.init(() => marked(fresh))];
-    const selection = { anchor: text.length };
-    this.view.setState(cm.EditorState.create({ doc: text, selection, extensions }));
+  load({ text, fresh, replaced }) {
+    // What a retry replaced is one Undo away, even after a reload.
+    const from = replaced && fresh[1] === text.length ? fresh[0] : text.length;
+    const doc = text.slice(0, from) + (from < text.length ? replaced : "");
+    const mark = marked(from < text.length ? [from, doc.length] : fresh);
+    const extensions = [...this.#extensions, freshField.init(() => mark)];
+    const state = cm.EditorState.create({ doc, selection: { anchor: doc.length }, extensions });
+    this.view.setState(from < text.length ? withReply(state, from, text, fresh) : state);
     this.view.dispatch({ scrollIntoView: true });
   }
 
@@ -131,13 +145,9 @@ export class Editor {
     if (!before) return;
     const { text, fresh } = conversation;
     const [from, place] = [this.#replacedFrom, this.view.scrollSnapshot()];
-    const whole = {
-      changes: { from, to: before.doc.length, insert: text.slice(from) },
-      effects: setFresh.of([...fresh]),
-      selection: { anchor: text.length },
-      annotations: cm.isolateHistory.of("full"),
-    };
-    this.view.setState(this.view.state.doc === before.doc ? before : before.update(whole).state);
+    this.view.setState(
+      this.view.state.doc === before.doc ? before : withReply(before, from, text, fresh),
+    );
     this.view.dispatch({ effects: place });
     this.#before = null;
   }

@@ -1,12 +1,37 @@
 // A story: its text, and the buttons under it.
 
-import { box, button, checkbox, throttled } from "../dom.js";
+import { box, button, checkbox, mainButton, throttled } from "../dom.js";
 import { changeSettings, settings } from "../settings.js";
 import { Alternatives } from "./alternatives.js";
 import { Editor } from "./editor.js";
 import { writeOn } from "./writing.js";
 
 const DRAW_EVERY_MS = 40;
+
+/** Each outlives its view, and with it its history. @type {WeakMap<object, Editor>} */
+const editors = new WeakMap();
+
+/** @param {import("../store/held.js").Held} held */
+function newEditor(held) {
+  const editor = new Editor(
+    (text, fresh) => {
+      Object.assign(held.conversation, { text, fresh, replaced: "" });
+      held.chances = [];
+      held.changed();
+    },
+    () => writeOn(held, held.conversation.text.length),
+  );
+  editor.load(held.conversation);
+  held.addEventListener("began", () => editor.beginReply());
+  held.addEventListener(
+    "grew",
+    throttled(() => editor.showReply(held.conversation), DRAW_EVERY_MS),
+  );
+  held.addEventListener("ended", () => editor.endReply(held.conversation));
+  held.addEventListener("replaced", () => editor.load(held.conversation));
+  editors.set(held, editor);
+  return editor;
+}
 
 export class StoryView {
   #held;
@@ -17,19 +42,12 @@ export class StoryView {
   #retry = button("Retry", () => writeOn(this.#held, this.#held.conversation.fresh[0]), {
     title: "Write the marked part anew",
   });
-  #go = button("Continue", () => this.#goOrStop(), { className: "primary", title: "Ctrl+Enter" });
+  #go = mainButton("Continue", () => this.#goOrStop(), "Ctrl+Enter");
 
   /** @param {import("../store/held.js").Held} held @param {AbortSignal} signal Ends the view. */
   constructor(held, signal) {
     this.#held = held;
-    const editor = new Editor(
-      (text, fresh) => {
-        Object.assign(held.conversation, { text, fresh });
-        held.chances = [];
-        held.changed();
-      },
-      () => held.reply || this.#goOrStop(),
-    );
+    const editor = editors.get(held) ?? newEditor(held);
     this.#editor = editor;
     this.#alternatives = new Alternatives(held);
     const switched = checkbox("Alternatives", settings.alternatives, (alternatives) => {
@@ -42,19 +60,10 @@ export class StoryView {
       editor.view.dom,
       box("composer", this.#alternatives.element, tools),
     );
-    editor.load(held.conversation);
-    if (held.reply) editor.beginReply();
-    /** @param {string} name @param {() => void} react */
-    const on = (name, react) => held.addEventListener(name, react, { signal });
-    on("began", () => editor.beginReply());
-    on(
-      "grew",
-      throttled(() => editor.showReply(held.conversation), DRAW_EVERY_MS),
-    );
-    on("ended", () => editor.endReply(held.conversation));
-    on("replaced", () => editor.load(held.conversation));
-    for (const name of ["began", "ended", "edited", "replaced"]) on(name, () => this.draw());
-    signal.addEventListener("abort", () => editor.view.destroy());
+    for (const name of ["began", "ended", "edited", "replaced"]) {
+      held.addEventListener(name, () => this.draw(), { signal });
+    }
+    editor.view.dispatch({ scrollIntoView: true });
   }
 
   focus() {

@@ -18,6 +18,7 @@ export function writeOn(held, from, chosen = "") {
   let hasBegun = false;
   const begin = () => {
     hasBegun = true;
+    conversation.replaced = conversation.text.slice(freshFrom);
     conversation.text = text;
     conversation.fresh = [freshFrom, text.length];
     held.chances = held.chances.filter(({ at }) => at >= freshFrom && at <= from - Number(!chosen));
