@@ -19,6 +19,10 @@ COMMANDS = {
         "plan MODEL|CONFIG|--example 72b [--gpus 24G,9740M] [--ram 64G] [flags] [--json]",
         "Show where a model would go, here or on a machine with that much free memory.",
     ),
+    "tune": (
+        "tune MODEL|CONFIG [flags] [--seconds 300] [--forget]",
+        "Measure the fastest settings for a model on this machine, and use them from then on.",
+    ),
     "worker": ("worker [--rpchost ADDRESS] [--rpcport N]", "Lend this machine's GPUs to another."),
     "config": ("config [FILE] [flags] [--json]", "Show each setting in force, and its source."),
     "register": (

@@ -8,9 +8,10 @@ from launcher.gui.settings_page.page import SettingsPage
 from launcher.gui.state.document import Document
 from launcher.gui.state.live_plan import LivePlan
 from launcher.gui.state.server_process import Phase, ServerProcess
-from launcher.gui.widgets import MARGIN, announce, button, label, row, set_role
+from launcher.gui.widgets import MARGIN, announce, button, label, row, set_role, set_tooltip
 from launcher.gui.wording import labels_of
 from launcher.settings.options import ALL_OPTIONS
+from launcher.settings.options.text import MODEL
 from launcher.units import speed_text
 
 _TOLD_MS = 6000
@@ -31,9 +32,12 @@ class LaunchBar(QWidget):
         self.status = label()
         self.launch = button("&Launch", launching.launch, "primary")
         self.stop = button("&Stop", launching.stop)
+        self.tune = button("Tune…", launching.tune)
+        set_tooltip(self.tune, "Measure the fastest settings for this model, in up to 5 minutes.")
+        self.tune.setMinimumSize(100, 34)
         self.launch.setMinimumSize(140, 34)
         self.stop.setMinimumSize(100, 34)
-        layout = row(self.stop, self.launch)
+        layout = row(self.tune, self.stop, self.launch)
         layout.insertWidget(0, self.status, 1)
         layout.setContentsMargins(MARGIN + 4, 6, MARGIN, 8)
         self.setLayout(layout)
@@ -58,6 +62,8 @@ class LaunchBar(QWidget):
         edited = server.active and any(
             now[x] != then[x] or now.is_chosen(x) != then.is_chosen(x) for x in ALL_OPTIONS
         )
+        self.tune.setVisible(not server.active and bool(now[MODEL]))
+        self.tune.setEnabled(not obstacle)
         self.stop.setVisible(server.active)
         self.stop.setEnabled(server.phase is not Phase.STOPPING)
         self.launch.setText("Rest&art" if server.active else "&Launch")

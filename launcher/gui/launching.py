@@ -4,11 +4,13 @@ from collections.abc import Callable, Sequence
 
 from PySide6.QtCore import QObject, Signal
 from PySide6.QtWidgets import QWidget
+from shiboken6 import isValid
 
 from launcher.gui import dialogs
 from launcher.gui.state.document import Document
 from launcher.gui.state.live_plan import LivePlan
 from launcher.gui.state.server_process import ServerProcess
+from launcher.gui.tune_dialog import TuneDialog
 from launcher.loading.imagined import THIS_MACHINE
 from launcher.models.starter import starter_path
 from launcher.settings.options.server import HOST, PASSWORD
@@ -75,6 +77,10 @@ class Launching(QObject):
         if self._form_is_valid():
             self._after_review(self._launch_reviewed)
 
+    def tune(self) -> None:
+        if self._form_is_valid() and not (self.obstacle or self._server.active):
+            self._after_review(self._tune_reviewed, "Tune")
+
     def review(self) -> None:
         self._after_review(lambda: None, "Allow")
 
@@ -99,6 +105,13 @@ class Launching(QObject):
     def _launch_reviewed(self) -> None:
         self._document.keep()
         self.relaunch(self._document.settings)
+
+    def _tune_reviewed(self) -> None:
+        dialog = TuneDialog(self._window, self._document.settings)
+        dialog.finished.connect(self._live_plan.reclaim_devices)
+        dialog.open()
+        # It may have been cancelled, and deleted, by then.
+        self._live_plan.release_devices(lambda: dialog.start() if isValid(dialog) else None)
 
     def _after_stop(self) -> None:
         if not self._server.active:

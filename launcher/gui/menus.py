@@ -37,6 +37,7 @@ def add_menus(window: "MainWindow") -> None:
     menu.addSeparator()
     _add(menu, "&Launch or restart", window.launching.launch, "Ctrl+L")
     _add(menu, "S&top", window.launching.stop, "Ctrl+.")
+    _add(menu, "T&une…", window.launching.tune)
     menu.addSeparator()
     _add(menu, "&Quit", window.close, "Ctrl+Q")
 

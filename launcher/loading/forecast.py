@@ -4,6 +4,7 @@ import threading
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 
 from launcher.hardware.cpu import probe_cpu
 from launcher.hardware.machine import Machine
@@ -14,6 +15,7 @@ from launcher.loading.loader import memory_users, recalled
 from launcher.loading.model_files import find_companions, find_lora
 from launcher.loading.survey import Survey, engine_environment, survey, worker_endpoints
 from launcher.loading.trials import calibrate, settle
+from launcher.loading.tunings import with_stored_tuning
 from launcher.models.checks import check_text_model
 from launcher.models.companions import ALONE, Companions
 from launcher.models.layout import ModelLayout
@@ -81,13 +83,17 @@ class Forecaster:
             totals = {gpu.name: gpu.total_bytes for gpu in machine.gpus}
             if imagined.ram_bytes is not None:
                 machine = replace(machine, ram_free_bytes=imagined.ram_bytes)
-            calibration = self._calibration(engine_settings, settings, model, companions)
+            calibrated = partial(
+                self._calibration, engine_settings, model=model, companions=companions
+            )
+            calibration = calibrated(settings)
             situation = Situation(
                 settings, model, machine, calibration, lora, companions=companions
             )
             if imagined == THIS_MACHINE:
                 situation, remembered = recalled(situation)
-                notices += remembered
+                situation, tuned = with_stored_tuning(situation, calibrated)
+                notices += [*remembered, *tuned]
                 totals[CPU] = probe_ram().total_bytes
             if on_gpus and machine.gpus:
                 situation, plan = settle(self._started(settings), situation)

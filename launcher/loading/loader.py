@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Iterable
 from dataclasses import replace
+from functools import partial
 from typing import Protocol
 
 from launcher.hardware.advice import users_text
@@ -12,6 +13,7 @@ from launcher.loading.audit import audit
 from launcher.loading.recovery import STEPS, smaller_plan
 from launcher.loading.survey import Survey, connect_engine, engine_environment, survey
 from launcher.loading.trials import calibrate, settle
+from launcher.loading.tunings import with_stored_tuning
 from launcher.models.checks import check_vocabulary
 from launcher.models.companions import ALONE, Companions
 from launcher.models.layout import ModelLayout
@@ -120,9 +122,10 @@ class ModelLoader:
 
     def _first_plan(self, engine: EngineLink) -> tuple[Situation, Plan]:
         found = survey(engine, self._settings)
-        calibration = calibrate(
-            engine, self._settings, self._model, found.machine.cpu, self._companions
+        calibrated = partial(
+            calibrate, engine, model=self._model, cpu=found.machine.cpu, companions=self._companions
         )
+        calibration = calibrated(self._settings)
         check_vocabulary(self._model)
         situation, notices = recalled(
             Situation(
@@ -134,6 +137,7 @@ class ModelLoader:
                 companions=self._companions,
             )
         )
+        situation, tuned = with_stored_tuning(situation, calibrated)
         situation, plan = settle(engine, situation)
         tight = plan.problem or plan.devices[-1].layers
         self._observer.notices(
@@ -141,6 +145,7 @@ class ModelLoader:
                 *self._model.suspicions,
                 *found.problems,
                 *notices,
+                *tuned,
                 *plan.notices,
                 *(memory_users(found) if tight else ()),
             ]

@@ -114,12 +114,11 @@ class _Planner:
         )
         by_hand = any(self._settings[option] != option.default for option in PLACING_OPTIONS)
         read = self._ledger.bytes_read_per_token(placement)
+        estimate = speed.tokens_per_s(read, self._situation.machine, spec.threads, placement.layers)
         return Plan(
             spec=spec,
             devices=devices,
-            tokens_per_s=speed.tokens_per_s(
-                read, self._situation.machine, spec.threads, placement.layers
-            ),
+            tokens_per_s=estimate * self._situation.tuning.speed_factor,
             problem=verdict.shortage(devices, from_disk, by_hand),
             notices=(*self._notices, *verdict.warnings(devices, from_disk)),
             by_hand=by_hand,
@@ -153,7 +152,8 @@ class _Planner:
         weights, attached = self._ledger.weights, self._ledger.attached_bytes(context)
         placer = Placer(self._rig(context, keep_reserves=True), weights, attached)
         if self._asked_layers < 0 or not self._gpus:
-            return placer.automatic(not (self._rules or self._splits_tensors), expert_limit_bytes)
+            whole = self._rules or self._splits_tensors or self._situation.tuning.whole_layers
+            return placer.automatic(not whole, expert_limit_bytes)
         if self._asked_layers == 0:
             # The GPU that the user named still reads prompts faster than the CPU does.
             return placer.forced(0).with_cards([0])

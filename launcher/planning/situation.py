@@ -8,6 +8,7 @@ from launcher.models.companions import ALONE, Companions
 from launcher.models.layout import ModelLayout
 from launcher.planning.companions import in_ram
 from launcher.planning.spec import unplaced_spec
+from launcher.planning.tuning import UNTUNED, Tuning
 from launcher.settings.options.hardware import TENSOR_OVERRIDES
 from launcher.settings.options.text import CONTEXT
 from launcher.settings.structured import parse_tensor_overrides
@@ -31,6 +32,8 @@ class Situation:
     # By device: the most to use, since more ran out of memory.
     ceilings: Mapping[str, int] = field(default_factory=dict)
     companions: Companions = ALONE
+    # Its values are among the settings already.
+    tuning: Tuning = UNTUNED
 
 
 def context_range(settings: Settings, model: ModelLayout) -> tuple[int, int]:

@@ -126,9 +126,10 @@ class LivePlan(QObject):
         self._rest.start()
         if self._basis and question.differences(self._basis[0]) <= _DRAFTED_KEYS:
             basis = self._basis[1]
+            tuned = basis.situation.tuning.applied_to(settings)
             self._drafts.drop_waiting()
             self._drafts.run(
-                partial(make_plan, replace(basis.situation, settings=settings)),
+                partial(make_plan, replace(basis.situation, settings=tuned)),
                 partial(self._drafted, question, basis),
             )
 

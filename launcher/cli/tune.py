@@ -1,0 +1,87 @@
+"""`pannier tune`: finds the fastest settings for a model here, and stores them for its launches.
+
+As a module it is the window's child: it takes settings on stdin, and ends when that closes.
+"""
+
+import json
+import os
+import sys
+import threading
+from collections.abc import Sequence
+
+from launcher.cli import files
+from launcher.cli.exits import explained
+from launcher.cli.own_flags import split_own_flags
+from launcher.cli.terminal import say, show_notices
+from launcher.loading import tunings
+from launcher.loading.model_files import find_companions, find_lora
+from launcher.models.checks import check_vocabulary
+from launcher.models.reading import read_layout
+from launcher.planning.tuning import described
+from launcher.settings.command_line import parse_command_line
+from launcher.settings.records import from_record
+from launcher.settings.values import Settings
+from launcher.texts import printable
+from launcher.tuning.bench import Bench
+from launcher.tuning.search import search, speeds_text
+from runtime.errors import UsageError
+
+_BUDGET_S = 300
+
+
+def run(arguments: Sequence[str]) -> int:
+    own, rest = split_own_flags(arguments, ["--forget"], ["--seconds"])
+    budget = own.get("--seconds", str(_BUDGET_S))
+    if not (budget.isdecimal() and len(budget) < 7):
+        raise UsageError(f"--seconds cannot be {budget}.", "Give it a whole number, such as 300.")
+    settings = files.settings_for(parse_command_line(rest))
+    show_notices(settings.notices)
+    bench = _bench_for(settings)
+    if "--forget" in own:
+        path = tunings.tuning_path(bench.situation)
+        was_there = path.exists()
+        path.unlink(missing_ok=True)
+        print("The tuning is forgotten." if was_there else "This model has no tuning here.")
+        return 0
+    return _tune(bench, int(budget))
+
+
+def _bench_for(settings: Settings) -> Bench:
+    model = read_layout(files.model_path(settings))
+    check_vocabulary(model)
+    companions = find_companions(settings, model, show_notices)
+    return Bench(settings, model, find_lora(settings, show_notices), companions)
+
+
+def _tune(bench: Bench, budget_s: int) -> int:
+    say(f"This takes up to about {budget_s} seconds. Leave the machine idle meanwhile.")
+    outcome = search(bench, budget_s, say)
+    if outcome.untried:
+        say(f"Time ran out with {outcome.untried} change(s) untried. --seconds allows more.")
+    tuning = outcome.tuning
+    if tuning.values or tuning.whole_layers:
+        print(f"Before, it {speeds_text(outcome.before)}.")
+    print(f"Fastest: {described(tuning)}. It {speeds_text(outcome.after)}.", flush=True)
+    try:
+        path = tunings.remember(bench.situation, tuning)
+    except OSError as error:
+        remedy = "Make room there, or set PANNIER_HOME to another folder."
+        raise UsageError(f"The tuning cannot be stored: {error}.", remedy) from None
+    print(printable(f"Launches and plans of this model now use it. It is stored in {path}"))
+    return 0
+
+
+def _tune_for_the_window() -> int:
+    pipe = os.fdopen(os.dup(sys.stdin.fileno()), "rb")
+    settings = from_record(json.loads(pipe.readline()))
+
+    def end_with_the_window() -> None:
+        pipe.read()
+        os._exit(0)
+
+    threading.Thread(target=end_with_the_window, daemon=True).start()
+    return _tune(_bench_for(settings), _BUDGET_S)
+
+
+if __name__ == "__main__":
+    raise SystemExit(explained(_tune_for_the_window))

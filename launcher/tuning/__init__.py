@@ -1,0 +1,1 @@
+"""Measures which settings are fastest for one model on this machine."""
