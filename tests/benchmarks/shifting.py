@@ -19,7 +19,9 @@ _HEAD, _WINDOW, _TURN, _TURNS = 32, 384, 48, 40
 
 def surprises(model, text, shift):
     """Of each turn's new tokens, after a kept head and the window before them."""
-    spec = small_spec(model, threads=2, batch_threads=2, shift_context=shift, draft_tokens=_TURN)
+    spec = small_spec(
+        model, threads=2, batch_threads=2, sequences=1, shift_context=shift, draft_tokens=_TURN
+    )
     engine = Engine(spec)
     cache = Cache(engine.context, spec, Store(0, None))
     tokens = array("i", engine.model.vocabulary.tokenize(text, False))

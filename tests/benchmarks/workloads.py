@@ -14,6 +14,15 @@ _WORDS = "river stone light horse market winter letter garden window silver morn
 _PEOPLE = "Anna Boris Clara David Emma Felix Greta Hugo"
 _DEEDS = "found lost painted sold carried hid mended bought"
 RESTART = "Prompt after a restart"
+_PASSAGE = (
+    "In the spring of {2}, {0} took over the ferry that crossed the river below the mill. The "
+    "boat was old and leaked at every seam, so the first month went on tar, rope and new planks. "
+    "Farmers came at dawn with sheep, children followed an hour later, and the doctor might ring "
+    "the bell at any time of night. When the autumn floods carried off the landing, {1} brought "
+    "timber from the hills and asked nothing for it. Together they built a stronger one, with "
+    "stone steps and a lamp that could be seen from the far bank. People still use those steps, "
+    "although a bridge has long since made the crossing needless, and few remember who laid them."
+)
 _MEMORY = "[A long tale of a small town, told plainly and in the past tense.]\n"
 
 
@@ -67,12 +76,21 @@ def story_turn(server, seed):
 
 
 def rewriting(server, seed, reply_tokens=128):
+    dice = random.Random(seed)
+    passage = _PASSAGE.format(*dice.sample(_PEOPLE.split(), 2), dice.randint(1850, 1950))
+    prompt = f"Draft:\n{passage}\n\nFair copy:\n{passage.partition('.')[0]}."
+    return _written(_continue(server, prompt, reply_tokens, temperature=0))
+
+
+def loose_rewriting(server, seed, reply_tokens=128):
+    """Its lines are so alike that the starter mixes them up, and many guesses are wrong."""
     lines = [_sentence(f"{seed}/{number}") for number in range(10)]
     prompt = f"Draft:\n{''.join(lines)}\nFair copy:\n{lines[0]}{lines[1]}"
     return _written(_continue(server, prompt, reply_tokens, temperature=0))
 
 
 rewriting.prepare = lambda server, seed: rewriting(server, seed, 1)
+loose_rewriting.prepare = lambda server, seed: loose_rewriting(server, seed, 1)
 
 
 def first_token_after_restart(server, seed, more="Then"):
@@ -95,5 +113,6 @@ WORKLOADS = {
     "Four clients": four_clients,
     "Story turns": story_turn,
     "Rewriting": rewriting,
+    "Rewriting, loosely": loose_rewriting,
     RESTART: first_token_after_restart,
 }

@@ -12,6 +12,7 @@ from pathlib import Path
 
 import httpx
 import psutil
+import pytest
 
 COMMAND = (sys.executable, "-P", "-m", "launcher")
 # Only a bound on a hang: no test measures speed.
@@ -34,6 +35,11 @@ def assert_explained(result, exit_code, *words):
     assert "Traceback" not in result.stderr
     for word in words:
         assert word in result.stderr
+
+
+def skip_if_busy(output):
+    if "Other programs are using" in output:
+        pytest.skip("the machine is too busy to tune")
 
 
 def wait_for(condition):

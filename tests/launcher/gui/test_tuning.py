@@ -1,7 +1,7 @@
 import psutil
 import pytest
 
-from tests.support.pannier import is_gone
+from tests.support.pannier import is_gone, skip_if_busy
 from tests.support.window import until
 
 pytestmark = pytest.mark.slow
@@ -11,6 +11,8 @@ def test_the_button_tunes_and_the_plan_follows(start, model, home):
     user = start(model, "--threads", 1, "--blasthreads", 1, "--batchsize", 64)
     before = user.plan().tokens_per_s
     user.press("Tune…")
+    user.sees("Close")
+    skip_if_busy(user.dialog.lines.toPlainText())
     user.sees("Tuned")
     assert "Fastest: " in user.dialog.lines.toPlainText()
     user.press("Close")

@@ -6,7 +6,7 @@ import sys
 import psutil
 import pytest
 
-from tests.support.pannier import assert_explained, run
+from tests.support.pannier import assert_explained, run, skip_if_busy
 
 
 @pytest.mark.slow
@@ -17,6 +17,7 @@ def test_the_plan_gives_the_measured_speed_until_it_is_forgotten(model, tmp_path
         return json.loads(run("plan", model, "--json", env=home).stdout)["estimated_tokens_per_s"]
 
     before, result = estimate(), run("tune", model, "--seconds", 10, env=home)
+    skip_if_busy(result.stderr)
     measured = re.search(r"Fastest: .* writes ([\d.]+) tokens", result.stdout)
     assert estimate() == pytest.approx(float(measured[1]), abs=0.1)
     assert run("tune", model, "--forget", env=home).stdout == "The tuning is forgotten.\n"
