@@ -202,6 +202,14 @@ def test_it_asks_no_more_of_the_system_than_the_docs_say(machine):
         assert version <= linkage.MINIMUM_VERSIONS[family], path
 
 
+def test_no_cpu_variant_shares_a_static_with_another(machine):
+    """All are opened to be scored, and a unique symbol would lead into the first one's code."""
+    variants = [x for x in linkage.elf_files(machine.unpacked) if "libggml-cpu-" in x.name]
+    symbols = subprocess.check_output(["nm", "--dynamic", "--demangle", *variants], text=True)
+    assert "ggml_backend_score" in symbols
+    assert re.findall(r"(?m)^\w+ u (?!std::).*", symbols) == []
+
+
 def test_it_holds_the_licences_of_its_parts(machine):
     text = (machine.unpacked / "_internal" / "THIRD-PARTY-LICENSES.txt").read_text()
     for part in ("llama.cpp", "LESSER GENERAL PUBLIC", "numpy", "fastapi", "PYTHON SOFTWARE"):
