@@ -75,17 +75,24 @@ def test_any_mix_of_scrolling_stories_computes_what_each_would_alone(one_layer, 
     assert sum(job.finished.cached_tokens > 150 for job in engine.jobs) > 15
 
 
-@pytest.mark.slow
-def test_the_latest_fact_is_recalled_after_many_shifts(starter):
-    engine = Engine(small_spec(starter, context_tokens=512, threads=2, batch_threads=2))
+def facts_recalled(starter, shift):
+    """Of the last 20 of 30 turns."""
+    engine = Engine(small_spec(starter, shift_context=shift))
     dice, lines, recalled = random.Random(0), [], []
     names = ["Anna", "Boris", "Clara", "David", "Emma", "Felix", "Greta", "Hugo"]
     for turn in range(36):
         name, code = names[turn % len(names)], dice.randint(1000, 9999)
         lines += [f"{name} chose the door code {code}.\n", "It rained, and nobody went out.\n"]
         prompt = f"A diary.\n{''.join(lines[-14:])}As I wrote, {name} chose the door code"
-        if turn >= 6:
+        if turn >= (6 if shift else 16):
             job = engine.complete(prompt, 6, Sampling())
-            read = job.finished.prompt_tokens - job.finished.cached_tokens
-            recalled.append(str(code) in job.text and read < 50)
-    assert sum(recalled[-20:]) >= 18
+            was_shifted = job.finished.prompt_tokens - job.finished.cached_tokens < 50
+            recalled.append(str(code) in job.text and was_shifted == shift)
+    return sum(recalled[-20:])
+
+
+@pytest.mark.slow
+def test_the_latest_fact_is_recalled_after_many_shifts(starter):
+    # So small a model misses some even when it reads all again.
+    shifted, exact = facts_recalled(starter, True), facts_recalled(starter, False)
+    assert shifted >= max(exact - 2, 14)
