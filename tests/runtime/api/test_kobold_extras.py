@@ -1,7 +1,7 @@
 import json
 import math
-import re
 import stat
+import uuid
 from concurrent.futures import ThreadPoolExecutor
 
 import httpx
@@ -20,11 +20,13 @@ def post(server, path, status=200, **body):
     return response.json()
 
 
-def prompt_of(server, capture="Prompt: (.*)", **fields):
-    """As the engine got it."""
-    before = len(server.log)
+def prompt_of(server, **fields):
+    """As the engine got it. The log lags behind replies, so a marker shows where ours begins."""
+    marker = uuid.uuid4().hex
+    server.generate(prompt=marker, max_length=1)
     server.generate(**fields)
-    return wait_for(lambda: re.search(capture, server.log[before:]))[1].replace("\\n", "\n")
+    logged = server.wait_for_log(rf"(?s)Prompt: {marker}\n.*?\nPrompt: ([^\n]*)\n")
+    return logged[1].replace("\\n", "\n")
 
 
 @pytest.fixture(scope="module")
