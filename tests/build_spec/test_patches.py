@@ -1,8 +1,10 @@
 import sys
 
+import numpy as np
 import psutil
 import pytest
 
+from tests.support.engine import distance
 from tests.support.kernels import Kernels, stock_environment
 from tests.support.pannier import Server
 from tests.support.quantised_models import TYPES, write_quantised
@@ -11,6 +13,7 @@ pytestmark = [
     pytest.mark.slow,
     pytest.mark.skipif(sys.platform != "linux", reason="libraries are swapped by Linux's rules"),
 ]
+THREADS = {"threads": 2, "batch_threads": 2}
 
 
 @pytest.fixture(scope="module")
@@ -38,12 +41,23 @@ def test_logits_are_those_of_the_unpatched_engine(both, stock, tmp_path, type_na
     for repack in (True, False):
         for columns in (*range(1, 10), 13, 17, 40):
             ours, theirs = (
-                each.read(model, columns, repack=repack, threads=2, batch_threads=2)[0]
+                each.read(model, columns, repack=repack, flash_attention=False, **THREADS)[0]
                 for each in both
             )
             assert ours == theirs, (repack, columns)
     folder = stock["LLAMA_CPP_LIB_PATH"]
     assert [loads_from(psutil.Process(x.process.pid), folder) for x in both] == [False, True]
+
+
+@pytest.mark.parametrize("kind", ["dense", "sliding"])
+@pytest.mark.parametrize(("columns", "steps"), [(1, 600), (5, 40), (17, 20)])
+def test_flash_attention_differs_only_by_rounding(both, tiny, kind, columns, steps):
+    """In F32, since quantised activations would magnify the last bit."""
+    ours, theirs = (
+        np.array(each.read(tiny[kind], columns, steps, context_tokens=1024, **THREADS)[2])
+        for each in both
+    )
+    assert distance(ours, theirs) < 1e-3
 
 
 def test_the_product_runs_on_a_stock_build(stock, tmp_path):

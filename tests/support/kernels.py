@@ -9,6 +9,8 @@ import sys
 import time
 from pathlib import Path
 
+import numpy as np
+
 from build_spec.engine import build_stock_cpu_backend
 from runtime.native.batch import Chunk
 from runtime.native.library import llama
@@ -41,7 +43,7 @@ class Kernels:
         self.process.communicate()
 
     def read(self, model, columns, steps=3, **changes):
-        """A digest of all logits, and the seconds for each step."""
+        """A digest of all logits, the seconds for each step, and the last token's logits."""
         print(
             json.dumps([str(model), columns, steps, changes]), file=self.process.stdin, flush=True
         )
@@ -65,7 +67,10 @@ def _answer():
             digest.update(logits.tobytes())
         assert logits.std() > 0.1
         elapsed_s = (time.perf_counter() - started_at) / steps
-        print(json.dumps([digest.hexdigest(), elapsed_s]), flush=True)
+        print(
+            json.dumps([digest.hexdigest(), elapsed_s, np.atleast_2d(logits)[-1].tolist()]),
+            flush=True,
+        )
 
 
 if __name__ == "__main__":
