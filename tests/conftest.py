@@ -9,6 +9,7 @@ from hypothesis import settings
 
 from build_spec.steps import cache_folder
 from launcher.models.hollow import example_table, write_hollow_model
+from runtime.engine.speculation import BatchCosts
 from tests.support import pannier, tiny_companions, tiny_models
 from tests.support.workers import Worker
 
@@ -137,3 +138,10 @@ def wide(tmp_path_factory):
 @pytest.fixture(scope="session")
 def model_72b(tmp_path_factory):
     return write_hollow_model(tmp_path_factory.mktemp("hollow") / "72b.gguf", *example_table("72b"))
+
+
+@pytest.fixture
+def free_drafts(monkeypatch):
+    """Timing would decide otherwise how much is drafted."""
+    monkeypatch.setattr(BatchCosts, "ratio", lambda self, size: 1.0)
+    monkeypatch.setattr(BatchCosts, "record", lambda self, *_: setattr(self, "lone_s", 1e3))

@@ -8,6 +8,7 @@ from launcher.planning import speed, verdict
 from launcher.planning.backends import choose_gpus
 from launcher.planning.companions import place_companions
 from launcher.planning.context_size import choose_context
+from launcher.planning.guessing import with_mtp
 from launcher.planning.ledger import Ledger, moved_by_name
 from launcher.planning.overrides import asked_overrides, rules_for
 from launcher.planning.placement import Placement, Rig
@@ -24,6 +25,8 @@ from runtime.protocol import CPU, RPC, LoadSpec, MemoryUse
 
 # A context that nobody asked for should not take the last of the RAM.
 _RAM_SHARE_FOR_GROWTH = 0.8
+# Of the speed without guesses, and of the context: an MTP layer may cost no more than the rest.
+_KEPT_WITH_MTP = 0.75
 PLACING_OPTIONS = (
     hardware.GPU_LAYERS,
     hardware.TENSOR_SPLIT,
@@ -49,7 +52,25 @@ class Plan:
 
 
 def make_plan(situation: Situation) -> Plan:
-    return _Planner(situation).plan()
+    plain = _Planner(situation).plan()
+    if not (report := situation.calibration.with_mtp) or plain.spec.split_mode == "tensor":
+        return plain
+    guessing = _Planner(replace(situation, calibration=report)).plan()
+    if _is_affordable(guessing, plain):
+        return guessing
+    return replace(plain, notices=(*plain.notices, "There is no room for the model's MTP layer."))
+
+
+def _is_affordable(guessing: Plan, plain: Plan) -> bool:
+    def overdrawn(plan: Plan) -> int:
+        return sum(x.spare_bytes < x.reserve_bytes for x in plan.devices)
+
+    return (
+        not guessing.problem
+        and overdrawn(guessing) <= overdrawn(plain)
+        and guessing.spec.context_tokens >= plain.spec.context_tokens * _KEPT_WITH_MTP
+        and guessing.tokens_per_s >= plain.tokens_per_s * _KEPT_WITH_MTP
+    )
 
 
 def without_placement(settings: Settings) -> Settings:
@@ -194,7 +215,7 @@ class _Planner:
             self._settings, situation.model, situation.machine.cpu, lora, context, notices
         )
         return replace(
-            spec,
+            with_mtp(spec) if situation.calibration.spec.mtp else spec,
             tensor_overrides=self._rules,
             projector=self._companions.projector,
             embedder=self._companions.embedder,

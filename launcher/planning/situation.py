@@ -7,6 +7,7 @@ from launcher.hardware.machine import Cpu, Machine
 from launcher.models.companions import ALONE, Companions
 from launcher.models.layout import ModelLayout
 from launcher.planning.companions import in_ram
+from launcher.planning.guessing import can_use_mtp, with_mtp
 from launcher.planning.spec import unplaced_spec
 from launcher.planning.tuning import UNTUNED, Tuning
 from launcher.settings.options.hardware import TENSOR_OVERRIDES
@@ -54,8 +55,10 @@ def calibration_order(
         replace(x, device=CPU) for x in parse_tensor_overrides(settings[TENSOR_OVERRIDES])
     )
     spec = replace(unplaced_spec(settings, model, cpu, None, least, []), tensor_overrides=rules)
+    spec = in_ram(settings, companions, spec)
     return DryRun(
-        spec=in_ram(settings, companions, spec),
+        spec=spec,
         contexts=tuple(sorted({min(least, LEAST_AUTOMATIC_CONTEXT), most})),
         weights=tuple(weights),
+        with_mtp=with_mtp(spec) if can_use_mtp(spec, model) else None,
     )

@@ -5,6 +5,7 @@ from pathlib import Path
 from launcher.hardware.machine import Cpu
 from launcher.models.header import Scalar
 from launcher.models.layout import ModelLayout
+from launcher.planning.guessing import with_rollback
 from launcher.planning.rope import choose_rope
 from launcher.settings.option import Option
 from launcher.settings.options import hardware, reuse, server, text
@@ -40,7 +41,7 @@ def unplaced_spec(
     if key_type in _QUANTISED_CACHES and not flash_attention:
         value_type = "f16"
         notices.append("Without flash attention, only the cache's keys are quantised.")
-    return LoadSpec(
+    spec = LoadSpec(
         model_path=model.path,
         context_tokens=context,
         threads=threads,
@@ -66,6 +67,7 @@ def unplaced_spec(
         draft_tokens=0 if settings[reuse.NO_SPECULATION] else _MOST_DRAFT_TOKENS,
         draft_model_tokens=max(1, settings[reuse.DRAFT_TOKENS]),
     )
+    return with_rollback(spec, model, bool(settings[reuse.DRAFT_MODEL]))
 
 
 def as_loaded(settings: Settings, model: ModelLayout) -> ModelLayout:

@@ -54,9 +54,11 @@ class Cache:
 
     def take_back(self, slot: Slot, count: int) -> None:
         """Tokens of the last batch, which were drafted in vain."""
-        slot.position -= count
-        self._context.truncate(slot.sequence, slot.position)
-        del slot.tokens[len(slot.tokens) - count :]
+        if self._context.truncate(slot.sequence, slot.position - count):
+            slot.position -= count
+            del slot.tokens[len(slot.tokens) - count :]
+        else:
+            self._truncate(slot, self._reachable(slot, len(slot.tokens) - count))
 
     def checkpoint(self, slot: Slot) -> None:
         if self._context.state_bytes(slot.sequence, partial=True) <= self._checkpoint_bytes:

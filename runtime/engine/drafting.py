@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 
-from runtime.engine.draft_model import DraftModel
+from runtime.engine.drafter import Drafter
 from runtime.engine.job import Strand
 from runtime.engine.speculation import BatchCosts, draft_lengths
 
 
 class Drafting:
-    def __init__(self, model: DraftModel | None) -> None:
+    def __init__(self, model: Drafter | None) -> None:
         self.costs = BatchCosts()
         self._model = model
         self._by_model = False
@@ -36,3 +36,7 @@ class Drafting:
     def learn(self, drafted: int, accepted: int) -> None:
         if self._model and self._by_model:
             self._model.learn(drafted, accepted)
+
+    def follow(self, strand: Strand, start: int, count: int) -> None:
+        if self._model:
+            self._model.follow(strand.tokens, start, count)

@@ -60,7 +60,7 @@ def _work(channel: ParentChannel, models: Models, spec: LoadSpec, inbox: Inbox) 
         models.vocabulary.size,
         Outbox(channel.send),
         projector,
-        models.draft_model,
+        models.drafter,
     )
     embeddings = Embeddings(models.embedder, channel.send) if models.embedder else None
     replies_turn_ends_at = 0.0

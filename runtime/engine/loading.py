@@ -1,11 +1,13 @@
 """An engine's life before it generates: it answers the parent's questions, then loads."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from runtime.channel import ParentChannel
 from runtime.engine.draft_model import DraftModel
+from runtime.engine.drafter import Drafter
 from runtime.engine.images import Sight
+from runtime.engine.mtp_drafter import MtpDrafter
 from runtime.native import buffer_log, devices
 from runtime.native.batch import Chunk
 from runtime.native.context import Context
@@ -51,7 +53,7 @@ class Models:
     context: Context
     sight: Sight | None
     embedder: Embedder | None
-    draft_model: DraftModel | None
+    drafter: Drafter | None
 
 
 def load(channel: ParentChannel, spec: LoadSpec) -> Models:
@@ -61,7 +63,13 @@ def load(channel: ParentChannel, spec: LoadSpec) -> Models:
         context = Context(model, spec)
         context.warm_up()
     allocated = buffer_log.allocations(lines, spec.devices)
-    sight = embedder = draft_model = None
+    sight = embedder = None
+    drafter: Drafter | None = None
+    if spec.mtp:
+        with buffer_log.captured_log() as lines:
+            drafter = MtpDrafter(model, context, spec)
+        for device, use in buffer_log.allocations(lines, spec.devices).items():
+            allocated[device] = allocated.get(device, MemoryUse()) + use
     if spec.projector:
         with buffer_log.captured_log(of_projector=True) as lines:
             projector = Projector(model, spec.projector, spec.batch_threads)
@@ -76,7 +84,7 @@ def load(channel: ParentChannel, spec: LoadSpec) -> Models:
         _add_as_other(allocated, buffer_log.allocations(lines, spec.devices))
     if draft := spec.draft_model:
         with buffer_log.captured_log() as lines:
-            draft_model = DraftModel(draft, model.vocabulary.size, spec.draft_model_tokens)
+            drafter = DraftModel(draft, model.vocabulary.size, spec.draft_model_tokens)
         _add_as_other(allocated, buffer_log.allocations(lines, spec.devices))
     free_after = devices.free_bytes(spec.devices)
     vocabulary = model.vocabulary
@@ -91,13 +99,13 @@ def load(channel: ParentChannel, spec: LoadSpec) -> Models:
     )
     taken = {name: free_before[name] - free_after[name] for name in spec.devices}
     channel.send(Loaded(info, allocated, taken))
-    return Models(vocabulary, context, sight, embedder, draft_model)
+    return Models(vocabulary, context, sight, embedder, drafter)
 
 
 def _add_as_other(allocated: dict[str, MemoryUse], more: Mapping[str, MemoryUse]) -> None:
     for device, use in more.items():
-        before = allocated.get(device, MemoryUse())
-        allocated[device] = replace(before, other_bytes=before.other_bytes + use.total_bytes)
+        other = MemoryUse(other_bytes=use.total_bytes)
+        allocated[device] = allocated.get(device, MemoryUse()) + other
 
 
 def _progress_reporter(channel: ParentChannel) -> Callable[[float], None]:

@@ -13,7 +13,7 @@ from concurrent.futures import FIRST_COMPLETED, wait
 from dataclasses import replace
 
 from runtime.engine.cache import Cache
-from runtime.engine.draft_model import DraftModel
+from runtime.engine.drafter import Drafter
 from runtime.engine.drafting import Drafting
 from runtime.engine.job import Job, Strand
 from runtime.engine.keeping import Keeper, new_store
@@ -48,7 +48,7 @@ class Scheduler:
         vocabulary_size: int,
         outbox: Outbox,
         projector: Projector | None = None,
-        draft_model: DraftModel | None = None,
+        drafter: Drafter | None = None,
     ) -> None:
         self._projector = projector
         self._context = context
@@ -56,9 +56,8 @@ class Scheduler:
         store = new_store(spec)
         self._cache = Cache(context, spec, store)
         self.keeper = Keeper(self._cache, store)
-        self._drafting = Drafting(draft_model)
-        # Recurrent state cannot take a wrong guess back.
-        self._draft_tokens = 0 if context.has_recurrent_state else spec.draft_tokens
+        self._drafting = Drafting(drafter)
+        self._draft_tokens = spec.draft_tokens
         self._pass_tokens = spec.micro_batch_tokens
         self._pacing = Pacing(context.batch_tokens)
         self._candidates = Candidates(vocabulary_size)
@@ -126,6 +125,9 @@ class Scheduler:
             return False
         only_replies = tokens == len(chunks) and all(x.wants_logits for x in chunks.values())
         room = min(self._draft_tokens, free_cells - tokens, self._pass_tokens - tokens)
+        if self._context.has_recurrent_state:
+            # Such a model needs a pass for each length of chunk, so only a lone one is lengthened.
+            room = min(room, self._context.rollback_tokens) if len(chunks) == 1 else 0
         drafts = self._drafting.drafts([*chunks], room) if only_replies and room > 0 else {}
         guessing = chunks | {
             x: replace(chunks[x], tokens=[*chunks[x].tokens, *guesses], drafted=len(guesses))
@@ -143,6 +145,8 @@ class Scheduler:
         record(tokens, time.perf_counter() - started_at)
         for (strand, chunk), logits in zip(chunks.items(), results, strict=True):
             slot = self._running[strand]
+            if len(chunks) == 1:
+                self._drafting.follow(strand, len(slot.tokens), len(chunk.tokens))
             slot.extend(array("i", chunk.tokens))
             if self._cache.takes_checkpoints and len(slot.tokens) in strand.checkpoint_places:
                 self._cache.checkpoint(slot)

@@ -6,6 +6,9 @@ from typing import Any
 
 import llama_cpp.llama_cpp as llama
 import numpy as np
+from numpy.typing import NDArray
+
+States = NDArray[np.float32]
 
 
 @dataclass(frozen=True)
@@ -18,12 +21,17 @@ class Chunk:
     wants_logits: bool
     # So many of its last tokens are guesses, and logits are wanted before each of them too.
     drafted: int = 0
+    # For an MTP layer: the model's hidden state before each token.
+    states: States | None = None
 
 
 class Batch:
     """llama_batch over numpy arrays: the newer batch API costs several calls for each token."""
 
-    def __init__(self, capacity: int, sequences: int, every_output: bool = False) -> None:
+    def __init__(
+        self, capacity: int, sequences: int, every_output: bool = False, state_width: int = 0
+    ) -> None:
+        self._states = np.zeros((capacity, state_width), np.float32)
         self._every_output = every_output
         self._tokens = np.zeros(capacity, np.int32)
         self._positions = np.zeros(capacity, np.int32)
@@ -36,13 +44,16 @@ class Batch:
         ]
         self.native = llama.llama_batch()
         field_types: dict[str, Any] = dict(llama.llama_batch._fields_)  # type: ignore[arg-type]
-        for name, array in (
+        arrays: list[tuple[str, NDArray[Any]]] = [
             ("token", self._tokens),
             ("pos", self._positions),
             ("n_seq_id", self._owner_counts),
             ("seq_id", self._owners),
             ("logits", self._wants_logits),
-        ):
+        ]
+        if state_width:
+            arrays.append(("embd", self._states))
+        for name, array in arrays:
             setattr(self.native, name, array.ctypes.data_as(field_types[name]))
 
     def fill(self, chunks: Sequence[Chunk]) -> list[int]:
@@ -56,6 +67,8 @@ class Batch:
             self._positions[start:end] = np.arange(chunk.position, chunk.position + end - start)
             self._owners[start:end] = self._sequence_addresses[chunk.sequence]
             self._wants_logits[end - 1 - chunk.drafted : end] = chunk.wants_logits
+            if chunk.states is not None:
+                self._states[start:end] = chunk.states
             last_rows.append(end - 1)
         self.native.n_tokens = end
         return last_rows

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from runtime.errors import EngineError
-from runtime.native.batch import Batch, Chunk
+from runtime.native.batch import Batch, Chunk, States
 from runtime.native.library import bind, new_thread_pool
 from runtime.native.model import Model, NativeRefusal, not_a_text_model
 from runtime.native.projector import Piece, Projector, Vectors
@@ -38,9 +38,11 @@ class Context:
         self.batch_tokens: int = llama.llama_n_batch(handle)
         self.window_tokens = model.window_tokens
         self.has_recurrent_state = model.has_recurrent_state
+        self.rollback_tokens: int = llama.llama_n_rs_seq(handle)
         self.can_shift: bool = llama.llama_memory_can_shift(self._memory)
         self.has_pending_shift = False
-        self._batch = Batch(self.batch_tokens, spec.sequences)
+        width = model.state_width if spec.is_mtp_layer else 0
+        self._batch = Batch(self.batch_tokens, spec.sequences, state_width=width)
         attach_thread_pools(handle, spec)
         if spec.lora:
             self._apply_lora(spec.lora)
@@ -73,6 +75,11 @@ class Context:
         self.truncate(sequence, position)
         return False
 
+    def states(self, count: int) -> States:
+        """The hidden states of the last read's tokens, valid until the next read."""
+        rows = llama.llama_get_embeddings_nextn(self._handle)
+        return np.ctypeslib.as_array(rows, (count, self._model.state_width))
+
     def warm_up(self) -> None:
         """Fail now, and not at the first request, if the model cannot compute."""
         self.read([Chunk(0, 0, [self._model.vocabulary.bos or 0] * 2, wants_logits=True)])
@@ -80,6 +87,10 @@ class Context:
 
     def truncate(self, sequence: int, length: int) -> bool:
         return bool(llama.llama_memory_seq_rm(self._memory, sequence, length or -1, -1))
+
+    def drop_before(self, sequence: int, position: int) -> None:
+        if position > 0:
+            llama.llama_memory_seq_rm(self._memory, sequence, 0, position)
 
     def share(self, source: int, target: int, end: int, start: int = 0) -> None:
         llama.llama_memory_seq_cp(self._memory, source, target, start, end)
@@ -139,6 +150,8 @@ def new_context(model: Model, spec: LoadSpec) -> Any:
         raise NativeRefusal
     if not (llama.llama_get_memory(handle) or spec.pooling):
         raise not_a_text_model(spec)
+    if spec.mtp:
+        llama.llama_set_embeddings_nextn(handle, True, False)
     return handle
 
 
@@ -148,6 +161,9 @@ def _parameters(spec: LoadSpec) -> llama.llama_context_params:
     parameters.n_batch = spec.batch_tokens
     parameters.n_ubatch = spec.micro_batch_tokens
     parameters.n_seq_max = spec.sequences
+    parameters.n_rs_seq = spec.rollback_tokens
+    if spec.is_mtp_layer:
+        parameters.ctx_type = llama.LLAMA_CONTEXT_TYPE_MTP
     # The default reserves a row of logits for every token of a batch.
     parameters.n_outputs_max = spec.sequences + spec.draft_tokens
     # One pool of cells, so that a lone request has the whole context and prefixes can be shared.

@@ -1,16 +1,19 @@
 """Lets the engine size a load without making it."""
 
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import replace
 
 import llama_cpp.llama_cpp as llama
 
-from runtime.native import buffer_log
+from runtime.native import buffer_log, mtp
 from runtime.native.context import new_context
 from runtime.native.model import Model
 from runtime.native.projector import Projector
 from runtime.native.repacking import repacked_bytes
 from runtime.protocol import (
     CPU,
+    CacheReport,
     ContextReport,
     DryRun,
     DryRunReport,
@@ -21,32 +24,43 @@ from runtime.protocol import (
 
 
 def dry_run(order: DryRun) -> DryRunReport:
-    with buffer_log.captured_log() as lines:
-        model = Model(order.spec, dry=True)
-    contexts = tuple(
-        _size_context(model, replace(order.spec, context_tokens=tokens))
-        for tokens in order.contexts
-    )
+    model, contexts, unused = _size_model(order.spec, order.contexts)
     projector = _size_projector(model, order.spec.projector) if order.spec.projector else None
     model.free()
     embedder = _size_embedder(order.spec.embedder) if order.spec.embedder else None
     draft = _size_alone(order.spec.draft_model) if order.spec.draft_model else None
-    unused = buffer_log.unused_tensors(lines)
-    return DryRunReport(
+    report = DryRunReport(
         order.spec, contexts, unused, repacked_bytes(order.weights), projector, embedder, draft
     )
+    if not (spec := order.with_mtp):
+        return report
+    model, contexts, unused = _size_model(spec, order.contexts)
+    model.free()
+    with_mtp = replace(report, spec=spec, contexts=contexts, unused_tensors=unused)
+    return replace(report, with_mtp=with_mtp)
+
+
+def _size_model(
+    spec: LoadSpec, lengths: Sequence[int]
+) -> tuple[Model, tuple[ContextReport, ...], frozenset[str]]:
+    with buffer_log.captured_log() as lines:
+        model = Model(spec, dry=True)
+    contexts = tuple(_size_context(model, replace(spec, context_tokens=x)) for x in lengths)
+    return model, contexts, buffer_log.unused_tensors(lines)
 
 
 def _size_context(model: Model, spec: LoadSpec) -> ContextReport:
-    with buffer_log.captured_log() as lines:
-        llama.llama_free(new_context(model, spec))
-    allocations = buffer_log.allocations(lines, spec.devices)
-    return ContextReport(
-        context_tokens=spec.context_tokens,
-        caches=tuple(buffer_log.caches(lines)),
-        compute_bytes={device: use.compute_bytes for device, use in allocations.items()},
-        output_bytes=sum(use.other_bytes for use in allocations.values()),
-    )
+    caches: list[CacheReport] = []
+    compute: Counter[str] = Counter()
+    output_bytes = 0
+    for each in (spec, mtp.layer_spec(spec)) if spec.mtp else (spec,):
+        with buffer_log.captured_log() as lines:
+            llama.llama_free(new_context(model, each))
+        caches += buffer_log.caches(lines)
+        for device, use in buffer_log.allocations(lines, spec.devices).items():
+            compute[device] += use.compute_bytes
+            output_bytes += use.other_bytes
+    return ContextReport(spec.context_tokens, tuple(caches), dict(compute), output_bytes)
 
 
 def _size_alone(spec: LoadSpec) -> ContextReport:

@@ -67,6 +67,7 @@ class Model:
             "split_mode": _SPLIT_MODES[spec.split_mode],
             # A dry run aborts if it is asked to map the file.
             "load_mode": _LOAD_MODES[spec.mmap and not dry, spec.mlock and not dry],
+            "load_mtp": spec.mtp,
             "no_alloc": dry,
             "use_extra_bufts": spec.repack,
             "progress_callback": llama.llama_progress_callback(report),
@@ -99,6 +100,10 @@ class Model:
     def window_tokens(self) -> int:
         """How far back the sliding-window layers look; 0 if there are none."""
         return int(llama.llama_model_n_swa(self.handle))
+
+    @property
+    def state_width(self) -> int:
+        return int(llama.llama_model_n_embd_out(self.handle))
 
     @property
     def has_recurrent_state(self) -> bool:

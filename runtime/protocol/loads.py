@@ -1,7 +1,7 @@
 """What is said to and by an engine until it has loaded."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import astuple, dataclass, field
 from pathlib import Path
 from typing import Literal
 
@@ -96,6 +96,12 @@ class LoadSpec:
     draft_tokens: int = 0
     draft_model: "LoadSpec | None" = None
     draft_model_tokens: int = 0
+    # How many guesses a recurrent state can take back.
+    rollback_tokens: int = 0
+    # Guess with the model's own multi-token prediction layer.
+    mtp: bool = False
+    # Only for the context in which that layer runs.
+    is_mtp_layer: bool = False
     # For conversations that have left the cache, and checkpoints.
     saved_ram_bytes: int = 0
     saved_disk_bytes: int = 0
@@ -147,6 +153,8 @@ class DryRun:
     spec: LoadSpec
     contexts: tuple[int, ...]
     weights: tuple[WeightShape, ...] = ()
+    # The same load with the MTP layer, which is sized too.
+    with_mtp: LoadSpec | None = None
 
 
 @dataclass(frozen=True)
@@ -188,6 +196,7 @@ class DryRunReport:
     projector: ProjectorReport | None = None
     embedder: ContextReport | None = None
     draft_model: ContextReport | None = None
+    with_mtp: "DryRunReport | None" = None
 
 
 @dataclass(frozen=True)
@@ -233,6 +242,9 @@ class MemoryUse:
     @property
     def total_bytes(self) -> int:
         return self.weights_bytes + self.cache_bytes + self.compute_bytes + self.other_bytes
+
+    def __add__(self, other: "MemoryUse") -> "MemoryUse":
+        return MemoryUse(*map(sum, zip(astuple(self), astuple(other), strict=True)))
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ import numpy as np
 from runtime.engine.draft_model import DraftModel
 from runtime.engine.images import Sight
 from runtime.engine.job import Job
+from runtime.engine.mtp_drafter import MtpDrafter
 from runtime.engine.outbox import Outbox
 from runtime.engine.scheduler import Scheduler
 from runtime.native.batch import Chunk
@@ -57,9 +58,11 @@ class Engine:
         self.projector = spec.projector and Projector(self.model, spec.projector, 1)
         self.sight = self.projector and Sight(self.projector, spec.micro_batch_tokens)
         size, draft = self.model.vocabulary.size, spec.draft_model
-        draft_model = draft and DraftModel(draft, size, spec.draft_model_tokens)
+        drafter = draft and DraftModel(draft, size, spec.draft_model_tokens)
+        if spec.mtp:
+            drafter = MtpDrafter(self.model, self.context, spec)
         self.scheduler = Scheduler(
-            self.context, spec, size, Outbox(self._deliver), self.projector, draft_model
+            self.context, spec, size, Outbox(self._deliver), self.projector, drafter
         )
 
     def add(self, prompt, reply_tokens=4, sampling=ENDLESS, **fields):

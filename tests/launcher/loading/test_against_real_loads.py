@@ -7,6 +7,7 @@ from launcher.units import GIB, MIB
 from runtime.protocol import Loaded, MemoryUse
 from tests.support.engine import distance
 from tests.support.loading import load, logits_of
+from tests.support.mtp_models import ARCHITECTURES, write_mtp_model
 from tests.support.planning import gpu, plan_of
 from tests.support.tiny_models import write_lora
 from tests.support.workers import reserves_for, targets
@@ -93,3 +94,12 @@ def test_a_gap_or_a_spill_is_reported(model_72b, allocated_mib, taken_mib, can_s
         audit(plan, Loaded(None, allocated, {"CUDA0": planned + taken_mib * MIB}), can_spill)
     )
     assert [words in notice for notice in notices] == ([True] if words else [])
+
+
+@pytest.mark.parametrize("architecture", ARCHITECTURES)
+def test_an_mtp_layer_is_counted(workers, tmp_path, architecture):
+    model = write_mtp_model(tmp_path / "model.gguf", architecture, width=1024)
+    for line in ("--usecpu", f"--rpctargets {targets(workers[:2])} -ngl 4 -ts 1 2"):
+        plan, report = load(model, line)
+        assert plan.spec.mtp
+        assert_as_planned(plan, report)

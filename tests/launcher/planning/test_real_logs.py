@@ -24,7 +24,7 @@ def test_caches_are_reproduced_and_compute_is_not_below(shared, tmp_path, number
         f"-c {log['n_ctx']} -b {log['n_ubatch']} --parallelrequests {log.get('n_seq_max', 1)} "
         f"-ngl {log['layers_offloaded']} -ts {SPLITS.get(number, 1)} --quantkv {log['type_k']} "
         f"--moecpu {log.get('n_cpu_moe', 0)} -ot {shlex.quote(rules)} "
-        f"{'' if log['flash_attn'] else '-nofa'}"
+        f"--nospeculation {'' if log['flash_attn'] else '-nofa'}"
     )
     names = [device["name"] for device in log["devices"]]
     plan = plan_of(model, line, gpus=[gpu(name, 200 * GIB) for name in names])

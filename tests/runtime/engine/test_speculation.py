@@ -15,21 +15,14 @@ TWO_LETTERS = Sampling(
 )
 
 
-@pytest.fixture
-def free_drafts(monkeypatch):
-    """Timing would decide otherwise how much is drafted."""
-    monkeypatch.setattr(BatchCosts, "ratio", lambda self, size: 1.0)
-    monkeypatch.setattr(BatchCosts, "record", lambda self, *_: setattr(self, "lone_s", 1e3))
-
-
 def with_and_without(spec, *arguments, **fields):
     return [Engine(replace(spec, draft_tokens=x)).complete(*arguments, **fields) for x in (8, 0)]
 
 
-@pytest.mark.parametrize("kind", ["dense", "experts", "sliding"])
+@pytest.mark.parametrize("kind", ["dense", "experts", "sliding", "hybrid"])
 @pytest.mark.parametrize("seed", range(3))
 def test_a_seed_gives_the_same_reply_with_guesses(free_drafts, tiny, kind, seed):
-    spec = small_spec(tiny[kind])
+    spec = small_spec(tiny[kind], rollback_tokens=4)
     guessed, plain = with_and_without(spec, "Hi", 80, replace(TWO_LETTERS, seed=seed))
     assert 0 < guessed.finished.accepted_drafts < guessed.finished.drafted_tokens
     assert (guessed.text, guessed.finished.reply_tokens) == (plain.text, 80)
@@ -44,14 +37,16 @@ def test_a_seed_gives_the_same_reply_with_guesses(free_drafts, tiny, kind, seed)
         ({"grammar": 'root ::= ("ab" | "aab")+'}, {}),
     ],
 )
-def test_stops_bans_and_grammars_hold_among_guesses(free_drafts, model, sampling, fields):
+@pytest.mark.parametrize("kind", ["dense", "hybrid"])
+def test_stops_bans_and_grammars_hold_among_guesses(free_drafts, tiny, kind, sampling, fields):
+    spec = small_spec(tiny[kind], rollback_tokens=4)
     sampling = replace(TWO_LETTERS, seed=1, **sampling)
-    guessed, plain = with_and_without(small_spec(model), "aabbaabab" * 3, 80, sampling, **fields)
+    guessed, plain = with_and_without(spec, "aabbaabab" * 3, 80, sampling, **fields)
     assert guessed.finished.drafted_tokens
     assert (guessed.text, guessed.finished.reason) == (plain.text, plain.finished.reason)
 
 
-def test_a_recurrent_model_is_given_no_guesses(free_drafts, tiny):
+def test_a_recurrent_model_that_cannot_roll_back_is_given_no_guesses(free_drafts, tiny):
     engine = Engine(small_spec(tiny["hybrid"], draft_tokens=8))
     assert engine.complete("ab" * 20, 20, TWO_LETTERS).finished.drafted_tokens == 0
 

@@ -1,0 +1,50 @@
+"""A network that guesses tokens, and whether that pays on this machine."""
+
+from abc import ABC, abstractmethod
+from array import array
+
+from runtime.engine.speculation import BatchCosts
+
+_LEARNING_RATE = 0.05
+# While it does not pay, it is tried again after this many steps, then twice as many, and so on.
+_FIRST_PAUSE, _LONGEST_PAUSE = 16, 1024
+
+
+class Drafter(ABC):
+    def __init__(self, most_tokens: int) -> None:
+        self._most_tokens = most_tokens
+        self._chance, self._token_s = 0.7, 0.0
+        self._pause, self._steps_left = _FIRST_PAUSE, 0
+
+    @abstractmethod
+    def draft(self, tokens: "array[int]", length: int) -> list[int]:
+        """Up to `length` guesses at what follows."""
+
+    def follow(self, tokens: "array[int]", start: int, count: int) -> None:  # noqa: B027
+        """The large model has just read `count` of these tokens and their guesses, and no other."""
+
+    def worthwhile_length(self, most: int, costs: BatchCosts, to_beat: float) -> int:
+        """`to_beat` is in tokens for each lone token's time."""
+
+        def rate(length: int) -> float:
+            expected = sum(self._chance**n for n in range(length + 1))
+            return expected / (costs.ratio(1 + length) + length * self._token_s / costs.lone_s)
+
+        lengths = range(1, min(most, self._most_tokens) + 1)
+        if not (lengths and costs.lone_s):
+            return 0
+        if rate(best := max(lengths, key=rate)) > to_beat:
+            self._pause = _FIRST_PAUSE
+            return best
+        self._steps_left -= 1
+        if self._steps_left > 0:
+            return 0
+        self._steps_left, self._pause = self._pause, min(2 * self._pause, _LONGEST_PAUSE)
+        return min(2, lengths[-1])
+
+    def learn(self, drafted: int, accepted: int) -> None:
+        for was_right in [True] * accepted + [False] * (accepted < drafted):
+            self._chance += _LEARNING_RATE * (was_right - self._chance)
+
+    def _record_guess(self, elapsed_s: float) -> None:
+        self._token_s += (elapsed_s - self._token_s) * (0.25 if self._token_s else 1)
