@@ -8,12 +8,15 @@ import pytest
 
 from runtime.native.library import bind, start_backends
 
+TYPES = {"float32": 0, "float16": 1, "int32": 26}
+
 
 class Arena(ctypes.Structure):
     _fields_ = (("size", c_size_t), ("buffer", c_void_p), ("no_alloc", ctypes.c_bool))
 
 
-def by_ggml(queries, keys, values, mask, cap, sinks, threads):
+def by_ggml(queries, keys, values, mask, cap, sinks, threads, listed):
+    """With `listed`, each query has its own list of cells, as each of several clients has."""
     start_backends()
     arena = bind("ggml_init", c_void_p, Arena)(Arena(64 << 20))
     data = bind("ggml_get_data", c_void_p, c_void_p)
@@ -21,13 +24,19 @@ def by_ggml(queries, keys, values, mask, cap, sinks, threads):
     def tensor(array):
         new = bind("ggml_new_tensor", c_void_p, c_void_p, c_int, c_int, c_void_p)
         shape = (c_int64 * array.ndim)(*reversed(array.shape))
-        made = new(arena, int(array.dtype == np.float16), array.ndim, shape)
+        made = new(arena, TYPES[array.dtype.name], array.ndim, shape)
         ctypes.memmove(data(made), array.tobytes(), array.nbytes)
         return made
 
-    attend = bind("ggml_flash_attn_ext", c_void_p, *[c_void_p] * 5, *[c_float] * 3)
-    scale = queries.shape[-1] ** -0.5
-    result = attend(arena, *map(tensor, (queries, keys, values, mask)), scale, 0, cap)
+    name, inputs = "ggml_flash_attn_ext", (queries, keys, values, mask)
+    if listed:
+        rows = np.argsort(-mask, axis=1).astype(np.int32)
+        mask = np.take_along_axis(mask, rows, 1)
+        rows[np.isinf(mask)] = -1
+        name += "_rows"
+        inputs = (queries.swapaxes(0, 1)[:, :, None], keys, values, mask[:, None, None], rows)
+    attend = bind(name, c_void_p, *[c_void_p] * (1 + len(inputs)), *[c_float] * 3)
+    result = attend(arena, *map(tensor, inputs), queries.shape[-1] ** -0.5, 0, cap)
     if sinks is not None:
         bind("ggml_flash_attn_ext_add_sinks", None, c_void_p, c_void_p)(result, tensor(sinks))
     graph = bind("ggml_new_graph", c_void_p, c_void_p)(arena)
@@ -65,4 +74,6 @@ def test_attention_is_a_softmax_over_the_visible_cells(seed):
     mask = np.where(visible, 0, -np.inf).astype(np.float16)
     sinks = pick(None, random.standard_normal(len(queries), np.float32) + 3)
     case = (queries, keys, values, mask, pick(0, 5), sinks)
-    np.testing.assert_allclose(by_ggml(*case, pick(1, 2, 3)), by_definition(*case), atol=2e-5)
+    for listed in (False, True):
+        result = by_ggml(*case, pick(1, 2, 3), listed)
+        np.testing.assert_allclose(result, by_definition(*case), atol=2e-5)
