@@ -19,6 +19,8 @@ ENGINE_FOLDER = "llama_cpp/lib"
 UNUSED_MODULES = (
     *("PyInstaller", "hypothesis", "mypy", "pytest", "_pytest", "setuptools", "pkg_resources"),
     *("cryptography", "openai", "httpx", "requests", "fsspec", "tkinter", "curses", "readline"),
+    # Downloads go over plain HTTP, which can be resumed.
+    "hf_xet",
     *("unittest", "pydoc", "doctest", "lib2to3", "distutils", "xmlrpc", "pygments"),
     *("numpy.f2py", "numpy.testing", "pydantic.v1", "pydantic.mypy", "PySide6.QtNetwork"),
     *(

@@ -1,8 +1,8 @@
 """What the window's child tells it, one JSON object a line. Both ends are the same program."""
 
 import json
-from dataclasses import asdict, dataclass
-from typing import get_args
+from dataclasses import asdict, dataclass, field
+from typing import Any, get_args
 
 
 @dataclass(frozen=True)
@@ -10,6 +10,7 @@ class Stage:
     text: str
     # Negative while there is no telling.
     fraction: float = -1.0
+    detail: str = ""
 
 
 @dataclass(frozen=True)
@@ -71,10 +72,28 @@ class Failure:
     flags: list[str]
     # The server lives on, and starts another engine.
     recovering: bool = False
+    details: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Done:
+    """What the command would print with --json."""
+
+    report: dict[str, Any]
 
 
 Event = (
-    Stage | Notice | ClientText | EngineLine | Memory | Ready | Swapped | Busy | Replied | Failure
+    Stage
+    | Notice
+    | ClientText
+    | EngineLine
+    | Memory
+    | Ready
+    | Swapped
+    | Busy
+    | Replied
+    | Failure
+    | Done
 )
 _BY_NAME = {kind.__name__: kind for kind in get_args(Event)}
 

@@ -20,7 +20,12 @@ def logs_folder() -> Path:
     return home() / "logs"
 
 
+def cache_folder() -> Path:
+    """Backups and roaming profiles leave it out."""
+    if os.environ.get("PANNIER_HOME"):
+        return home()
+    return platformdirs.user_cache_path("pannier", appauthor=False)
+
+
 def conversations_folder() -> Path:
-    """Among caches, which backups and roaming profiles leave out."""
-    cache = platformdirs.user_cache_path("pannier", appauthor=False)
-    return (home() if os.environ.get("PANNIER_HOME") else cache) / "conversations"
+    return cache_folder() / "conversations"

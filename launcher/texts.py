@@ -1,6 +1,7 @@
 """Strangers' text, made fit to show."""
 
 import re
+from collections.abc import Sequence
 
 # Configs, models and clients are strangers, and their text must not steer a terminal or forge
 # a line of a log.
@@ -13,3 +14,8 @@ def printable(text: str) -> str:
 
 def shortened(text: str, most_characters: int) -> str:
     return text if len(text) <= most_characters else f"{text[:most_characters]}..."
+
+
+def table(rows: Sequence[Sequence[str]]) -> list[str]:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]

@@ -6,8 +6,12 @@ from collections.abc import Sequence
 class PannierError(Exception):
     exit_code = 1
 
-    def __init__(self, cause: str, remedy: str, flags: Sequence[str] = ()) -> None:
+    def __init__(
+        self, cause: str, remedy: str, flags: Sequence[str] = (), details: Sequence[str] = ()
+    ) -> None:
         super().__init__(cause, remedy)
+        # A line for each of several faults.
+        self.details = tuple(details)
         # The words of a command line that apply the remedy, where some do.
         self.flags = tuple(flags)
         self.cause = cause

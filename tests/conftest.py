@@ -11,6 +11,7 @@ from build_spec.steps import cache_folder
 from launcher.models.hollow import example_table, write_hollow_model
 from runtime.engine.speculation import BatchCosts
 from tests.support import pannier, tiny_companions, tiny_models
+from tests.support.hub import Hub
 from tests.support.workers import Worker
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -21,7 +22,10 @@ settings.load_profile("seeded")
 def isolated_from_the_user(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("PANNIER_HOME", str(tmp_path_factory.mktemp("home")))
+        for name in ("HF_HOME", "HF_HUB_CACHE", "OLLAMA_MODELS"):
+            patch.setenv(name, str(tmp_path_factory.mktemp(name)))
         for name in (
+            "HF_TOKEN",
             "KCPP_PASSWORD",
             "KCPP_ADMINPASSWORD",
             "DISPLAY",
@@ -145,3 +149,18 @@ def free_drafts(monkeypatch):
     """Timing would decide otherwise how much is drafted."""
     monkeypatch.setattr(BatchCosts, "ratio", lambda self, size: 1.0)
     monkeypatch.setattr(BatchCosts, "record", lambda self, *_: setattr(self, "lone_s", 1e3))
+
+
+@pytest.fixture
+def stores(tmp_path, monkeypatch):
+    """An empty machine, for a test that lists or downloads."""
+    for name in ("PANNIER_HOME", "HF_HOME", "HF_HUB_CACHE", "OLLAMA_MODELS", "HOME"):
+        monkeypatch.setenv(name, str(tmp_path / name.lower()))
+    return tmp_path
+
+
+@pytest.fixture
+def hub(stores, monkeypatch):
+    with Hub() as running:
+        monkeypatch.setenv("HF_ENDPOINT", running.url)
+        yield running

@@ -2,16 +2,19 @@
 
 import os
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 
+from launcher.cli.progress import TerminalProgress
 from launcher.cli.server_files import Notify, adapters
-from launcher.cli.terminal import say, show_notices
+from launcher.cli.terminal import show_notices
+from launcher.library.needed import config_from, fetch_companions, fetch_model
 from launcher.loading.model_files import find_model
-from launcher.models.starter import fetch_starter, starter_path
+from launcher.models.starter import starter_path
+from launcher.progress import Progress
 from launcher.settings.notices import left_out_features
 from launcher.settings.options import run, server, text
-from launcher.settings.paths import find_optional, find_setting
+from launcher.settings.paths import find_optional, find_setting, is_url
 from launcher.settings.resolve import load_settings
 from launcher.settings.values import Settings
 from runtime.api.listener import check_certificate
@@ -26,6 +29,8 @@ _TEMPLATE_TAG = re.compile(r"\{[%{][^{}]*\bmessages\b")
 def settings_for(flags: Mapping[str, object]) -> Settings:
     if flags.get(run.STARTER.key):
         flags = {**flags, text.MODEL.key: str(starter_path())}
+    if isinstance(typed := flags.get(run.CONFIG.key), str) and is_url(typed):
+        flags = {**flags, run.CONFIG.key: str(config_from(typed))}
     return load_settings(flags, os.environ)
 
 
@@ -39,9 +44,15 @@ def require_model(settings: Settings) -> None:
     raise UsageError("There is nothing to run: no model is named.", remedy)
 
 
-def model_path(settings: Settings, fetch: Callable[[], Path] = lambda: fetch_starter(say)) -> Path:
+def model_path(settings: Settings, progress: Progress | None = None) -> Path:
+    """It first downloads whatever the settings name and is not here."""
     require_model(settings)
-    return find_model(settings) or fetch()
+    if not progress:
+        with TerminalProgress() as progress:
+            return model_path(settings, progress)
+    path = find_model(settings) or fetch_model(settings, progress)
+    fetch_companions(settings, progress)
+    return path
 
 
 def certificate(settings: Settings) -> Certificate | None:

@@ -2,9 +2,9 @@
 
 import json
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 
 from launcher.cli import files
+from launcher.cli.looked_at import looked_at
 from launcher.cli.own_flags import split_own_flags
 from launcher.cli.terminal import show_error
 from launcher.hardware.cpu import probe_cpu
@@ -14,7 +14,6 @@ from launcher.models.checks import check_vocabulary
 from launcher.models.facts import facts_of, parameters_text
 from launcher.models.header import LongArray, Value
 from launcher.models.layout import ModelLayout
-from launcher.models.reading import read_layout
 from launcher.models.tensor_types import TENSOR_TYPES
 from launcher.settings.command_line import parse_command_line
 from launcher.settings.options.hardware import CPU_ONLY
@@ -29,18 +28,17 @@ _SHOWN_CHARACTERS = 100
 def run(arguments: Sequence[str]) -> int:
     own, rest = split_own_flags(arguments, ["--json", "--tensor-types"])
     settings = files.settings_for(parse_command_line(rest))
-    path = files.model_path(settings)
-    if "--tensor-types" in own:
-        for tensor in read_layout(path).tensors:
-            print(printable(f"{tensor.name}={TENSOR_TYPES[tensor.type_id].name}"))
+    if "--json" in own and "--tensor-types" not in own:
+        return _print_json(settings)
+    with looked_at(settings) as seen:
+        if "--tensor-types" not in own:
+            return show_model(seen.model, settings, everything=False)
+        for tensor in seen.model.tensors:
+            print(printable(f"{tensor.name}={TENSOR_TYPES[tensor.type_id].name.lower()}"))
         return 0
-    if "--json" in own:
-        return _print_json(path, settings)
-    return show_model(path, settings, everything=False)
 
 
-def show_model(path: Path, settings: Settings, everything: bool) -> int:
-    model = read_layout(path)
+def show_model(model: ModelLayout, settings: Settings, everything: bool) -> int:
     lines = [*(_listing(model) if everything else ()), *_fact_lines(model)]
     print(*map(printable, lines), sep="\n", flush=True)
     if fault := _fault(model, settings):
@@ -50,11 +48,11 @@ def show_model(path: Path, settings: Settings, everything: bool) -> int:
     return 0
 
 
-def _print_json(path: Path, settings: Settings) -> int:
+def _print_json(settings: Settings) -> int:
     facts: dict[str, object] = {}
     try:
-        model = read_layout(path)
-        facts, fault = facts_of(model), _fault(model, settings)
+        with looked_at(settings) as seen:
+            facts, fault = facts_of(seen.model), _fault(seen.model, settings)
     except EngineError as error:
         fault = error
     problem = fault and {"cause": fault.cause, "remedy": fault.remedy}

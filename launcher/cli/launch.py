@@ -9,6 +9,7 @@ from collections.abc import Sequence
 
 from launcher.cli import files
 from launcher.cli.terminal import show_notices
+from launcher.models.reading import read_layout
 from launcher.settings.command_line import parse_command_line
 from launcher.settings.option import Option, Risk
 from launcher.settings.options import ALL_OPTIONS
@@ -49,7 +50,8 @@ def run(arguments: Sequence[str]) -> int:
     if typed := settings[options.ANALYZE]:
         from launcher.cli.inspect import show_model
 
-        return show_model(find_setting(settings, typed, "analyze"), settings, everything=True)
+        model = read_layout(find_setting(settings, typed, "analyze"))
+        return show_model(model, settings, everything=True)
     if settings[options.TEST_MEMORY]:
         from launcher.cli.devices import show_devices
 

@@ -30,7 +30,23 @@ COMMANDS = {
         "Add Pannier to the menu, and open .kcpps and .gguf with it.",
     ),
     "cache": ("cache [--clear]", "Show or delete the conversations that are saved on disk."),
-    "pull": ("pull starter", "Download the starter model, and print its path."),
+    "models": (
+        "models [FOLDER...] [--add FOLDER] [--remove FOLDER] [--refresh] [--json]",
+        "List the models in your folders and in Hugging Face's, LM Studio's and Ollama's stores.",
+    ),
+    "pull": (
+        "pull owner/repo[:QUANT]|LINK|CONFIG|recommended|starter [--dry-run] [--nommproj] [--json]",
+        "Download a model, and print its path. Of a repository, it takes the best that fits.",
+    ),
+    "convert": (
+        "convert FOLDER|owner/repo [OUT] [--type auto|f32|f16|bf16|q8_0] [--json]",
+        "Make a GGUF of a Llama, Mistral, Qwen2, Qwen3 or LFM2 checkpoint.",
+    ),
+    "quantize": (
+        "quantize IN OUT TYPE|--fit [--gpus 24G] [--contextsize N] [--tensor-type-file RECIPE]\n"
+        "      [--imatrix FILE|--calibration TEXT] [--text TEXT] [--tokens N] [--dry-run] [--json]",
+        "Write a model in a type such as Q4_K_M, or in the largest mix that fits the GPUs.",
+    ),
 }
 _INTRODUCTION = """\
 Runs a GGUF language model, with KoboldCpp's files, flags and API.

@@ -1,82 +1,41 @@
 """The server as the window's child: settings on stdin, events on stdout, the log on stderr."""
 
-import contextlib
-import json
-import os
-import queue
-import signal
-import sys
 import threading
-import time
 from collections.abc import Iterable
 from concurrent.futures import wait
 from pathlib import Path
-from typing import IO
+from typing import Any
 
 from launcher import events
+from launcher.cli import files
+from launcher.cli.event_pipe import EventPipe, work_for_the_window
 from launcher.cli.exits import explained
 from launcher.cli.reporter import Reporter
 from launcher.cli.serve import serve
 from launcher.cli.terminal import say
-from launcher.models.starter import fetch_starter
 from launcher.planning.plan import Plan
 from launcher.planning.situation import Situation
 from launcher.settings.records import from_record
 from launcher.settings.values import Settings
-from runtime.errors import EngineError, PannierError
+from runtime.errors import EngineError
 from runtime.host.engine_host import EngineHost
 from runtime.protocol import Finished, GenerationRequest, Loaded, MemoryUse
 
 _ACTIVITY_INTERVAL_S = 0.25
-_STOPPING_S = 4
-_MAX_UNSENT_LOG_LINES = 10_000
-
-
-class _EventPipe:
-    """A window that is slow to read must not hold up replies."""
-
-    def __init__(self, pipe: IO[bytes]) -> None:
-        self._unsent: queue.SimpleQueue[events.Event | None] = queue.SimpleQueue()
-        self._writer = threading.Thread(target=self._write, args=(pipe,), daemon=True)
-        self._writer.start()
-
-    def send(self, event: events.Event) -> None:
-        is_log = isinstance(event, events.ClientText | events.EngineLine)
-        if not is_log or self._unsent.qsize() < _MAX_UNSENT_LOG_LINES:
-            self._unsent.put(event)
-
-    def close(self) -> None:
-        self._unsent.put(None)
-        self._writer.join(_STOPPING_S)
-
-    def _write(self, pipe: IO[bytes]) -> None:
-        with contextlib.suppress(OSError), pipe:
-            for event in iter(self._unsent.get, None):
-                pipe.write(events.encode(event))
-                pipe.flush()
 
 
 class _EventReporter(Reporter):
-    def __init__(self, settings: Settings, pipe: _EventPipe) -> None:
+    def __init__(self, settings: Settings, pipe: EventPipe) -> None:
         super().__init__(settings, log_requests=True)
-        self._send = pipe.send
+        self._pipe, self._send = pipe, pipe.send
         self._plan: Plan | None = None
         self._engine_has_clients = False
 
     def notices(self, notices: Iterable[str]) -> None:
-        notices = list(notices)
-        super().notices(notices)
-        for notice in notices:
-            self._send(events.Notice(notice))
+        self._pipe.notices(notices)
 
-    def fetch_starter(self) -> Path:
-        def begin(stage: str) -> None:
-            say(stage)
-            self._send(events.Stage(stage))
-
-        path = fetch_starter(
-            begin, lambda x: self._send(events.Stage("Downloading the starter", x))
-        )
+    def model_path(self, settings: Settings) -> Path:
+        path = files.model_path(settings, self._pipe)
         self._send(events.Stage("Planning"))
         return path
 
@@ -147,33 +106,10 @@ class _EventReporter(Reporter):
         self._send(events.Busy(0))
 
 
-def _stop_with_the_window(pipe_in: IO[bytes]) -> None:
-    pipe_in.read()
-    os.kill(os.getpid(), signal.SIGTERM)
-    # A download or a driver may not let go. Our children follow us in any case.
-    time.sleep(_STOPPING_S)
-    os._exit(0)
-
-
-def _serve_for_the_window() -> int:
-    # Programs that we start, such as the browser, must get neither pipe.
-    pipe_in = os.fdopen(os.dup(sys.stdin.fileno()), "rb")
-    pipe = _EventPipe(os.fdopen(os.dup(sys.stdout.fileno()), "wb"))
-    os.dup2(os.open(os.devnull, os.O_RDONLY), sys.stdin.fileno())
-    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
-    if not (line := pipe_in.readline()):
-        return 0
-    threading.Thread(target=_stop_with_the_window, args=(pipe_in,), daemon=True).start()
-    try:
-        settings = from_record(json.loads(line))
-        serve(settings, _EventReporter(settings, pipe))
-    except PannierError as error:
-        pipe.send(events.Failure(error.cause, error.remedy, list(error.flags)))
-        raise
-    finally:
-        pipe.close()
-    return 0
+def _serve(record: dict[str, Any], pipe: EventPipe) -> None:
+    settings = from_record(record)
+    serve(settings, _EventReporter(settings, pipe))
 
 
 if __name__ == "__main__":
-    raise SystemExit(explained(_serve_for_the_window))
+    raise SystemExit(explained(lambda: work_for_the_window(_serve)))

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from launcher.settings.command_line import Parser
+from runtime.errors import UsageError
 
 
 def split_own_flags(
@@ -16,3 +17,10 @@ def split_own_flags(
         parser.add_argument(flag, dest=flag)
     given, rest = parser.parse_known_args(arguments)
     return {flag: value for flag, value in vars(given).items() if value is not None}, rest
+
+
+def positionals(words: Sequence[str], command: str) -> list[str]:
+    """For a command that takes no settings."""
+    if flag := next((word for word in words if word.startswith("-")), None):
+        raise UsageError(f"{command} does not take {flag}.", f"See pannier {command} --help.")
+    return [*words]

@@ -1,17 +1,90 @@
 """`pannier pull`: downloads a model, and prints its path."""
 
+import json
+import tempfile
 from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
 
-from launcher.cli.terminal import say
-from launcher.models.starter import fetch_starter
+from launcher.cli import files
+from launcher.cli.own_flags import split_own_flags
+from launcher.cli.progress import in_terminal
+from launcher.downloads.references import parse_reference
+from launcher.library.catalogue import RECOMMENDED, Choice, best_for, catalogue
+from launcher.library.offer_view import offer_lines
+from launcher.library.pulling import Pulled, Puller
+from launcher.loading.imagined import imagine
+from launcher.loading.sizer import Sizer
+from launcher.models.starter import starter_path
+from launcher.progress import Progress
+from launcher.settings.command_line import parse_command_line
+from launcher.settings.options.text import MODEL
+from launcher.texts import printable, shortened, table
+from launcher.units import size_text
 from runtime.errors import UsageError
+
+_FORMS = (
+    "Give owner/repo, owner/repo:Q4_K_M, a link, or a config. pannier pull recommended takes a "
+    "good model that fits."
+)
 
 
 def run(arguments: Sequence[str]) -> int:
-    if list(arguments) != ["starter"]:
-        raise UsageError(
-            "The only model that this version can pull is the starter.",
-            "Run: pannier pull starter. Download others yourself, and pass the .gguf file.",
-        )
-    print(fetch_starter(say))
+    report = in_terminal(work, arguments)
+    if "--json" in arguments:
+        print(json.dumps(report, indent=2))
+    elif report.get("path"):
+        print(report["path"])
+    elif "catalogue" in report:
+        print(*_catalogue_lines(report["recommended"]), sep="\n")
+    else:
+        print(*map(printable, offer_lines(report)), sep="\n")
     return 0
+
+
+def work(arguments: Sequence[str], progress: Progress) -> dict[str, Any]:
+    own, rest = split_own_flags(arguments, ["--dry-run", "--nommproj"], ["--gpus", "--ram"])
+    flags, only_looks = parse_command_line(rest), "--dry-run" in own
+    settings = files.settings_for(flags)
+    imagined, typed = imagine(own.get("--gpus"), own.get("--ram")), settings[MODEL]
+    puller, choices = Puller(settings, progress, imagined), {x.key: x for x in catalogue()}
+    if typed == "starter":
+        settings = settings.with_value(MODEL, str(starter_path()))
+    if settings[MODEL] == str(starter_path()) or (settings.config_path and MODEL.key not in flags):
+        if only_looks:
+            raise UsageError("--dry-run is for a repository or a link.", "Use pannier plan.")
+        return _report(Pulled(files.model_path(settings, progress)), progress)
+    if typed.lower() in (RECOMMENDED, *choices):
+        choice = choices.get(typed.lower()) or best_for(Sizer(settings, imagined).machine)
+        if only_looks:
+            return {"recommended": choice.key, "catalogue": list(map(vars, catalogue()))}
+        progress.say(_described(choice))
+        return _report(puller.pull_choice(choice), progress)
+    if not (reference := parse_reference(typed, may_be_path=False)):
+        cause = f"{shortened(typed, 200)} is nothing to download." if typed else "Nothing is named."
+        raise UsageError(cause, _FORMS)
+    if only_looks:
+        with tempfile.TemporaryDirectory() as scratch:
+            return puller.offers(reference, Path(scratch))[1] | {"path": None}
+    return _report(puller.pull(reference, "--nommproj" not in own), progress)
+
+
+def _report(pulled: Pulled, progress: Progress) -> dict[str, Any]:
+    if pulled.projector:
+        progress.say(f"To let it see images, add: --mmproj {pulled.projector}")
+    projector = pulled.projector and str(pulled.projector)
+    return {**pulled.report, "path": str(pulled.path), "projector": projector}
+
+
+def _described(choice: Choice) -> str:
+    return (
+        f"{choice.name}: about {size_text(choice.download_bytes)}, {choice.licence}. {choice.about}"
+    )
+
+
+def _catalogue_lines(recommended: str) -> list[str]:
+    rows = (
+        ["*" * (x.key == recommended), x.key, size_text(x.download_bytes), x.licence, x.about]
+        for x in catalogue()
+    )
+    return table([["", "Name", "Download", "Licence", ""], *rows])

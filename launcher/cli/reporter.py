@@ -2,14 +2,13 @@
 
 import contextlib
 import queue
-import sys
 import threading
 from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING
 
+from launcher.cli import files
+from launcher.cli.progress import TerminalProgress
 from launcher.cli.terminal import say, show_notices
-from launcher.models.starter import fetch_starter
 from launcher.planning import plan_view
 from launcher.planning.alternatives import alternatives, automatic_plan
 from launcher.planning.plan import Plan
@@ -20,9 +19,6 @@ from runtime.errors import EngineError
 from runtime.host.engine_host import EngineHost
 from runtime.protocol import Finished, GenerationRequest, Loaded
 
-if TYPE_CHECKING:
-    from rich.progress import Progress
-
 _EXCERPT_CHARACTERS = 300
 _MAX_UNWRITTEN_LINES = 10_000
 
@@ -32,8 +28,7 @@ class Reporter:
         debug = settings[DEBUG]
         self._verbosity = debug if log_requests or debug else -1
         self._show_text = not settings[QUIET]
-        self._bar: Progress | None = None
-        self._shown_quarters = 0
+        self._loading = TerminalProgress()
         # A paused console or a pipe that nobody reads must not hold up replies.
         self._lines: queue.Queue[str] = queue.Queue(_MAX_UNWRITTEN_LINES)
         threading.Thread(target=self._write_lines, daemon=True).start()
@@ -41,8 +36,8 @@ class Reporter:
     def notices(self, notices: Iterable[str]) -> None:
         show_notices(notices)
 
-    def fetch_starter(self) -> Path:
-        return fetch_starter(say)
+    def model_path(self, settings: Settings) -> Path:
+        return files.model_path(settings)
 
     def planned(self, situation: Situation, plan: Plan) -> None:
         verb = "Planned" if plan.problem else "Loading"
@@ -57,26 +52,10 @@ class Reporter:
                 say(plan_view.alternative_line(alternative))
 
     def load_progress(self, fraction: float) -> None:
-        if not sys.stderr.isatty():
-            if int(fraction * 4) > self._shown_quarters:
-                self._shown_quarters = int(fraction * 4)
-                say(f"Loading: {self._shown_quarters * 25}%")
-            return
-        if not self._bar:
-            from rich.console import Console
-            from rich.progress import Progress
-
-            self._bar = Progress(
-                console=Console(stderr=True), transient=True, redirect_stdout=False
-            )
-            self._bar.add_task("Loading", total=1)
-            self._bar.start()
-        self._bar.update(self._bar.task_ids[0], completed=fraction)
+        self._loading.stage("Loading", fraction)
 
     def loading_ended(self) -> None:
-        if self._bar:
-            self._bar.stop()
-        self._bar, self._shown_quarters = None, 0
+        self._loading.end()
 
     def loaded(self, report: Loaded) -> None:
         """The terminal hears only of a difference from the plan, as a notice."""

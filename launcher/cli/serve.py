@@ -7,7 +7,6 @@ import sys
 import threading
 
 from launcher.browser import open_in_browser
-from launcher.cli import files
 from launcher.cli.engine import stopping, until_stopped
 from launcher.cli.lineup import lineup_of
 from launcher.cli.reporter import Reporter
@@ -21,7 +20,7 @@ from runtime.api.listener import listen, local_url
 @until_stopped()
 def serve(settings: Settings, reporter: Reporter | None = None) -> None:
     reporter = reporter or Reporter(settings, log_requests=True)
-    model_path = files.model_path(settings, reporter.fetch_starter)
+    model_path = reporter.model_path(settings)
     lineup = lineup_of(settings, model_path, reporter, settings.config_path or model_path)
     options, shelf = lineup.options, FolderShelf(settings, lineup, reporter)
     # A KeyboardInterrupt in the middle of an import can get lost, or come out as another error.

@@ -8,6 +8,8 @@ from pathlib import Path
 from launcher.cli import files
 from launcher.cli.lineup import lineup_of
 from launcher.cli.reporter import Reporter
+from launcher.loading.model_files import find_model
+from launcher.models.starter import is_starter
 from launcher.settings.config_file import read_config_file
 from launcher.settings.option import Option
 from launcher.settings.options import admin
@@ -63,7 +65,15 @@ class FolderShelf:
         if not settings[MODEL]:
             raise UsageError(f"{path.name} names no text model.", "Choose another file.")
         self._reporter.notices(settings.notices)
-        lineup = lineup_of(settings, files.model_path(settings), self._reporter, path)
+        # Requests are held meanwhile, and any client may ask a router for a swap.
+        if not (model_path := find_model(settings)) and is_starter(settings[MODEL]):
+            model_path = files.model_path(settings)
+        if not model_path:
+            raise UsageError(
+                f"The model of {path.name} has not been downloaded, and a swap does not do that.",
+                f"Run pannier pull {path.name} first.",
+            )
+        lineup = lineup_of(settings, model_path, self._reporter, path)
         # By now the server has imported it, which is too slow for a start.
         from runtime.api.request_defaults import check_request_defaults
 

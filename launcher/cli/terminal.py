@@ -24,6 +24,8 @@ def show_notices(notices: Iterable[str]) -> None:
 
 def show_error(error: PannierError) -> None:
     _shout(f"Error: {error.cause}")
+    for line in error.details:
+        say(f"  {line}")
     if error.remedy:
         say(error.remedy)
 

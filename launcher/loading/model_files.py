@@ -1,8 +1,12 @@
 """Finds the model files that settings name."""
 
+import os
+import shlex
 from collections.abc import Callable
 from pathlib import Path
 
+from launcher.downloads.places import downloaded_copy
+from launcher.downloads.references import Reference, parse_reference
 from launcher.models.checks import check_lora
 from launcher.models.companions import (
     Companions,
@@ -11,29 +15,86 @@ from launcher.models.companions import (
     check_projector,
 )
 from launcher.models.layout import ModelLayout
+from launcher.models.names import has_all_parts
 from launcher.models.reading import read_layout
 from launcher.models.starter import is_starter, starter_path
+from launcher.models.stores import files_named
 from launcher.settings.option import Option
 from launcher.settings.options.companions import EMBEDDER, PROJECTOR
 from launcher.settings.options.reuse import DRAFT_MODEL, NO_SPECULATION
 from launcher.settings.options.text import LORA, MODEL
-from launcher.settings.paths import MissingFile, find_optional, find_setting
+from launcher.settings.paths import (
+    MissingFile,
+    download_folder,
+    file_name,
+    find_optional,
+    find_setting,
+    is_url,
+)
 from launcher.settings.values import Settings
 from runtime.errors import PannierError
 
 
-def find_model(settings: Settings) -> Path | None:
-    """None for the starter, as long as it has not been fetched."""
+class NotDownloaded(MissingFile):
+    def __init__(self, reference: Reference, what: str) -> None:
+        super().__init__(
+            f"The {what} {reference} has not been downloaded.",
+            "A launch downloads it, and so does pannier pull.",
+        )
+        self.reference = reference
+
+
+def find_gguf(settings: Settings, typed: str, what: str) -> Path:
+    """It never asks the network."""
     try:
-        return find_setting(settings, settings[MODEL], "model")
+        path = find_setting(settings, typed, what)
+        if not is_url(typed) or has_all_parts(path):
+            return path
     except MissingFile:
-        if not is_starter(settings[MODEL]):
+        if not parse_reference(typed):
             raise
+    reference = parse_reference(typed)
+    assert reference
+    if not (copy := downloaded_copy(reference, download_folder(settings))):
+        raise NotDownloaded(reference, what)
+    return copy
+
+
+def find_model(settings: Settings) -> Path | None:
+    """None for one that is yet to be downloaded."""
+    try:
+        return find_gguf(settings, settings[MODEL], "model")
+    except NotDownloaded:
+        return None
+    except MissingFile as missing:
+        if not is_starter(settings[MODEL]):
+            raise _with_match(missing, settings) from None
     return starter_path() if starter_path().exists() else None
 
 
+def _with_match(missing: MissingFile, settings: Settings) -> MissingFile:
+    """A file of the same name is only offered, since it may be another model."""
+    name, beside = file_name(settings[MODEL].strip('" ')), settings.config_path
+    near = [beside.parent / name] if beside and os.path.isfile(beside.parent / name) else []  # noqa: PTH113
+    folder = download_folder(settings)
+    if not (matches := near or files_named(name, [folder] if folder else [])):
+        return missing
+    others = f" So is one in {matches[1].parent}." if matches[1:] else ""
+    return MissingFile(
+        f"{missing.cause} A file of that name is in {matches[0].parent}.{others}",
+        f"To use it, add --model {shlex.quote(str(matches[0]))}",
+        ("--model", str(matches[0])),
+    )
+
+
 def find_lora(settings: Settings, notify: Callable[[list[str]], None]) -> ModelLayout | None:
-    if not (path := find_optional(settings, (settings[LORA] or ("",))[0], "lora", notify)):
+    typed = (settings[LORA] or ("",))[0]
+    try:
+        path = find_gguf(settings, typed, "lora") if parse_reference(typed) else None
+    except NotDownloaded as missing:
+        notify([f"{missing.cause} It is left out."])
+        return None
+    if not (path := path or find_optional(settings, typed, "lora", notify)):
         return None
     adapter = read_layout(path)
     check_lora(adapter)
@@ -49,7 +110,10 @@ def find_companions(
         if not (typed := settings[option]):
             return None
         try:
-            check(layout := read_layout(find_setting(settings, typed, option.key)))
+            check(layout := read_layout(find_gguf(settings, typed, option.key)))
+        except NotDownloaded as missing:
+            notify([f"{missing.cause} It is left out."])
+            return None
         except PannierError as error:
             notify([f"{error.cause} The model runs without {option.key}. {error.remedy}"])
             return None

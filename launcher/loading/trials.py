@@ -28,7 +28,7 @@ def calibrate(
 ) -> DryRunReport:
     model = as_loaded(settings, model)
     check_text_model(model)
-    return _dry_run(engine, calibration_order(settings, model, cpu, companions))
+    return dry_run(engine, calibration_order(settings, model, cpu, companions))
 
 
 def settle(engine: EngineLink, situation: Situation) -> tuple[Situation, Plan]:
@@ -40,7 +40,7 @@ def settle(engine: EngineLink, situation: Situation) -> tuple[Situation, Plan]:
         if not (present and plan.spec.devices and plan.spec.split_mode == "layer"):
             break
         alone = replace(plan.spec, projector=None, embedder=None, draft_model=None)
-        report = _dry_run(engine, DryRun(alone, (plan.spec.context_tokens,)))
+        report = dry_run(engine, DryRun(alone, (plan.spec.context_tokens,)))
         measured = report.contexts[0].compute_bytes
         corrections = dict(situation.compute_corrections)
         for device in plan.devices:
@@ -66,7 +66,7 @@ def _with_compute(plan: Plan, measured: Mapping[str, int]) -> Plan:
     return replace(plan, devices=tuple(devices))
 
 
-def _dry_run(engine: EngineLink, order: DryRun) -> DryRunReport:
+def dry_run(engine: EngineLink, order: DryRun) -> DryRunReport:
     try:
         return engine.dry_run(order, DRY_RUN_DEADLINE_S)
     except TimeoutError:

@@ -31,11 +31,16 @@ _COMPANIONS = {
 }
 
 
-def check_text_model(model: ModelLayout) -> None:
-    name = model.path.name
+def kind_of(model: ModelLayout) -> str:
+    """Empty for a text model."""
     kind = "mmproj" if model.architecture == "clip" else str(model.metadata.get("general.type"))
     kind = "image" if model.architecture in _IMAGE_ARCHITECTURES else kind
-    if kind in _COMPANIONS:
+    return kind if kind in _COMPANIONS else ""
+
+
+def check_text_model(model: ModelLayout) -> None:
+    name = model.path.name
+    if kind := kind_of(model):
         what, remedy = _COMPANIONS[kind]
         raise EngineError(f"{name} is {what}, not a text model.", remedy)
     if not model.tensors:

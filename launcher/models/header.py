@@ -60,6 +60,12 @@ class Header:
     tensors: tuple[TensorEntry, ...]
     data_offset: int
     file_bytes: int
+    # From the first to the end of the last: the vocabulary.
+    long_arrays: tuple[int, int]
+
+
+class CutShort(EngineError):
+    pass
 
 
 class _Damaged(Exception):
@@ -79,7 +85,7 @@ def read_header(path: Path) -> Header:
             f"Cannot read {path}: {error.strerror}.", "Check the file and its permissions."
         ) from None
     except (struct.error, OverflowError):
-        raise EngineError(
+        raise CutShort(
             f"{path.name} is incomplete: it ends in the middle of its header.",
             "Download the file again.",
         ) from None
@@ -94,6 +100,7 @@ class _Reader:
     def __init__(self, data: mmap.mmap) -> None:
         self._data = data
         self._at = len(b"GGUF")
+        self._long_arrays = (0, 0)
 
     def header(self, path: Path) -> Header:
         version = self._number("I")
@@ -108,7 +115,7 @@ class _Reader:
         if not isinstance(alignment, int) or alignment.bit_count() != 1 or alignment < 0:
             raise _Damaged(f"general.alignment is {alignment}")
         data_offset = -(-self._at // alignment) * alignment
-        return Header(path, metadata, tensors, data_offset, len(self._data))
+        return Header(path, metadata, tensors, data_offset, len(self._data), self._long_arrays)
 
     def _tensor(self) -> TensorEntry:
         name = self._string()
@@ -123,7 +130,9 @@ class _Reader:
         item_type = self._number("I")
         length = self._count("items in an array", MAX_ARRAY_ITEMS)
         if length > _KEPT_ARRAY_ITEMS:
+            start = self._long_arrays[0] or self._at
             self._skip(item_type, length)
+            self._long_arrays = (start, self._at)
             return LongArray(length)
         if item_type == _STRING:
             return tuple(self._string() for _ in range(length))

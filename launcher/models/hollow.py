@@ -1,7 +1,6 @@
 """Models with a real header and no weights, which are enough to plan with."""
 
 import json
-import os
 import subprocess
 import sys
 from collections.abc import Iterable, Mapping, Sequence
@@ -54,9 +53,14 @@ def write_hollow_model(
     writer.write_kv_data_to_file()
     writer.write_ti_data_to_file()
     writer.close()
+    extend_sparsely(path, writer.ggml_pad(path.stat().st_size, alignment) + data_bytes)
+    return path
+
+
+def extend_sparsely(path: Path, size_bytes: int) -> None:
     if sys.platform == "win32":
         subprocess.run(["fsutil", "sparse", "setflag", path], check=True, capture_output=True)
-    with path.open("r+b") as file:
-        file.seek(writer.ggml_pad(file.seek(0, os.SEEK_END), alignment) + data_bytes - 1)
-        file.write(b"\0")
-    return path
+    if size_bytes > path.stat().st_size:
+        with path.open("r+b") as file:
+            file.seek(size_bytes - 1)
+            file.write(b"\0")

@@ -21,7 +21,11 @@ _KINDS = (
     ),
     (rb"\x1f\x8b", "a gzip archive", "Unpack it."),
     (rb"lmgg|fmgg|tjgg|algg", "in the GGML format that GGUF replaced in 2023", _FIND_GGUF),
-    (rb'(?s).{4}\0{4}\{\s*"', "a safetensors file", _FIND_GGUF),
+    (
+        rb'(?s).{4}\0{4}\{\s*"',
+        "a safetensors file",
+        f"{_FIND_GGUF} Or make one: pannier convert FOLDER",
+    ),
     (rb"PK\x03\x04", "a zip archive or a PyTorch checkpoint", f"Unpack it. Or: {_FIND_GGUF}"),
     (
         rb"(\xef\xbb\xbf)?\s*\{",

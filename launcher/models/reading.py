@@ -31,6 +31,10 @@ def read_layout(path: Path) -> ModelLayout:
     return replace(model, suspicions=tuple(x for header in checked for x in _suspicions(header)))
 
 
+def check_whole(path: Path) -> None:
+    _tensors(read_header(path))
+
+
 def _suspicions(header: Header) -> Iterator[str]:
     name, remedy = header.path.name, "If its replies are nonsense, download it again."
     if (surplus := header.file_bytes - _data_end(header)) > MIB:

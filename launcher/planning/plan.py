@@ -47,6 +47,17 @@ class Plan:
     by_hand: bool
 
     @property
+    def is_wholly_on_gpus(self) -> bool:
+        """With their reserves kept."""
+        *gpus, ram = self.devices
+        return not (
+            self.problem
+            or ram.layers
+            or any(rule.device == CPU for rule in self.spec.tensor_overrides)
+            or any(gpu.spare_bytes < gpu.reserve_bytes for gpu in gpus)
+        )
+
+    @property
     def gpu_weights_bytes(self) -> int:
         return sum(device.use.weights_bytes for device in self.devices[:-1])
 

@@ -49,7 +49,6 @@ def calibration_order(
 ) -> DryRun:
     """A dry run on the CPU alone. It serves for any GPUs, layers, cache type and context."""
     least, most = context_range(settings, model)
-    weights = {WeightShape(x.type_id, x.shape) for x in model.tensors if len(x.shape) in (2, 3)}
     # The engine meets the user's patterns first, because it can be stopped if one runs for ever.
     rules = tuple(
         replace(x, device=CPU) for x in parse_tensor_overrides(settings[TENSOR_OVERRIDES])
@@ -59,6 +58,10 @@ def calibration_order(
     return DryRun(
         spec=spec,
         contexts=tuple(sorted({min(least, LEAST_AUTOMATIC_CONTEXT), most})),
-        weights=tuple(weights),
+        weights=tuple(weight_shapes(model)),
         with_mtp=with_mtp(spec) if can_use_mtp(spec, model) else None,
     )
+
+
+def weight_shapes(model: ModelLayout) -> set[WeightShape]:
+    return {WeightShape(x.type_id, x.shape) for x in model.tensors if len(x.shape) in (2, 3)}

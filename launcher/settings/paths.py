@@ -7,8 +7,13 @@ from pathlib import Path, PureWindowsPath
 from urllib.parse import unquote
 
 from launcher.settings.options.run import DOWNLOAD_FOLDER, IGNORE_MISSING
-from launcher.settings.values import Settings
+from launcher.settings.values import Settings, Source
 from runtime.errors import UsageError
+
+_REPOSITORY = re.compile(
+    r"((hf|huggingface)\.co/)?(?P<owner>\w[\w.-]*)/\w[\w.-]*(?P<label>:[\w./-]+)?", re.ASCII
+)
+_FILE_SUFFIXES = (".gguf", ".ggml", ".bin", ".safetensors", ".json", ".kcpps", ".kcppt")
 
 
 class MissingFile(UsageError):
@@ -17,6 +22,26 @@ class MissingFile(UsageError):
 
 def is_url(typed: str) -> bool:
     return typed.lower().startswith(("http://", "https://"))
+
+
+def names_repository(typed: str, may_be_path: bool = True) -> bool:
+    """As owner/repo or owner/repo:QUANT. A mistyped path must not be sent to the hub."""
+    if not (match := _REPOSITORY.fullmatch(typed)):
+        return False
+    if match["label"] or not may_be_path:
+        return bool(match["label"]) or not typed.lower().endswith(_FILE_SUFFIXES)
+    return not (typed.lower().endswith(_FILE_SUFFIXES) or Path(match["owner"]).is_dir())
+
+
+def download_folder(settings: Settings) -> Path | None:
+    if not (typed := settings[DOWNLOAD_FOLDER]):
+        return None
+    if os.name != "nt" and PureWindowsPath(typed).drive:
+        # It is another machine's.
+        return None
+    is_configs = settings.config_path and settings.source(DOWNLOAD_FOLDER) is Source.FILE
+    start = settings.config_path.parent if settings.config_path and is_configs else Path()
+    return (start / as_path(typed)).absolute()
 
 
 def without_credentials(url: str) -> str:
@@ -68,7 +93,7 @@ def find_file(typed: str, what: str, folders: Sequence[Path], regular: bool = Tr
     if is_url(typed):
         link = without_credentials(typed).replace("/blob/", "/resolve/")
         raise MissingFile(
-            f"The {what} setting is a URL, which Pannier does not download. "
+            f"The {what} setting is a URL, and only models and configs are downloaded. "
             f"Looked for a copy at: {looked}.",
             f"Download {link} to there, or name a local file with --{what}.",
         )

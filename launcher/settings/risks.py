@@ -8,8 +8,8 @@ from launcher.settings.as_words import holds_paths, value_text
 from launcher.settings.masking import masked_value
 from launcher.settings.notices import differs_from_default
 from launcher.settings.option import Fate, Option, Risk
-from launcher.settings.options import ALL_OPTIONS, admin, server, workers
-from launcher.settings.paths import is_url
+from launcher.settings.options import ALL_OPTIONS, MODEL_OPTIONS, admin, server, workers
+from launcher.settings.paths import download_folder, is_url, names_repository
 from launcher.settings.values import Settings, Source
 from launcher.texts import shortened
 from runtime.api.listener import is_loopback
@@ -65,9 +65,12 @@ def _reach_of(settings: Settings, option: Option[Any]) -> Iterator[Reach]:
         if value == "host":
             yield Reach(option, "Lend this machine's devices to others", False)
     elif holds_paths(option) and any(
-        is_url(str(x)) for x in (value if isinstance(value, tuple) else [value])
+        is_url(str(x)) or (option in MODEL_OPTIONS and names_repository(str(x)))
+        for x in (value if isinstance(value, tuple) else [value])
     ):
-        yield Reach(option, f"Download {shown}", False)
+        folder = download_folder(settings)
+        into = f" into {folder}" if folder else ""
+        yield Reach(option, f"Download {shown}{into}", option in MODEL_OPTIONS)
     elif Risk.WRITES_FILE in option.risk:
         if value != option.kind.bare:
             yield Reach(option, f"Write to {shown}", _acts(option))

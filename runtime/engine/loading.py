@@ -1,5 +1,6 @@
 """An engine's life before it generates: it answers the parent's questions, then loads."""
 
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
@@ -7,6 +8,7 @@ from runtime.channel import ParentChannel
 from runtime.engine.draft_model import DraftModel
 from runtime.engine.drafter import Drafter
 from runtime.engine.images import Sight
+from runtime.engine.measuring import compare, measure_importance
 from runtime.engine.mtp_drafter import MtpDrafter
 from runtime.native import buffer_log, devices
 from runtime.native.batch import Chunk
@@ -16,8 +18,10 @@ from runtime.native.embedder import Embedder
 from runtime.native.library import start_backends
 from runtime.native.model import Model
 from runtime.native.projector import Projector
+from runtime.native.quantiser import quantise
 from runtime.native.vocabulary import Vocabulary
 from runtime.protocol import (
+    Compare,
     ConnectWorker,
     DevicesListed,
     DryRun,
@@ -25,8 +29,11 @@ from runtime.protocol import (
     Loaded,
     LoadProgress,
     LoadSpec,
+    MatchNames,
+    MeasureImportance,
     MemoryUse,
     ModelInfo,
+    Quantise,
     ServeDevices,
 )
 
@@ -40,6 +47,14 @@ def answer_questions(channel: ParentChannel) -> LoadSpec:
                 channel.send(devices.connect_worker(endpoint))
             case DryRun() as order:
                 channel.send(dry_run(order))
+            case Quantise() as order:
+                channel.send(quantise(order, _progress_reporter(channel)))
+            case MatchNames(pattern, names):
+                channel.send([*filter(re.compile(pattern, re.IGNORECASE).search, names)])
+            case MeasureImportance() as order:
+                channel.send(measure_importance(order, _progress_reporter(channel)))
+            case Compare() as order:
+                channel.send(compare(order, _progress_reporter(channel)))
             case ServeDevices() as loan:
                 devices.serve_devices(loan)
                 raise SystemExit(1)

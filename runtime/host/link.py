@@ -17,6 +17,7 @@ from runtime.protocol import (
     DryRunReport,
     ListDevices,
     LoadFailed,
+    LoadProgress,
 )
 
 T = TypeVar("T")
@@ -66,13 +67,21 @@ class EngineLink:
         self.child.kill()
 
     def list_devices(self, timeout_s: float) -> DevicesListed:
-        return self._ask(ListDevices(), DevicesListed, timeout_s)
+        return self.ask(ListDevices(), DevicesListed, timeout_s)
 
     def connect_worker(self, endpoint: str, timeout_s: float) -> bool:
-        return self._ask(ConnectWorker(endpoint), bool, timeout_s)
+        return self.ask(ConnectWorker(endpoint), bool, timeout_s)
 
     def dry_run(self, order: DryRun, timeout_s: float) -> DryRunReport:
-        return self._ask(order, DryRunReport, timeout_s)
+        return self.ask(order, DryRunReport, timeout_s)
+
+    def work(self, order: object, answer_type: type[T], on_progress: Callable[[float], None]) -> T:
+        """For what may take hours, and so has no deadline."""
+        self.child.send(order)
+        while isinstance(answer := next(self.messages()), LoadProgress):
+            on_progress(answer.fraction)
+        assert isinstance(answer, answer_type)
+        return answer
 
     def messages(self) -> Iterator[object]:
         """Ends only by raising EngineDied."""
@@ -84,7 +93,7 @@ class EngineLink:
                 yield message
         raise EngineDied(*self.child.wait(), refusal)
 
-    def _ask(self, question: object, answer_type: type[T], timeout_s: float) -> T:
+    def ask(self, question: object, answer_type: type[T], timeout_s: float) -> T:
         outcome: queue.SimpleQueue[object] = queue.SimpleQueue()
 
         def listen() -> None:

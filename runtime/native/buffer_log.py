@@ -7,7 +7,7 @@ compilers, and it knows nothing of layers. The engine is pinned, and tests check
 import re
 import sys
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from ctypes import CFUNCTYPE, c_char_p, c_int, c_void_p
 
@@ -35,13 +35,16 @@ _PURPOSES = {
 
 
 @contextmanager
-def captured_log(of_projector: bool = False) -> Iterator[list[str]]:
+def captured_log(
+    of_projector: bool = False, hear: Callable[[str], None] = lambda _: None
+) -> Iterator[list[str]]:
     """The lines still go to stderr, where the parent needs them if we abort."""
     start_backends()
     lines: list[str] = []
 
     def keep(_level: int, text: bytes, _user_data: object) -> None:
         lines.append(text.decode(errors="replace"))
+        hear(lines[-1])
         sys.stderr.buffer.write(text)
         sys.stderr.buffer.flush()
 

@@ -30,9 +30,10 @@ _POOLINGS = {
 
 
 class Context:
-    def __init__(self, model: Model, spec: LoadSpec) -> None:
+    def __init__(self, model: Model, spec: LoadSpec, watcher: Any = None) -> None:
+        """`watcher` is a C function that ggml calls for each node of a graph."""
         self._model = model
-        handle = self._handle = new_context(model, spec)
+        handle = self._handle = new_context(model, spec, watcher)
         self._memory = llama.llama_get_memory(handle)
         self.cache_cells: int = llama.llama_n_ctx(handle)
         self.batch_tokens: int = llama.llama_n_batch(handle)
@@ -46,6 +47,9 @@ class Context:
         attach_thread_pools(handle, spec)
         if spec.lora:
             self._apply_lora(spec.lora)
+
+    def free(self) -> None:
+        llama.llama_free(self._handle)
 
     def read(self, chunks: Sequence[Chunk]) -> list[Logits | None] | None:
         """Each chunk's logits, valid until the next read. None, with no change, if out of room.
@@ -144,8 +148,11 @@ def attach_thread_pools(handle: Any, spec: LoadSpec) -> None:
     attach(handle, pools[spec.threads], pools[spec.batch_threads])
 
 
-def new_context(model: Model, spec: LoadSpec) -> Any:
-    handle = llama.llama_init_from_model(model.handle, _parameters(spec))
+def new_context(model: Model, spec: LoadSpec, watcher: Any = None) -> Any:
+    parameters: Any = _parameters(spec)
+    if watcher:
+        parameters.cb_eval = ctypes.cast(watcher, llama.ggml_backend_sched_eval_callback)
+    handle = llama.llama_init_from_model(model.handle, parameters)
     if not handle:
         raise NativeRefusal
     if not (llama.llama_get_memory(handle) or spec.pooling):

@@ -48,12 +48,12 @@ class Model:
             return True
 
         # llama.cpp keeps pointers into these arrays, each of which ends with a zeroed item.
-        self._devices = _zero_ended(c_void_p, [device_handle(name) for name in spec.devices])
-        self._overrides = _zero_ended(
+        self._devices = zero_ended(c_void_p, [device_handle(name) for name in spec.devices])
+        self._overrides = zero_ended(
             _BufferOverride,
             [(rule.pattern.encode(), buffer_type(rule.device)) for rule in spec.tensor_overrides],
         )
-        self._metadata = _metadata_overrides(spec.metadata_overrides)
+        self._metadata = metadata_overrides(spec.metadata_overrides)
         self._split = (c_float * llama.llama_max_devices())(*spec.tensor_split)
 
         parameters = llama.llama_model_default_params()
@@ -119,11 +119,11 @@ def not_a_text_model(spec: LoadSpec) -> EngineError:
     )
 
 
-def _zero_ended(item_type: Any, items: list[Any]) -> Any:
+def zero_ended(item_type: Any, items: list[Any]) -> Any:
     return (item_type * (len(items) + 1))(*items)
 
 
-def _metadata_overrides(overrides: Mapping[str, bool | int | float | str]) -> Any:
+def metadata_overrides(overrides: Mapping[str, bool | int | float | str]) -> Any:
     array: Any = (llama.llama_model_kv_override * (len(overrides) + 1))()
     for entry, (key, value) in zip(array, overrides.items(), strict=False):
         entry.key = key.encode()

@@ -5,3 +5,4 @@ from runtime.protocol.events import *
 from runtime.protocol.loads import *
 from runtime.protocol.requests import *
 from runtime.protocol.sandboxed import *
+from runtime.protocol.workshop import *

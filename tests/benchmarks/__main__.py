@@ -11,7 +11,8 @@ from pathlib import Path
 
 from build_spec.engine import build_llama_server
 from build_spec.steps import say
-from launcher.models.starter import fetch_starter
+from launcher.cli.progress import TerminalProgress
+from launcher.library.needed import fetch_starter
 from tests.benchmarks.contestants import DEFAULT_ARGUMENTS, Contestant
 from tests.benchmarks.workloads import RESTART, WORKLOADS
 from tests.support.pannier import COMMAND
@@ -25,7 +26,7 @@ _MOST_RESTARTS = 3
 
 def main():
     options = _parse_arguments()
-    model = options.model or fetch_starter(say)
+    model = options.model or fetch_starter(TerminalProgress())
     # No earlier race's saved conversations may help.
     home = tempfile.TemporaryDirectory()
     os.environ["PANNIER_HOME"] = home.name

@@ -7,8 +7,8 @@ import time
 
 from playwright.sync_api import sync_playwright
 
-from launcher.cli.terminal import say
-from launcher.models.starter import fetch_starter
+from launcher.cli.progress import TerminalProgress
+from launcher.library.needed import fetch_starter
 from tests.support.page import Visitor, chat_file, story_file
 from tests.support.pannier import Server
 
@@ -67,7 +67,7 @@ def main():
     chat = chat_file(*(f"**{number}** {paragraph(dice, 100)}" for number in range(2000)))
     story = story_file("\n\n".join(paragraph(dice, 100) for _ in range(2000)))
     # One thread, so that the browser has a core.
-    server = Server(fetch_starter(say), "--contextsize", 2048, "--threads", 1)
+    server = Server(fetch_starter(TerminalProgress()), "--contextsize", 2048, "--threads", 1)
     with server, sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
         user = Visitor(browser.new_context(), server.url)

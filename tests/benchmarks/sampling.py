@@ -4,8 +4,8 @@ import json
 import statistics
 import time
 
-from build_spec.steps import say
-from launcher.models.starter import fetch_starter
+from launcher.cli.progress import TerminalProgress
+from launcher.library.needed import fetch_starter
 from tests.benchmarks.contestants import Contestant
 from tests.support.pannier import COMMAND
 
@@ -39,7 +39,7 @@ def tokens_per_s(server, fields):
 
 
 def main():
-    model = str(fetch_starter(say))
+    model = str(fetch_starter(TerminalProgress()))
     server = Contestant("Pannier", command=[*COMMAND, model, "-c", "4096", "--port", "{port}"])
     rates = {name: [] for name in _REQUESTS}
     server.start()

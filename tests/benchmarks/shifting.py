@@ -7,8 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
-from build_spec.steps import say
-from launcher.models.starter import fetch_starter
+from launcher.cli.progress import TerminalProgress
+from launcher.library.needed import fetch_starter
 from runtime.engine.cache import Cache
 from runtime.engine.store import Store
 from runtime.native.batch import Chunk
@@ -39,7 +39,7 @@ def surprises(model, text, shift):
 
 def main():
     text = Path(sys.argv[1]).read_text(encoding="utf-8")[:30_000]
-    model = Path(sys.argv[2]) if sys.argv[2:] else fetch_starter(say)
+    model = Path(sys.argv[2]) if sys.argv[2:] else fetch_starter(TerminalProgress())
     shifted, exact = (np.array([*surprises(model, text, x)])[1:] for x in (True, False))
     error = np.std(shifted - exact, ddof=1) / math.sqrt(len(exact))
     print(f"Perplexity over {len(exact)} shifts: {math.exp(shifted.mean()):.2f}")

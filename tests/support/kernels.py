@@ -56,7 +56,7 @@ def _answer():
         model, columns, steps, changes = json.loads(line)
         if (wanted := small_spec(Path(model), draft_tokens=40, **changes)) != spec:
             if engine:
-                llama.llama_free(engine.context._handle)
+                engine.context.free()
                 engine.model.free()
             spec, engine = wanted, Engine(wanted)
         engine.context.truncate(0, 0)

@@ -28,3 +28,11 @@ ALL_OPTIONS: tuple[Option[Any], ...] = tuple(
     option for group in Group for option in _DECLARED if option.group is group
 )
 BY_KEY = {option.key: option for option in ALL_OPTIONS}
+# Those that name a GGUF file, which may be one to download.
+MODEL_OPTIONS: tuple[Option[Any], ...] = (
+    text.MODEL,
+    text.LORA,
+    companions.PROJECTOR,
+    companions.EMBEDDER,
+    reuse.DRAFT_MODEL,
+)

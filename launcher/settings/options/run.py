@@ -74,7 +74,7 @@ DOWNLOAD_FOLDER = Option(
     default="",
     group=Group.RUN,
     label="Download folder",
-    help="Where to look for an already downloaded file that a setting names by URL.",
+    help="Where downloads go. Unset, they go to the Hugging Face cache, or to Pannier's folder.",
     machine_specific=True,
 )
 IGNORE_MISSING = Option(

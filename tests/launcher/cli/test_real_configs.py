@@ -7,7 +7,7 @@ import pytest
 from tests.support.pannier import Server, assert_explained, forcing, run
 from tests.support.settings import chosen, settings_of
 
-NOT_FOUND, IS_URL, NO_MODEL = "was not found", "does not download", "nothing to run"
+NOT_FOUND, IS_URL, NO_MODEL = "was not found", "Could not download", "nothing to run"
 # By file: why it cannot run as it is, some of its values, and what its log says with the starter.
 OUTCOMES = {
     "2023-clblast-amd.kcpps": (NOT_FOUND, {"port": 8080, "gpulayers": 15}, []),
@@ -39,7 +39,7 @@ OUTCOMES = {
         ["context 2048"],
     ),
     "2025-vision-template-blob-urls.kcppt": (
-        "/resolve/",
+        IS_URL,
         {"noflashattention": False},
         ["without mmproj"],
     ),
@@ -64,6 +64,12 @@ OUTCOMES = {
 }
 
 
+@pytest.fixture(autouse=True)
+def offline(monkeypatch):
+    """Their links lead to real models."""
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+
+
 def test_every_file_has_an_outcome(shared):
     assert {path.name for path in (shared / "kcpps").glob("*.kcpp?")} == set(OUTCOMES)
 
@@ -72,7 +78,9 @@ def test_every_file_has_an_outcome(shared):
 def test_it_opens_saves_and_names_the_remedy(shared, tmp_path, name):
     path, (cause, values, _) = shared / "kcpps" / name, OUTCOMES[name]
     assert values.items() <= json.loads(run("config", path, "--json").stdout)["settings"].items()
-    assert_explained(run(path, cwd=tmp_path), 2, cause, "--model")
+    assert_explained(
+        run(path, cwd=tmp_path), 2, cause, "model.gguf" if cause == IS_URL else "--model"
+    )
     run(path, "--exportconfig", tmp_path / "new")
     new = (tmp_path / "new.kcpps").read_bytes()
     assert chosen(settings_of(file=new)) == chosen(settings_of(file=path.read_bytes()))

@@ -170,8 +170,9 @@ def test_ignoremissing_skips_what_is_not_needed(model):
     )
 
 
-def test_a_url_runs_the_copy_that_koboldcpp_downloaded(tmp_path):
+def test_a_url_runs_the_copy_that_koboldcpp_downloaded(tmp_path, monkeypatch):
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
     url = "https://example.invalid/repo/blob/main/my%20model.gguf?download=true"
-    assert_explained(run(url, "-p", "Hi"), 2, "/repo/resolve/main/", "my model.gguf")
+    assert_explained(run(url, "-p", "Hi"), 2, "Could not download")
     write_model(tmp_path / "my model.gguf")
     assert_explained(run(url, "-p", "Hi", "--downloaddir", tmp_path), 0, "Loading my model.gguf")

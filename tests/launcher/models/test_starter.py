@@ -4,7 +4,7 @@ import gguf
 import numpy as np
 import pytest
 
-from launcher.models.convert import _pair_rotated_rows
+from launcher.converting.conversion import pair_rotated_rows
 from launcher.models.header import read_header
 from runtime.native.model import Model
 from tests.support import pannier
@@ -42,7 +42,7 @@ def test_the_starter_tokenises_as_its_makers_tokenizer_does(starter):
 
 def test_rotated_rows_become_neighbours():
     rows = np.arange(8, dtype=np.float32).reshape(8, 1)
-    assert _pair_rotated_rows(rows, heads=2).ravel().tolist() == [0, 2, 1, 3, 4, 6, 5, 7]
+    assert pair_rotated_rows(rows, head_size=4).ravel().tolist() == [0, 2, 1, 3, 4, 6, 5, 7]
 
 
 def test_offline_it_says_what_failed_and_how_to_use_a_local_file(tmp_path):

@@ -1,0 +1,56 @@
+"""A model to look at and not to run, for which the header is enough."""
+
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from launcher.cli import files
+from launcher.cli.progress import TerminalProgress
+from launcher.downloads.references import Repository, parse_reference
+from launcher.loading.imagined import THIS_MACHINE, Imagined
+from launcher.loading.model_files import find_model
+from launcher.models.layout import ModelLayout
+from launcher.models.reading import read_layout
+from launcher.settings.options.text import MODEL
+from launcher.settings.paths import MissingFile, find_setting
+from launcher.settings.values import Settings
+
+
+@dataclass(frozen=True)
+class LookedAt:
+    model: ModelLayout
+    # A repository's quantisations, where there is a choice.
+    offers: dict[str, Any] = field(default_factory=dict)
+
+
+@contextmanager
+def looked_at(settings: Settings, imagined: Imagined = THIS_MACHINE) -> Iterator[LookedAt]:
+    files.require_model(settings)
+    path, reference = find_model(settings), parse_reference(settings[MODEL])
+    is_open = isinstance(reference, Repository) and not (reference.label or reference.file)
+    if not reference or (path and not (is_open and _is_no_path(settings))):
+        yield LookedAt(read_layout(path or files.model_path(settings)))
+        return
+    from launcher.library.offers import recommend, why_none
+    from launcher.library.pulling import Puller
+
+    with tempfile.TemporaryDirectory() as scratch:
+        with TerminalProgress() as progress:
+            offers, report = Puller(settings, progress, imagined).offers(reference, Path(scratch))
+        # Where none fits, the smallest shows by how much.
+        shown = (
+            [best[0]] if (best := recommend(offers)) else [x for x in offers if x.plan] or offers
+        )
+        if not shown[0].model:
+            raise why_none(reference, offers)
+        yield LookedAt(shown[0].model, report if is_open else {})
+
+
+def _is_no_path(settings: Settings) -> bool:
+    try:
+        return not find_setting(settings, settings[MODEL], "model")
+    except MissingFile:
+        return True

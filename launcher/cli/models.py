@@ -1,0 +1,75 @@
+"""`pannier models`: the GGUF files on this machine, wherever they are."""
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from launcher.cli.own_flags import positionals, split_own_flags
+from launcher.cli.progress import in_terminal
+from launcher.cli.terminal import say
+from launcher.library.listing import list_models
+from launcher.library.model_view import MODEL_COLUMNS, model_cells
+from launcher.loading.imagined import imagine
+from launcher.models.folders import added_folders, keep_folders
+from launcher.models.stores import FOLDER, Store, known_stores
+from launcher.progress import Progress
+from launcher.settings.paths import as_path
+from launcher.texts import printable, table
+from runtime.errors import UsageError
+
+
+def run(arguments: Sequence[str]) -> int:
+    report = in_terminal(work, arguments)
+    if "--json" in arguments:
+        print(json.dumps(report, indent=2))
+    elif report["models"]:
+        print("\n".join(map(printable, _lines(report["models"]))))
+    else:
+        say(f"No models were found in: {', '.join(report['searched'])}.")
+        say("pannier models --add FOLDER adds a folder, and pannier pull recommended gets a model.")
+    return 0
+
+
+def work(arguments: Sequence[str], progress: Progress) -> dict[str, Any]:
+    own, rest = split_own_flags(
+        arguments, ["--refresh"], ["--add", "--remove", "--gpus", "--ram", "--downloaddir"]
+    )
+    imagined = imagine(own.get("--gpus"), own.get("--ram"))
+    only = [Store(FOLDER, _folder(word)) for word in positionals(rest, "models")]
+    if "--add" in own:
+        keep_folders([*added_folders(), _folder(own["--add"])])
+    if "--remove" in own:
+        _remove(as_path(own["--remove"]).resolve())
+    downloads = [as_path(own["--downloaddir"]).absolute()] if own.get("--downloaddir") else []
+    stores = only or known_stores([*filter(Path.is_dir, downloads)])
+    progress.notices(
+        f"The folder {x.folder} is not there. pannier models --remove forgets it."
+        for x in stores
+        if x.kind == FOLDER and not x.folder.is_dir()
+    )
+    return {
+        "models": list_models(stores, imagined, "--refresh" in own, progress),
+        "folders": [] if only else list(map(str, added_folders())),
+        "searched": [str(x.folder) for x in stores],
+    }
+
+
+def _folder(typed: str) -> Path:
+    if not (typed and (folder := as_path(typed)).is_dir()):
+        raise UsageError(f"{typed} is not a folder.", "Name one that holds GGUF files.")
+    return folder.resolve()
+
+
+def _remove(folder: Path) -> None:
+    if folder not in (folders := added_folders()):
+        added = ", ".join(map(str, folders)) or "none"
+        raise UsageError(f"{folder} has not been added.", f"Those that have: {added}.")
+    keep_folders([each for each in folders if each != folder])
+
+
+def _lines(models: Sequence[Mapping[str, Any]]) -> Iterator[str]:
+    yield from table([[*MODEL_COLUMNS, "Path"], *([*model_cells(x), x["path"]] for x in models)])
+    if problems := [x for x in models if x["problem"]]:
+        yield ""
+        yield from (f"{x['name']}: {x['problem']}" for x in problems)

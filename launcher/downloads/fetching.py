@@ -1,0 +1,106 @@
+"""Brings the files of one model here, unless they are here already."""
+
+import contextlib
+from collections.abc import Mapping, Sequence
+from pathlib import Path, PurePosixPath
+
+from launcher.downloads.failures import explained
+from launcher.downloads.hub import Listing, list_repository
+from launcher.downloads.links import model_behind, probe
+from launcher.downloads.places import folder_of
+from launcher.downloads.references import Link, Reference
+from launcher.downloads.remote import Remote, read_range
+from launcher.downloads.transfer import download, is_the_file, missing_bytes
+from launcher.models.names import is_gguf
+from launcher.models.stores import files_named
+from launcher.new_files import check_room
+from launcher.progress import Progress
+from launcher.settings.config_file import MAX_FILE_BYTES
+from launcher.settings.paths import file_name
+from runtime.errors import UsageError
+from runtime.files import replacing
+
+_MAKE_ROOM = "Make room, or choose a folder on another drive with --downloaddir."
+
+
+def fetch_link(link: Link, chosen: Path | None, progress: Progress) -> Path:
+    if link.url.lower().startswith("http:"):
+        progress.notices([f"{link} is not https, so others on the way could change the file."])
+    with explained(link):
+        remotes, folder = model_behind(link), folder_of(link, chosen)
+        return _fetch_to([(x, folder / x.name) for x in remotes], progress, {})
+
+
+def fetch_from_hub(
+    listing: Listing, remotes: Sequence[Remote], chosen: Path | None, progress: Progress
+) -> Path:
+    """The first one's path."""
+    repository = listing.repository
+    with explained(repository):
+        if not chosen:
+            return _fetch_to_cache(listing, remotes, progress)
+        # KoboldCpp's users expect a linked file under its bare name.
+        names = (
+            file_name(x.name) if repository.file else f"{repository.name}/{x.name}" for x in remotes
+        )
+        targets = [(remote, chosen / name) for remote, name in zip(remotes, names, strict=True)]
+        cached = {
+            x.name: listing.cached_path(x) for x in remotes if listing.cached_path(x).exists()
+        }
+        return _fetch_to(targets, progress, cached)
+
+
+def _fetch_to_cache(listing: Listing, remotes: Sequence[Remote], progress: Progress) -> Path:
+    absent = [remote for remote in remotes if not listing.cached_path(remote).exists()]
+    for remote in absent:
+        if not listing.blob_path(remote).exists() and (copy := _copy_elsewhere(remote, progress)):
+            # Where no link can be made, it is downloaded after all.
+            with contextlib.suppress(OSError):
+                listing.link_to(remote, copy)
+                progress.say(f"{remote.name} is here already, in {copy.parent}")
+    targets = [(x, listing.blob_path(x)) for x in absent if not listing.cached_path(x).exists()]
+    check_room(listing.cached_path(remotes[0]).parent, _missing(targets), _MAKE_ROOM)
+    for remote, blob in targets:
+        download(remote, blob, progress)
+        listing.name_blob(remote)
+    return listing.cached_path(remotes[0])
+
+
+def _fetch_to(
+    targets: Sequence[tuple[Remote, Path]], progress: Progress, cached: Mapping[str, Path]
+) -> Path:
+    for remote, target in targets:
+        if target.exists() and not is_the_file(remote, target, progress):
+            raise UsageError(
+                f"{target} is already there, and differs from the file on the server.",
+                "Move or delete it, or choose another folder with --downloaddir.",
+            )
+    check_room(targets[0][1].parent, _missing(targets), _MAKE_ROOM)
+    for remote, target in targets:
+        download(remote, target, progress, cached.get(remote.name))
+    return targets[0][1]
+
+
+def fetch_config(reference: Reference, typed: str) -> Path:
+    """Anew each time, since it is small, and its author may have changed it."""
+    with explained(reference):
+        if isinstance(reference, Link):
+            remote = probe(reference.url, PurePosixPath(file_name(typed)).suffix.lower())[0]
+        else:
+            (remote,) = list_repository(reference).named([reference.file])
+        # One byte more, so that the reader of configs refuses it.
+        data = read_range(remote, 0, MAX_FILE_BYTES + 1)
+        path = folder_of(Link(typed), None) / file_name(remote.name)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with replacing(path, private=True) as draft:
+            draft.write_bytes(data)
+        return path
+
+
+def _missing(targets: Sequence[tuple[Remote, Path]]) -> int:
+    return sum(missing_bytes(*each) for each in targets)
+
+
+def _copy_elsewhere(remote: Remote, progress: Progress) -> Path | None:
+    alike = files_named(file_name(remote.name)) if is_gguf(remote.name) else ()
+    return next((path for path in alike if is_the_file(remote, path, progress)), None)

@@ -1,0 +1,140 @@
+"""A repository's files, and their place in the hub's cache, which other programs share."""
+
+import contextlib
+import os
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from huggingface_hub import HfApi, RepoFile, constants, hf_hub_url
+from huggingface_hub.errors import HfHubHTTPError, HFValidationError
+from huggingface_hub.utils import build_hf_headers  # type: ignore[attr-defined]
+
+from launcher.downloads.failures import Unreachable
+from launcher.downloads.places import cache_folder_of
+from launcher.downloads.references import Repository, is_inside
+from launcher.downloads.remote import Remote
+from launcher.models.names import by_label, is_gguf, is_projector, labels_meant, part_names
+from launcher.settings.near_misses import nearest
+from runtime.errors import UsageError
+
+_DIGEST = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
+_NAMED_LABELS = 40
+
+
+@dataclass(frozen=True)
+class Listing:
+    repository: Repository
+    commit: str
+    licence: str
+    files: Mapping[str, Remote]
+
+    def models(self) -> dict[str, list[Remote]]:
+        """Those that the reference leaves open, by label."""
+        wanted = self.repository
+        if wanted.file:
+            if not is_gguf(wanted.file):
+                raise UsageError(f"{wanted} is not a GGUF file.", self._without_gguf())
+            return {wanted.file: self.named(part_names(wanted.file))}
+        inside = f"{wanted.folder}/" * bool(wanted.folder)
+        if not (models := by_label(name for name in self.files if name.startswith(inside))):
+            raise UsageError(f"{wanted} holds no GGUF model.", self._without_gguf())
+        labels = self._labels_meant(models) if wanted.label else [*models]
+        return {
+            label: [self.files[name] for name in models[label]]
+            if len(labels) > 1
+            else self.named(part_names(models[label][0]))
+            for label in labels
+        }
+
+    def named(self, names: Sequence[str]) -> list[Remote]:
+        if missing := next((name for name in names if name not in self.files), None):
+            meant = nearest(missing, {name: name for name in self.files}, cutoff=0.8)
+            raise UsageError(
+                f"{self.repository.name} has no file {missing}.",
+                f"The nearest is {meant}." if meant else "It may have been renamed or removed.",
+            )
+        return [self.files[name] for name in names]
+
+    def projector(self) -> Remote | None:
+        """In 16 bits, which every backend runs, and which loses nothing that shows."""
+        found = [x for name, x in self.files.items() if is_gguf(name) and is_projector(name)]
+        return min(
+            found,
+            key=lambda x: (not re.search(r"(?i)(?<!b)f16", x.name), x.size_bytes),
+            default=None,
+        )
+
+    def blob_path(self, remote: Remote) -> Path:
+        return cache_folder_of(self.repository) / "blobs" / remote.digest
+
+    def cached_path(self, remote: Remote) -> Path:
+        return cache_folder_of(self.repository) / "snapshots" / self.commit / remote.name
+
+    def name_blob(self, remote: Remote) -> None:
+        blob, path = self.blob_path(remote), self.cached_path(remote)
+        try:
+            self.link_to(remote, Path(os.path.relpath(blob, path.parent)))
+        except OSError:
+            # Windows lets few users make links. huggingface_hub then does the same.
+            blob.replace(path)
+
+    def link_to(self, remote: Remote, target: Path) -> None:
+        path = self.cached_path(remote)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        if self.repository.revision != self.commit:
+            pointer = cache_folder_of(self.repository) / "refs" / self.repository.revision
+            pointer.parent.mkdir(parents=True, exist_ok=True)
+            pointer.write_text(self.commit, encoding="ascii")
+        if not path.exists():
+            path.unlink(missing_ok=True)
+            with contextlib.suppress(FileExistsError):
+                path.symlink_to(target)
+
+    def _labels_meant(self, models: Mapping[str, Sequence[str]]) -> list[str]:
+        wanted = self.repository
+        labels = labels_meant(wanted.label, models) or [
+            label for label, names in models.items() if labels_meant(wanted.label, [names[0][:-5]])
+        ]
+        if len(labels) != 1:
+            cause = f"has {'several' if labels else 'no'} {wanted.label}"
+            choices = ", ".join([*(labels or models)][:_NAMED_LABELS])
+            raise UsageError(f"{wanted.name} {cause}.", f"After the colon, put one of: {choices}.")
+        return labels
+
+    def _without_gguf(self) -> str:
+        name = self.repository.name
+        if any(file.endswith(".safetensors") for file in self.files):
+            return f"Look for a GGUF version of it, or make one: pannier convert {name}"
+        return "Choose a repository or a file with GGUF in its name."
+
+
+def list_repository(repository: Repository, anonymous: bool = False) -> Listing:
+    token, name = False if anonymous else None, repository.name
+    api, headers, files = HfApi(token=token), build_hf_headers(token=token), {}
+    try:
+        info = api.model_info(
+            name,
+            revision=None if repository.revision == "main" else repository.revision,
+            timeout=constants.HF_HUB_DOWNLOAD_TIMEOUT,
+        )
+        if not _DIGEST.fullmatch(commit := info.sha or ""):
+            raise ValueError
+        # By its commit, so that all parts are of one version.
+        for file in api.list_repo_tree(name, recursive=True, revision=commit):
+            if isinstance(file, RepoFile) and is_inside(file.path):
+                digest = file.lfs.sha256 if file.lfs else file.blob_id
+                if not _DIGEST.fullmatch(digest):
+                    raise ValueError
+                url = hf_hub_url(name, file.path, revision=commit)
+                files[file.path] = Remote(url, file.path, int(file.size), digest, headers=headers)
+    except (HFValidationError, HfHubHTTPError):
+        raise
+    except (ValueError, LookupError, TypeError, AttributeError):
+        raise Unreachable(
+            f"The answer about {name} is not one of Hugging Face's.",
+            "If this network has a login page, open it in a browser. Check HF_ENDPOINT, if set.",
+        ) from None
+    licences = (x.removeprefix("license:") for x in info.tags or () if x.startswith("license:"))
+    return Listing(repository, commit, next(licences, ""), files)

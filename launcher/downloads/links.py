@@ -1,0 +1,53 @@
+"""Finds out what is behind a link that is not the hub's."""
+
+import re
+from email.message import Message
+from pathlib import Path, PureWindowsPath
+from urllib.parse import urlsplit, urlunsplit
+
+from launcher.downloads.references import Link
+from launcher.downloads.remote import Remote, first_bytes, requested
+from launcher.models.impostors import explain_not_gguf
+from launcher.models.names import is_gguf, part_names
+from launcher.settings.paths import file_name
+
+_LOOKED_AT_BYTES = 512
+_MOST_NAME_CHARACTERS = 120
+
+
+def model_behind(link: Link) -> list[Remote]:
+    """All its parts."""
+    url = urlsplit(link.url)
+    remotes = []
+    for path in part_names(url.path):
+        remote, start = probe(urlunsplit(url._replace(path=path)), ".gguf")
+        if not start.startswith(b"GGUF"):
+            raise explain_not_gguf(Path(remote.name), start)
+        remotes.append(remote)
+    return remotes
+
+
+def probe(url: str, suffix: str) -> tuple[Remote, bytes]:
+    """With its first bytes. By GET, since signed links often refuse HEAD."""
+    with requested(Remote(url, "", 0), 0, _LOOKED_AT_BYTES) as (response, _):
+        start, headers = first_bytes(response, _LOOKED_AT_BYTES), response.headers
+    is_part = response.status_code == 206
+    size = headers.get("Content-Range" if is_part else "Content-Length", "").rpartition("/")[2]
+    name = file_name(url)
+    if suffix == ".gguf" and not is_gguf(name):
+        disposition = Message()
+        disposition["Content-Disposition"] = headers.get("Content-Disposition", "")
+        name = disposition.get_filename() or file_name(str(response.url))
+    tag = headers.get("ETag", "")
+    # A weak tag does not promise the same bytes.
+    validator = tag if tag.startswith('"') else headers.get("Last-Modified", "")
+    size_bytes = int(size) if size.isdecimal() else 0
+    return Remote(url, safe_name(name, suffix), size_bytes, validator=validator), start
+
+
+def safe_name(name: str, suffix: str) -> str:
+    """The suffix keeps a server from planting anything that the system would run."""
+    name = re.sub(r'[<>:"|?*\x00-\x1f]', "_", PureWindowsPath(name).name).strip(". ")
+    stem = name[: -len(suffix)] if name.lower().endswith(suffix) else name
+    stem = stem[-_MOST_NAME_CHARACTERS:] or "model"
+    return "_" * PureWindowsPath(stem).is_reserved() + stem + suffix

@@ -1,0 +1,119 @@
+"""Brings one file here. It resumes, and has its own name only once it is known to be whole.
+
+huggingface_hub's own download begins anew after a restart, and checks no digest.
+"""
+
+import glob
+import hashlib
+import shutil
+import time
+from pathlib import Path
+
+import httpx2
+
+from launcher.downloads.remote import Remote, requested
+from launcher.models.names import is_gguf
+from launcher.models.reading import check_whole
+from launcher.new_files import PARTIAL_SUFFIX, locked, publish
+from launcher.progress import Progress
+from launcher.units import GIB, MIB, size_text
+from runtime.errors import UsageError
+
+# The hub's servers refuse to send more than 50 GB at once.
+_PIECE_BYTES = 8 * GIB
+_PAUSES_S = (0.2, 1, 3)
+_SHA256_DIGITS = 64
+
+
+def partial_path(remote: Remote, target: Path) -> Path:
+    """Named after what the file is, so that pieces of two versions are never joined."""
+    identity = repr((remote.size_bytes, remote.digest or remote.validator)).encode()
+    mark = hashlib.sha256(identity).hexdigest()[:8]
+    return target.with_name(f"{target.name}.{mark}{PARTIAL_SUFFIX}")
+
+
+def missing_bytes(remote: Remote, target: Path) -> int:
+    return 0 if target.exists() else max(0, remote.size_bytes - _size(partial_path(remote, target)))
+
+
+def download(remote: Remote, target: Path, progress: Progress, copy: Path | None = None) -> None:
+    """`copy` is the same file in another folder."""
+    target.parent.mkdir(parents=True, exist_ok=True)
+    with locked(target, lambda: progress.stage(f"Waiting for another download of {remote.name}")):
+        if target.exists():
+            return
+        partial = partial_path(remote, target)
+        for earlier in target.parent.glob(f"{glob.escape(target.name)}.*{PARTIAL_SUFFIX}"):
+            if earlier != partial or not _can_resume(remote):
+                earlier.unlink()
+        if copy:
+            progress.stage(f"Copying {remote.name}")
+            shutil.copyfile(copy, partial)
+        _receive_patiently(remote, partial, progress)
+        if not is_the_file(remote, partial, progress):
+            partial.unlink()
+            raise UsageError(
+                f"The download of {remote.name} is damaged: its size or checksum is wrong.",
+                "It has been removed. Try again.",
+            )
+        if not remote.size_bytes and is_gguf(remote.name):
+            # Its own header is all that can tell.
+            check_whole(partial)
+        publish(partial, target)
+
+
+def is_the_file(remote: Remote, path: Path, progress: Progress) -> bool:
+    if remote.size_bytes not in (0, size := _size(path)):
+        return False
+    if not remote.digest:
+        return True
+    is_large = len(remote.digest) == _SHA256_DIGITS
+    digest = hashlib.sha256() if is_large else hashlib.sha1(b"blob %d\0" % size)
+    with path.open("rb") as file:
+        while data := file.read(4 * MIB):
+            digest.update(data)
+            if is_large:
+                progress.stage(f"Checking {remote.name}", file.tell() / size)
+    return digest.hexdigest() == remote.digest
+
+
+def _can_resume(remote: Remote) -> bool:
+    return bool(remote.size_bytes and (remote.digest or remote.validator))
+
+
+def _receive_patiently(remote: Remote, partial: Path, progress: Progress) -> None:
+    failures = furthest = 0
+    partial.touch()
+    while not (remote.size_bytes or remote.digest) or _size(partial) < remote.size_bytes:
+        try:
+            _receive(remote, partial, progress)
+            if not remote.size_bytes:
+                return
+            if _size(partial) <= furthest:
+                raise httpx2.RemoteProtocolError("it stopped before the file's end")
+        except httpx2.TransportError:
+            failures = 0 if _size(partial) > furthest else failures + 1
+            if failures == len(_PAUSES_S):
+                raise
+            time.sleep(_PAUSES_S[failures])
+        furthest = max(furthest, _size(partial))
+
+
+def _receive(remote: Remote, partial: Path, progress: Progress) -> None:
+    size, start = remote.size_bytes, _size(partial) if _can_resume(remote) else 0
+    end = start + _PIECE_BYTES if _can_resume(remote) and start + _PIECE_BYTES < size else 0
+    with requested(remote, start, end) as (response, offset), partial.open("ab") as file:
+        file.truncate(held := offset)
+        started_at = time.monotonic()
+        for chunk in response.iter_raw():
+            held += file.write(chunk)
+            if size and held > size:
+                return
+            rate = (held - offset) / max(time.monotonic() - started_at, 0.1)
+            detail = f"{size_text(held)}{f' of {size_text(size)}' * bool(size)}"
+            fraction = held / size if size else -1
+            progress.stage(f"Downloading {remote.name}", fraction, f"{detail}, {size_text(rate)}/s")
+
+
+def _size(path: Path) -> int:
+    return path.stat().st_size if path.exists() else 0

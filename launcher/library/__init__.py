@@ -1,0 +1,1 @@
+"""The models that are here or on offer, and which of them fit."""

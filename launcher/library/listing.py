@@ -1,0 +1,118 @@
+"""Every GGUF file in the stores, with whether it fits."""
+
+import contextlib
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from launcher.hardware.cpu import probe_cpu
+from launcher.hardware.machine import Machine
+from launcher.hardware.ram import probe_ram
+from launcher.library.fit import TOO_LARGE, Room, working_bytes
+from launcher.library.index import Index
+from launcher.library.pairing import projectors_of
+from launcher.library.records import TEXT, record_of
+from launcher.loading.imagined import THIS_MACHINE, Imagined
+from launcher.loading.sizer import Sizer
+from launcher.models.names import stem_of, whole_name
+from launcher.models.reading import read_layout
+from launcher.models.stores import Found, Store, files_in
+from launcher.progress import Progress
+from launcher.settings.values import Settings
+from runtime.errors import PannierError
+
+_SHOWN_KEYS = ("kind", "architecture", "quantisation", "parameters")
+
+
+def list_models(
+    stores: Sequence[Store], imagined: Imagined, anew: bool, progress: Progress
+) -> list[dict[str, Any]]:
+    index = Index(anew)
+    try:
+        entries = [*_indexed([*_grouped(stores)], index, progress)]
+        _size(entries, index, progress)
+        room = Room(_machine(imagined, index), Settings())
+    finally:
+        index.keep()
+    projectors = projectors_of(entries) | {x["path"]: x["paired"] for x in entries if x["paired"]}
+    paired, listed = {*projectors.values()}, []
+    for entry in entries:
+        sized = index.sizes.get(entry.get("signature", ""), {}) if entry["kind"] == TEXT else {}
+        fit = room.fit(entry["weights"] | sized["working"]) if "working" in sized else None
+        if entry["path"] not in paired:
+            listed.append(
+                {
+                    **{key: entry[key] for key in ("name", "path", "parts", "store", "size_bytes")},
+                    **{key: entry[key] for key in _SHOWN_KEYS},
+                    "projector": projectors.get(entry["path"]),
+                    "fits": fit and fit != TOO_LARGE,
+                    "fit": fit,
+                    "problem": entry["problem"] or sized.get("problem"),
+                }
+            )
+    return sorted(listed, key=lambda entry: (entry["name"].lower(), entry["path"]))
+
+
+def _grouped(stores: Sequence[Store]) -> Iterator[tuple[Found, list[os.stat_result]]]:
+    """A split model is one, and so is a file that several links lead to."""
+    groups: dict[str, list[tuple[Found, os.stat_result]]] = {}
+    for found in (found for store in stores for found in files_in(store)):
+        with contextlib.suppress(OSError):
+            facts = os.stat(found.path)  # noqa: PTH116
+            group = groups.setdefault(whole_name(found.path), [])
+            if all(found.path != other.path for other, _ in group):
+                group.append((found, facts))
+    seen = set()
+    for (first, facts), *others in groups.values():
+        if (identity := (facts.st_dev, facts.st_ino or first.path)) not in seen:
+            seen.add(identity)
+            yield first, [facts, *(each for _, each in others)]
+
+
+def _indexed(
+    models: Sequence[tuple[Found, list[os.stat_result]]], index: Index, progress: Progress
+) -> Iterator[dict[str, Any]]:
+    known, index.files = index.files, {}
+    present = {found.path for found, _ in models}
+    # Those of folders that are only listed now and then stay.
+    index.files = {x: known[x] for x in known if x in present or os.path.exists(x)}  # noqa: PTH110
+    for number, (found, parts) in enumerate(models):
+        stamp = [x for part in parts for x in (part.st_size, part.st_mtime_ns)]
+        if index.files.get(found.path, {}).get("stamp") != stamp:
+            progress.stage("Reading new files", number / len(models), found.name)
+            index.files[found.path] = record_of(found.path) | {"stamp": stamp}
+        yield index.files[found.path] | {
+            "name": stem_of(found.name) if found.name.lower().endswith(".gguf") else found.name,
+            "path": found.path,
+            "parts": len(parts),
+            "store": found.store,
+            "size_bytes": sum(part.st_size for part in parts),
+            "paired": found.projector,
+        }
+
+
+def _size(entries: Sequence[dict[str, Any]], index: Index, progress: Progress) -> None:
+    unsized = {
+        entry["signature"]: entry
+        for entry in entries
+        if entry["kind"] == TEXT and "signature" in entry and entry["signature"] not in index.sizes
+    }
+    with Sizer(Settings(), THIS_MACHINE) as sizer:
+        for number, (signature, entry) in enumerate(unsized.items()):
+            progress.stage("Sizing new models", number / len(unsized), entry["name"])
+            try:
+                calibration = sizer.calibration([read_layout(Path(entry["path"]))])
+                index.sizes[signature] = {"working": working_bytes(calibration)}
+            except PannierError as error:
+                index.sizes[signature] = {"problem": error.cause}
+
+
+def _machine(imagined: Imagined, index: Index) -> Machine:
+    if imagined.gpus is not None:
+        return Machine(probe_cpu(), imagined.gpus, imagined.ram_bytes)
+    if (gpus := index.gpus) is None:
+        index.note_gpus(gpus := Sizer(Settings(), THIS_MACHINE).machine.gpus)
+    machine = Machine(probe_cpu(), gpus, probe_ram().free_bytes)
+    return replace(machine, ram_free_bytes=imagined.ram_bytes or machine.ram_free_bytes)

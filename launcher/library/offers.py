@@ -1,0 +1,148 @@
+"""Plans each quantisation of a repository from its header alone, and recommends one."""
+
+import math
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from launcher.downloads.failures import explained
+from launcher.downloads.previews import Previews
+from launcher.downloads.references import Reference
+from launcher.downloads.remote import Remote
+from launcher.library.fit import fit_of_plan
+from launcher.loading.imagined import Imagined
+from launcher.loading.sizer import Sizer, signature
+from launcher.models.layout import ModelLayout
+from launcher.planning.plan import Plan, make_plan
+from launcher.planning.situation import Situation
+from launcher.progress import Progress
+from launcher.settings.values import Settings
+from runtime.errors import DoesNotFit, EngineError, PannierError, UsageError
+
+MAX_OFFERS = 80
+# In bits a weight. Above Q8_0 nothing is gained that shows; Q4_K_M is the usual bargain; and below
+# Q3_K_M a model loses more than speed makes up for.
+_MOST_USEFUL_BITS, _BARGAIN_BITS, _LEAST_GOOD_BITS = 9.5, 5.2, 3.7
+_COMFORTABLE_TOKENS_PER_S = 10
+
+
+@dataclass(frozen=True)
+class Offer:
+    label: str
+    parts: Sequence[Remote]
+    # Its files are hollow.
+    model: ModelLayout | None = None
+    plan: Plan | None = None
+    problem: PannierError | None = None
+
+    @property
+    def size_bytes(self) -> int:
+        return sum(part.size_bytes for part in self.parts)
+
+    @property
+    def bits_per_weight(self) -> float:
+        if not self.model:
+            return 0
+        parameters = sum(math.prod(tensor.shape) for tensor in self.model.tensors)
+        return 8 * self.model.size_bytes / max(parameters, 1)
+
+
+def weigh_offers(
+    reference: Reference,
+    models: Mapping[str, Sequence[Remote]],
+    settings: Settings,
+    imagined: Imagined,
+    scratch: Path,
+    progress: Progress,
+) -> list[Offer]:
+    """The smallest first."""
+    if len(models) > MAX_OFFERS:
+        raise UsageError(
+            f"{reference} holds {len(models)} models, and at most {MAX_OFFERS} are compared.",
+            "Give the link of one file or folder.",
+        )
+    previews, offers = Previews(scratch), []
+    alike: dict[str, list[tuple[Offer, ModelLayout]]] = defaultdict(list)
+    for number, (label, parts) in enumerate(models.items()):
+        progress.stage("Reading the files' headers", number / len(models), label)
+        try:
+            with explained(reference):
+                model = previews.layout_of(parts)
+            alike[signature(model)].append((Offer(label, parts, model), model))
+        except EngineError as problem:
+            offers.append(Offer(label, parts, problem=problem))
+    progress.stage("Planning")
+    with Sizer(settings, imagined) as sizer:
+        machine = sizer.machine
+        for group in alike.values():
+            try:
+                calibration = sizer.calibration([model for _, model in group])
+            except EngineError as problem:
+                offers += [replace(offer, problem=problem) for offer, _ in group]
+                continue
+            for offer, model in group:
+                plan = make_plan(Situation(settings, model, machine, calibration))
+                offers.append(replace(offer, plan=plan, problem=plan.problem))
+    return sorted(offers, key=lambda offer: offer.size_bytes)
+
+
+def recommend(offers: Sequence[Offer]) -> tuple[Offer, str] | None:
+    """With the reason."""
+    fitting = [(offer, offer.plan) for offer in offers if offer.plan and not offer.problem]
+    useful = [x for x in fitting if x[0].bits_per_weight <= _MOST_USEFUL_BITS] or fitting[:1]
+    if not useful:
+        return None
+    left_out = ", of those up to 8 bits; more would gain nothing" * (len(useful) < len(fitting))
+    on_gpus = [
+        offer
+        for offer, plan in useful
+        if plan.is_wholly_on_gpus and offer.bits_per_weight >= _LEAST_GOOD_BITS
+    ]
+    if on_gpus:
+        left_out *= on_gpus[-1] is useful[-1][0]
+        return on_gpus[-1], f"the best that fits wholly on the GPUs{left_out}"
+    worthwhile = [
+        offer
+        for offer, plan in useful
+        if plan.tokens_per_s >= _COMFORTABLE_TOKENS_PER_S or offer.bits_per_weight <= _BARGAIN_BITS
+    ]
+    best = worthwhile[-1] if worthwhile else useful[0][0]
+    if best is useful[-1][0]:
+        return best, f"the best that fits{left_out}"
+    return best, "the best balance: larger ones fit, but are slower for little gain"
+
+
+def why_none(reference: Reference, offers: Sequence[Offer]) -> PannierError:
+    smallest = next((offer for offer in offers if offer.plan), offers[0])
+    assert smallest.problem
+    if not smallest.plan:
+        return smallest.problem
+    return DoesNotFit(
+        f"Nothing in {reference} fits. For the smallest, {smallest.label}: "
+        f"{smallest.problem.cause}",
+        f"Choose a smaller model. To download it all the same, add :{smallest.label} to the name.",
+    )
+
+
+def offers_json(offers: Sequence[Offer]) -> dict[str, Any]:
+    best, reason = recommend(offers) or (None, "")
+    return {
+        "recommended": best and best.label,
+        "reason": reason,
+        "offers": [
+            {
+                "quantisation": offer.label,
+                "files": [part.name for part in offer.parts],
+                "size_bytes": offer.size_bytes,
+                "bits_per_weight": round(offer.bits_per_weight, 2),
+                "fits": not offer.problem,
+                "fit": offer.plan and fit_of_plan(offer.plan),
+                "contextsize": offer.plan and offer.plan.spec.context_tokens,
+                "estimated_tokens_per_s": offer.plan and round(offer.plan.tokens_per_s, 2),
+                "problem": offer.problem and offer.problem.cause,
+            }
+            for offer in offers
+        ],
+    }

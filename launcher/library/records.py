@@ -1,0 +1,45 @@
+"""What the library keeps of one file's header."""
+
+from pathlib import Path
+from typing import Any
+
+from launcher.library.fit import weight_bytes
+from launcher.loading.sizer import signature
+from launcher.models.checks import kind_of
+from launcher.models.companions import looks_both_ways
+from launcher.models.facts import facts_of
+from launcher.models.layout import ModelLayout
+from launcher.models.reading import read_layout
+from launcher.texts import shortened
+from runtime.errors import PannierError
+
+TEXT, PROJECTOR, EMBEDDER = "text", "mmproj", "embeddings"
+_BLANK = {"kind": TEXT, "title": "", "architecture": "", "quantisation": "", "parameters": 0}
+
+
+def record_of(path: str) -> dict[str, Any]:
+    try:
+        model = read_layout(Path(path))
+    except PannierError as error:
+        return _BLANK | {"problem": error.cause}
+    facts = facts_of(model)
+    embeds = looks_both_ways(model) or model.number("pooling_type") > 0
+    return {
+        "kind": kind_of(model) or (EMBEDDER if embeds else TEXT),
+        "title": shortened(facts["name"], 200),
+        "architecture": shortened(model.architecture, 40),
+        "quantisation": facts["quantisation"],
+        "parameters": facts["parameters"],
+        "problem": None,
+        "signature": signature(model),
+        "weights": weight_bytes(model),
+        "widths": _widths(model),
+    }
+
+
+def _widths(model: ModelLayout) -> list[int]:
+    """Of a model's embeddings, or those that a projector might give."""
+    if kind_of(model) != PROJECTOR:
+        return [int(model.number("embedding_length"))]
+    last = (x.shape for x in model.tensors if x.name.startswith(("mm.", "resampler.")))
+    return sorted({int(model.number("vision.projection_dim")), *(x for each in last for x in each)})

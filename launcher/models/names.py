@@ -1,0 +1,77 @@
+"""What the names of GGUF files say, by the habits of those who publish them."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from pathlib import Path, PurePosixPath
+
+_PART = re.compile(r"-(\d{5})-of-(\d{5})(?=\.gguf$)", re.IGNORECASE)
+_QUANTISATION = re.compile(
+    r"(?<![a-z0-9])((?:UD-)?(?:[IT]?Q\d(?:_[a-z0-9]{1,3}){1,3}|B?FP?(?:16|32)|MXFP4(?:_MOE)?))"
+    r"(?![a-z0-9])",
+    re.IGNORECASE,
+)
+
+
+def is_gguf(name: str) -> bool:
+    return name.lower().endswith(".gguf")
+
+
+def is_projector(name: str) -> bool:
+    return "mmproj" in PurePosixPath(name).name.lower()
+
+
+def whole_name(name: str) -> str:
+    """The same for all parts of a split model."""
+    return _PART.sub("", name)
+
+
+def part_names(name: str) -> list[str]:
+    if not (part := _PART.search(name)):
+        return [name]
+    numbers = range(1, int(part[2]) + 1)
+    return [_PART.sub(f"-{number:05}-of-{part[2]}", name) for number in numbers] or [name]
+
+
+def has_all_parts(path: Path) -> bool:
+    return all(path.with_name(name).is_file() for name in part_names(path.name))
+
+
+def stem_of(name: str) -> str:
+    return re.sub(r"(?i)\.gguf$", "", PurePosixPath(whole_name(name)).name)
+
+
+def without_quantisation(name: str) -> str:
+    return _QUANTISATION.sub("", stem_of(name)).strip("-_. ")
+
+
+def family_name(name: str) -> str:
+    """A model's name without its quantisation, for comparing."""
+    bare = re.sub(r"(?i)mmproj|\bmodel\b|ggml", "", without_quantisation(name))
+    return re.sub(r"[\W_]", "", bare).lower()
+
+
+def by_label(names: Iterable[str]) -> dict[str, list[str]]:
+    """A repository's models, with their parts. A label is a quantisation, if that is enough."""
+    parts: dict[str, list[str]] = defaultdict(list)
+    for name in sorted(names):
+        if is_gguf(name) and not is_projector(name) and "imatrix" not in _label(name).lower():
+            parts[whole_name(name)].append(name)
+    labels = Counter(map(_label, parts))
+    return {
+        _label(whole) if labels[_label(whole)] == 1 else whole[: -len(".gguf")]: each
+        for whole, each in parts.items()
+    }
+
+
+def labels_meant(typed: str, labels: Iterable[str]) -> list[str]:
+    wanted, labels = re.escape(re.sub(r"(?i)\.gguf$", "", whole_name(typed))), list(labels)
+    for pattern in (wanted, rf".*[-./_]{wanted}"):
+        if found := [label for label in labels if re.fullmatch(pattern, label, re.IGNORECASE)]:
+            return found
+    return []
+
+
+def _label(name: str) -> str:
+    found = _QUANTISATION.findall(stem_of(name))
+    return str(found[-1]).upper() if found else stem_of(name)

@@ -1,0 +1,86 @@
+"""Large new files: each appears whole or not at all, and replaces nothing."""
+
+import contextlib
+import os
+import shutil
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from launcher import storage
+from launcher.units import MIB, size_text
+from runtime.errors import UsageError
+
+PARTIAL_SUFFIX = ".partial"
+_SPARE_BYTES = 64 * MIB
+
+
+def check_room(folder: Path, size_bytes: int, remedy: str) -> None:
+    existing = next(x for x in (folder.absolute(), *folder.absolute().parents) if x.exists())
+    if size_bytes and (free := shutil.disk_usage(existing).free) < size_bytes + _SPARE_BYTES:
+        raise UsageError(
+            f"{size_text(size_bytes)} is to be written to {folder}, and its drive has "
+            f"{size_text(free)} free.",
+            remedy,
+        )
+
+
+def check_new(path: Path) -> None:
+    if os.path.lexists(path):
+        kind = "is a folder" if path.is_dir() else "already exists, and is never overwritten"
+        raise UsageError(f"{path} {kind}.", "Name a new file.")
+    if path.absolute().parent == storage.models_folder():
+        path.parent.mkdir(parents=True, exist_ok=True)
+    if not path.absolute().parent.is_dir():
+        raise UsageError(f"There is no folder {path.parent}.", "Make it, or name another.")
+
+
+@contextlib.contextmanager
+def locked(path: Path, when_busy: Callable[[], object]) -> Iterator[None]:
+    """Waits for another process that is making `path`, unless `when_busy` raises."""
+    lock_path = path.with_name(f"{path.name}.lock")
+    lock = FileLock(lock_path)
+    try:
+        lock.acquire(timeout=0)
+    except Timeout:
+        when_busy()
+        lock.acquire()
+    try:
+        yield
+    finally:
+        # While it is held, so that nobody takes a lock on a file that is about to go.
+        with contextlib.suppress(OSError):
+            lock_path.unlink()
+        lock.release()
+
+
+def publish(draft: Path, path: Path) -> None:
+    with draft.open("rb+") as file:
+        os.fsync(file.fileno())
+    check_new(path)
+    draft.rename(path)
+
+
+@contextlib.contextmanager
+def creating(path: Path, size_bytes: int) -> Iterator[Path]:
+    """Yields a file to write. Its name is fixed, so what a killed run left is used again."""
+
+    def refuse() -> None:
+        raise UsageError(f"Another Pannier is writing {path}.", "Let it finish, or name another.")
+
+    draft = path.with_name(path.name + PARTIAL_SUFFIX)
+    try:
+        check_new(path)
+        with locked(path, refuse):
+            try:
+                draft.unlink(missing_ok=True)
+                check_room(path.parent, size_bytes, "Make room, or name a file on another drive.")
+                yield draft
+                publish(draft, path)
+            finally:
+                draft.unlink(missing_ok=True)
+    except OSError as error:
+        raise UsageError(
+            f"Cannot write {path}: {error.strerror or error}.", "Check free space and permissions."
+        ) from None

@@ -1,0 +1,12 @@
+"""How a long job reports, to a terminal or to the window."""
+
+from collections.abc import Iterable
+from typing import Protocol
+
+
+class Progress(Protocol):
+    def stage(self, text: str, fraction: float = -1.0, detail: str = "") -> None:
+        """`fraction` is negative while there is no telling. It may be called very often."""
+
+    def say(self, line: str) -> None: ...
+    def notices(self, notices: Iterable[str]) -> None: ...

@@ -1,0 +1,1 @@
+"""Decides each tensor's type, and has the engine write it."""

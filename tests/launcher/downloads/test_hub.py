@@ -1,0 +1,160 @@
+"""The hub's library reads its address once, so each command has a process of its own."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from launcher.units import MIB
+from tests.support import tiny_models
+from tests.support.commands import work
+from tests.support.hub import TOKEN, Habits
+from tests.support.pannier import COMMAND, Server, assert_explained, run, wait_for
+from tests.support.planning import gpu, plan_of
+
+pytestmark = pytest.mark.slow
+FLAGS = "-c 256 -b 32 --autofitpadding 0"
+
+
+@pytest.fixture(scope="module")
+def quantisations(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("quantisations")
+    source = tiny_models.write_model(folder / "M-F32.gguf", width=256, vocabulary_size=20_000)
+    for name in ("Q8_0", "Q4_K_M", "Q2_K"):
+        work("quantize", source, folder / f"M-{name}.gguf", name)
+    return {path.name: path for path in folder.iterdir()}
+
+
+@pytest.fixture
+def plain(hub, model):
+    hub.add("a/b", {"m-Q4_0.gguf": model})
+    return model.read_bytes()
+
+
+def pulled(*arguments, **options):
+    result = run("pull", *arguments, **options)
+    assert result.returncode == 0, result.stderr
+    return Path(result.stdout.splitlines()[-1])
+
+
+def card_for(path):
+    need = plan_of(path, FLAGS, gpus=[gpu("CUDA0")]).devices[0].use.total_bytes
+    return "--gpus", f"{need // 1024 + 1}K", *FLAGS.split()
+
+
+def test_the_best_that_fits_is_found_from_the_headers_alone(hub, quantisations):
+    hub.add("a/b", quantisations | {"M-Q5_0.gguf": b"<html>" * 9})
+    card = card_for(quantisations["M-Q4_K_M.gguf"])
+    report = json.loads(run("plan", "a/b", *card, "--json").stdout)
+    assert {x["quantisation"]: x["fit"] for x in report["offers"]} == {
+        "Q5_0": None,
+        "Q2_K": "gpu",
+        "Q4_K_M": "gpu",
+        "Q8_0": "split",
+        "F32": "cpu",
+    }
+    local = json.loads(run("plan", quantisations["M-Q4_K_M.gguf"], *card, "--json").stdout)
+    assert (report["recommended"], report["devices"]) == ("Q4_K_M", local["devices"])
+    # The vocabulary, of 0.5 MB, has come only once.
+    assert hub.sent_bytes < 2 * MIB
+    assert pulled("a/b", *card).read_bytes() == quantisations["M-Q4_K_M.gguf"].read_bytes()
+
+
+def test_with_room_it_stops_at_8_bits_and_with_none_it_downloads_nothing(hub, quantisations):
+    hub.add("a/b", quantisations)
+    assert "Recommended: Q8_0" in run("pull", f"{hub.url}/a/b", "--dry-run").stdout
+    assert_explained(run("pull", "a/b", "--gpus", "0", "--ram", "1M"), 1, "add :Q2_K")
+    assert "=q4_k\n" in run("inspect", "a/b:Q4_K_M", "--tensor-types").stdout
+    assert hub.sent_bytes < 4 * MIB
+
+
+def test_the_cache_is_shared_with_the_hubs_library_both_ways(hub, plain, model):
+    def by_library(name, **options):
+        code = (
+            f"import huggingface_hub as h; print(h.hf_hub_download({name!r}, 'm-Q4_0.gguf', "
+            f"**{options}))"
+        )
+        return Path(subprocess.check_output([sys.executable, "-c", code], text=True).strip())
+
+    assert pulled("a/b:q4_0") == by_library("a/b", local_files_only=True)
+    hub.add("a/c", {"m-Q4_0.gguf": plain + b"\0"})
+    theirs, sent = by_library("a/c"), hub.sent_bytes
+    assert (pulled(f"{hub.url}/a/c/blob/main/m-Q4_0.gguf"), hub.sent_bytes) == (theirs, sent)
+
+
+def test_a_killed_download_resumes(hub, plain, stores):
+    hub.habits = Habits(stalls_at=MIB)
+    with subprocess.Popen([*COMMAND, "pull", "a/b:Q4_0"]) as process:
+        wait_for(lambda: any(x.stat().st_size > MIB - 9000 for x in stores.rglob("*.partial")))
+        process.kill()
+    assert not [*stores.rglob("*.gguf")]
+    hub.habits = Habits()
+    assert pulled("a/b:Q4_0").read_bytes() == plain
+    assert hub.sent_bytes < len(plain) + 9000
+
+
+def test_a_wrong_checksum_keeps_nothing(hub, plain, stores):
+    hub.habits.corrupts = True
+    assert_explained(run("pull", "a/b:Q4_0"), 2, "damaged")
+    assert not [path for path in (stores / "hf_hub_cache").rglob("*") if path.is_file()]
+
+
+def test_all_parts_and_the_projector_come(hub, stores, companions):
+    tiny_models.write_model(stores / "m-Q8_0.gguf", split_max_tensors=15)
+    parts = {f"Q8_0/{path.name}": path for path in stores.glob("m-*")}
+    hub.add("a/b", parts | {"mmproj-F16.gguf": companions["fixed"], "../x-Q2_K.gguf": b"GGUF"})
+    report = json.loads(run("pull", "a/b", "--json").stdout)
+    assert [x["files"] for x in report["offers"]] == [sorted(parts)]
+    (listed,) = work("models")["models"]
+    assert (listed["path"], listed["parts"]) == (report["path"], 3)
+    assert listed["projector"] == report["projector"] is not None
+
+
+def test_a_file_in_another_store_is_not_downloaded(hub, plain, stores):
+    theirs = stores / "home" / ".lmstudio" / "models" / "a" / "b" / "m-Q4_0.gguf"
+    theirs.parent.mkdir(parents=True)
+    theirs.write_bytes(plain)
+    assert pulled("a/b:Q4_0").resolve() == theirs
+    assert pulled("a/b:Q4_0", "--downloaddir", stores / "new").read_bytes() == plain
+    assert hub.sent_bytes == 0
+    theirs.write_bytes(plain[:-1] + b"?")
+    theirs.rename(theirs.parents[1] / theirs.name)
+    assert pulled("a/b:Q4_0").read_bytes() == plain
+
+
+def test_the_token_opens_a_gated_model_and_goes_only_to_the_hub(hub, model):
+    hub.add("a/b", {"m.gguf": model}, gated=True)
+    assert_explained(run("pull", "a/b"), 2, "gated", "Accept its terms", "HF_TOKEN")
+    assert pulled("a/b", env={"HF_TOKEN": TOKEN}).exists()
+    assert hub.tokens_seen == {None}
+
+
+def test_each_failure_has_its_own_remedy(hub, plain):
+    assert_explained(run("pull", "a/c"), 2, "no such repository")
+    assert_explained(run("pull", "a/b:Q9_9"), 2, "put one of: Q4_0.")
+    assert_explained(run("pull", f"{hub.url}/a/b/blob/main/m-Q4.gguf"), 2, "nearest is m-Q4_0.gguf")
+    assert_explained(run("pull", f"{hub.url}/a/b/tree/old"), 2, "no revision old")
+    assert_explained(run("pull", "a/b", env={"HF_HUB_OFFLINE": "1"}), 2, "HF_HUB_OFFLINE")
+    hub.rate_limited = True
+    assert_explained(run("pull", "a/b"), 2, "rate limit", "77 seconds")
+
+
+def test_a_config_by_link_brings_its_models_once_and_no_others(hub, plain, stores, companions):
+    hub.files |= {"eyes.gguf": companions["fixed"].read_bytes(), "sd.gguf": b"GGUF" + bytes(MIB)}
+    config = {
+        "model_param": f"{hub.url}/a/b/resolve/main/m-Q4_0.gguf?download=true",
+        "mmproj": f"{hub.elsewhere}/eyes.gguf",
+        "embeddingsmodel": f"{hub.elsewhere}/gone.gguf",
+        "sdmodel": f"{hub.elsewhere}/sd.gguf",
+    }
+    hub.files["c.kcppt"] = json.dumps(config).encode()
+    for _ in range(2):
+        with Server(f"{hub.elsewhere}/c.kcppt") as server:
+            assert server.http.get("/api/extra/version").json()["vision"]
+            assert "runs without embeddingsmodel" in server.log
+        hub.rate_limited = True
+    assert 0 < hub.sent_bytes - len(plain) - len(hub.files["eyes.gguf"]) < 3000
+    assert pulled("a/b:Q4_0").name == "m-Q4_0.gguf"
+    assert run("a/b", "--prompt", "Hi").returncode == 0
