@@ -18,6 +18,7 @@ from PySide6.QtWidgets import QApplication
 from launcher.gui.theme import apply_theme
 from launcher.models.hollow import example_table, write_hollow_model
 from tests.support import tiny_models
+from tests.support.hub import Hub
 from tests.support.window import User, until
 
 README_PICTURE = Path(__file__).parents[1] / "docs" / "window.png"
@@ -86,6 +87,7 @@ def every_state(folder):
     user.window.close()
     yield "closing", user
     user.quit()
+    yield from library_states(folder, model)
     user = example_on_two_cards(folder)
     yield "two-cards", user
     user.type(user.window.model_page.controls.layers, "62")
@@ -95,6 +97,37 @@ def every_state(folder):
     yield "smallest", user
     user.press("Change that machine")
     yield "other-machine", user
+    user.quit()
+
+
+def library_states(folder, model):
+    user = User(model, "--downloaddir", folder)
+    page = user.window.library_page
+    user.go_to("Library")
+    until(lambda: page.table.rows)
+    page.table.choose("name", "tiny")
+    yield "library", user
+    user.press("Quantise…")
+    user.sees("becomes")
+    yield "quantise", user
+    user.press("Cancel")
+    user.press("Convert…")
+    yield "convert", user
+    user.press("Cancel")
+    with Hub() as hub:
+        os.environ["HF_ENDPOINT"] = hub.url
+        hub.add("example/Tiny-GGUF", {"tiny-Q4_K_M.gguf": model, "tiny-Q2_K.gguf": b"<html>"})
+        user.type(page.reference, "example/Tiny-GGUF")
+        user.sees("Licence")
+        yield "offers", user
+        hub.habits.stalls_at = 1 << 20
+        user.press("Download")
+        user.sees("Downloading")
+        yield "downloading", user
+        user.press("Cancel")
+    user.press("Tune…")
+    until(user.dialog.lines.toPlainText)
+    yield "tune", user
     user.quit()
 
 

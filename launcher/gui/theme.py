@@ -62,10 +62,15 @@ QPushButton[role="primary"]:focus {{ border-color: {text}; }}
 QPushButton:disabled, QPushButton[role="primary"]:disabled {{
     background: {window}; color: {faint};
 }}
-QLineEdit, QPlainTextEdit, QListWidget {{ border: 1px solid {line}; border-radius: 4px; }}
+QLineEdit, QPlainTextEdit, QListWidget, QTreeWidget {{
+    border: 1px solid {line}; border-radius: 4px;
+}}
+QTreeWidget::item {{ padding: 4px 6px; }}
 QLineEdit {{ padding: 3px 4px; background: {field}; placeholder-text-color: {muted}; }}
-QPlainTextEdit, QListWidget {{ background: {card}; }}
-QLineEdit:focus, QPlainTextEdit:focus, QListWidget:focus {{ border-color: {accent}; }}
+QPlainTextEdit, QListWidget, QTreeWidget {{ background: {card}; }}
+QLineEdit:focus, QPlainTextEdit:focus, QListWidget:focus, QTreeWidget:focus {{
+    border-color: {accent};
+}}
 QAbstractSpinBox QLineEdit {{ border: 0; padding: 0; }}
 QScrollBar {{ background: transparent; border: 0; }}
 QScrollBar:vertical {{ width: 12px; }}

@@ -2,6 +2,7 @@
 
 import contextlib
 import time
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -14,8 +15,11 @@ from launcher import events
 from launcher.gui import dialogs
 from launcher.gui.background import Background
 from launcher.gui.file_actions import FileActions
+from launcher.gui.getting import Getting
+from launcher.gui.job_bar import JobBar
 from launcher.gui.launch_bar import LaunchBar
 from launcher.gui.launching import Launching
+from launcher.gui.library_page.page import LibraryPage
 from launcher.gui.menus import add_menus
 from launcher.gui.model_page.page import ModelPage
 from launcher.gui.opening import Opening
@@ -50,8 +54,16 @@ class MainWindow(QMainWindow):
         self.log = Log(self.server)
         self.files = FileActions(self, document, self._form_is_valid)
         self.launching = Launching(self, document, self.live_plan, self.server, self._form_is_valid)
+        self.getting = Getting(self, document, self.files)
+        self.library_page = LibraryPage(document, self.getting)
         self.model_page = ModelPage(
-            document, self.live_plan, self.files, self.launching, self.report
+            document,
+            self.live_plan,
+            self.files,
+            self.launching,
+            self.report,
+            self.getting,
+            lambda: self.tabs.setCurrentWidget(self.library_page),
         )
         self.settings_page = SettingsPage(document)
         self.server_page = ServerPage(document, self.server, self.log, self.launching, self.report)
@@ -64,6 +76,7 @@ class MainWindow(QMainWindow):
         add_menus(self)
         document.changed.connect(self._show_title)
         self.files.told.connect(self.bar.tell)
+        self.getting.told.connect(self.bar.tell)
         self.files.opened.connect(lambda: self.tabs.setCurrentWidget(self.model_page))
         self.launching.launched.connect(lambda: self.tabs.setCurrentWidget(self.server_page))
         self.server.happened.connect(self._take)
@@ -85,6 +98,8 @@ class MainWindow(QMainWindow):
     def find_text(self) -> None:
         if self.tabs.currentWidget() is self.server_page:
             field = self.server_page.log.search
+        elif self.tabs.currentWidget() is self.library_page:
+            field = self.library_page.search
         else:
             self.tabs.setCurrentWidget(self.settings_page)
             field = self.settings_page.search
@@ -97,6 +112,9 @@ class MainWindow(QMainWindow):
             return
         self._is_leaving = True
         self.live_plan.close()
+        self.library_page.listing.abandon()
+        self.getting.job.ended.connect(self._close_when_stopped)
+        self.getting.job.cancel()
         if not self.isMaximized():
             size = [self.width(), self.height()]
             self.document.remember(lambda x: replace(x, size=size))
@@ -112,12 +130,19 @@ class MainWindow(QMainWindow):
             return
         self.settings_page.commit()
         self.model_page.commit()
-        then = self.leave
+        then: Callable[[], object] = self.leave
         if self.document.workspace.file:
             comfort = "Either way, the window opens with these settings next time."
             then = partial(
                 self.files.before_discarding, self._keep_and_leave, "&Don't save", comfort
             )
+        if self.getting.job.active:
+            body = [
+                printable(f"{self.getting.job.stage.text}."),
+                "A download can be resumed later.",
+            ]
+            answers = {"&Stop and quit": then, "Keep going": None}
+            then = partial(dialogs.ask, self, "Stop this job and quit?", body, answers)
         if self.server.active:
             body = ["Apps that use it will lose their connection."]
             dialogs.ask(
@@ -156,7 +181,8 @@ class MainWindow(QMainWindow):
         self.tabs.addTab(self.model_page, "Model")
         self.tabs.addTab(self.settings_page, "Settings")
         self.tabs.addTab(self.server_page, "Server")
-        self._content = holding(column(self.tabs, self.bar, spacing=0))
+        self.tabs.addTab(self.library_page, "Library")
+        self._content = holding(column(self.tabs, JobBar(self.getting.job), self.bar, spacing=0))
         self.setCentralWidget(self._content)
         # Until it is known whether there is a model to show.
         self._content.hide()
@@ -220,5 +246,5 @@ class MainWindow(QMainWindow):
             self._may_close = True
             self.close()
 
-        if not self.server.active:
+        if not (self.server.active or self.getting.job.active):
             self.document.when_written(close)

@@ -53,7 +53,8 @@ class User:
 
     @property
     def dialog(self):
-        return next((x for x in self.window.findChildren(QDialog) if x.isVisible()), None)
+        shown = [x for x in self.window.findChildren(QDialog) if x.isVisible()]
+        return next((x for x in shown if not {*x.findChildren(QDialog)} & {*shown}), None)
 
     @property
     def text(self):

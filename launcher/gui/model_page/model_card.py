@@ -1,7 +1,5 @@
 """The model's name and facts."""
 
-from pathlib import Path
-
 from launcher.gui.file_actions import FileActions
 from launcher.gui.state.outlook import Outlook
 from launcher.gui.widgets import (
@@ -16,8 +14,9 @@ from launcher.gui.widgets import (
     show_text,
 )
 from launcher.models.facts import parameters_text
-from launcher.models.starter import DOWNLOAD_MB
-from launcher.settings.paths import file_name
+from launcher.models.names import stem_of
+from launcher.models.starter import DOWNLOAD_MB, is_starter
+from launcher.settings.paths import file_name, without_credentials
 from launcher.texts import printable, shortened
 from launcher.units import size_text
 
@@ -45,10 +44,13 @@ class ModelCard(Card):
         name = file_name(typed)
         self._facts.setVisible(bool(outlook.model))
         if not (model := outlook.model):
-            self._name.setText(_tidy(Path(name).stem, _NAME_CHARACTERS))
-            waiting = (
-                f"The starter, a small installation test. Launch downloads it ({DOWNLOAD_MB} MB)."
-            )
+            self._name.setText(_tidy(stem_of(name), _NAME_CHARACTERS))
+            waiting = f"Launch downloads it from {_tidy(without_credentials(typed), 200)}"
+            if is_starter(typed):
+                waiting = (
+                    f"The starter, a small installation test. Launch downloads it ({DOWNLOAD_MB} "
+                    "MB)."
+                )
             show_text(self._file, waiting if outlook.awaits_download else _tidy(name, 200))
             set_tooltip(self._file, "")
             return

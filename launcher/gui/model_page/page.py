@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from PySide6.QtWidgets import QSpinBox, QWidget
 
 from launcher.gui.file_actions import FileActions
+from launcher.gui.getting import Getting
 from launcher.gui.launching import Launching
 from launcher.gui.model_page.controls import Controls
 from launcher.gui.model_page.memory_panel import MemoryPanel
@@ -25,6 +26,7 @@ from launcher.gui.widgets import (
     literal,
     row,
     scrolling,
+    set_role,
 )
 from launcher.gui.wording import change_text, labels_of
 from launcher.loading.imagined import THIS_MACHINE
@@ -47,10 +49,13 @@ class ModelPage(QWidget):
         files: FileActions,
         launching: Launching,
         report: Callable[[], str],
+        getting: Getting,
+        show_library: Callable[[], object],
     ) -> None:
         super().__init__()
         self._document, self._live_plan = document, live_plan
-        self.welcome, self.card = Welcome(files, launching.launch_starter), ModelCard(files)
+        self.welcome = Welcome(files, getting, launching.launch_starter, show_library)
+        self.card = ModelCard(files)
         self.memory, self.controls = MemoryPanel(document, live_plan), Controls(document, live_plan)
         self.controls.setFixedWidth(
             self.fontMetrics().averageCharWidth() * _CONTROLS_WIDTH_CHARACTERS + 30
@@ -115,7 +120,9 @@ class ModelPage(QWidget):
         self._locate.setVisible(moved)
         self._fix.setVisible(bool(error.flags))
         self._fix.setText(literal(change_text(error.flags)) if error.flags else "")
-        self._problem.explain(error.cause, error.remedy)
+        is_offered = moved and bool(error.flags)
+        set_role(self._locate, "" if is_offered else "primary")
+        self._problem.explain(error.cause, "" if is_offered else error.remedy)
 
     def _show_review(self) -> None:
         happening = [reach for reach in self._document.unreviewed if reach.happens]

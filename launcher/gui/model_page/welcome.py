@@ -7,10 +7,12 @@ from PySide6.QtWidgets import QWidget
 
 from launcher.browser import open_in_browser
 from launcher.gui.file_actions import FileActions
+from launcher.gui.getting import Getting
 from launcher.gui.state.outlook import Outlook
 from launcher.gui.theme import icon
 from launcher.gui.widgets import STRETCH, Card, button, column, label, row
 from launcher.gui.wording import counted
+from launcher.library.catalogue import best_for, catalogue
 from launcher.models.starter import DOWNLOAD_MB, KEPT_MB
 from launcher.units import size_text
 
@@ -19,20 +21,26 @@ _WHAT = (
     "A model is one large file, ending in .gguf, that holds a trained AI. Pannier runs it on "
     "this computer, and what you write to it stays here."
 )
-_WHERE = (
-    "Models are free to download from Hugging Face. Each comes in several sizes: the file "
-    "marked Q4_K_M is a good start."
-)
 # The rest is for the cache and the compute buffers.
 _SHARE_FOR_WEIGHTS = 0.75
 
 
 class Welcome(QWidget):
-    def __init__(self, files: FileActions, launch_starter: Callable[[], object]) -> None:
+    def __init__(
+        self,
+        files: FileActions,
+        getting: Getting,
+        launch_starter: Callable[[], object],
+        show_library: Callable[[], object],
+    ) -> None:
         super().__init__()
         self._machine = label(role="muted")
         self._starter = button("&Run the starter", launch_starter)
-        self.choose = button("&Choose a model…", files.choose_model, "primary")
+        self.choose = button("&Choose a model…", files.choose_model)
+        self._choice = catalogue()[0]
+        self._about = label()
+        self.get = button("&Get a model", lambda: getting.get(self._choice), "primary")
+        self.get.setEnabled(False)
         have = _card(
             "I have a model",
             [
@@ -41,12 +49,16 @@ class Welcome(QWidget):
                     "too."
                 )
             ],
-            [self.choose, button("&Open a config…", files.choose_config)],
+            [
+                self.choose,
+                button("&Open a config…", files.choose_config),
+                button("See what is on this com&puter", show_library),
+            ],
         )
         need = _card(
             "I need a model",
-            [label(_WHERE), self._machine],
-            [button("&Browse Hugging Face", lambda: open_in_browser(_CATALOGUE))],
+            [self._about, self._machine],
+            [self.get, button("&Browse Hugging Face", lambda: open_in_browser(_CATALOGUE))],
         )
         test = _card(
             "Test the installation",
@@ -62,7 +74,7 @@ class Welcome(QWidget):
             [self._starter],
         )
         cards = row(spacing=12)
-        for card in (have, need, test):
+        for card in (need, have, test):
             cards.addWidget(card, 1)
         logo = label(wrap=False)
         logo.setPixmap(icon().pixmap(QSize(72, 72), self.devicePixelRatioF()))
@@ -81,7 +93,17 @@ class Welcome(QWidget):
         if not outlook.survey:
             self._machine.setText("Looking at this computer…" if outlook.pending else "")
             return
-        machine = outlook.survey.machine
+        machine, was_known = outlook.survey.machine, self.get.isEnabled()
+        choice = self._choice = best_for(machine)
+        self._about.setText(
+            f"{choice.name} suits this computer. {choice.about}\n"
+            f"About {size_text(choice.download_bytes)} from Hugging Face. Licence: "
+            f"{choice.licence}."
+        )
+        self.get.setText(f"&Get {choice.name}")
+        self.get.setEnabled(True)
+        if self.choose.hasFocus() and not was_known:
+            self.get.setFocus()
         ram, video = machine.ram_free_bytes or 0, sum(gpu.free_bytes for gpu in machine.gpus)
         largest = size_text((video or ram) * _SHARE_FOR_WEIGHTS)
         if machine.gpus:

@@ -143,7 +143,8 @@ class ServerPage(QWidget):
         name = swapped.model if swapped else file_name(server.settings[MODEL])
         name = shortened(printable(name), 80)
         if loading:
-            return f"{(self._stage.text if self._stage else 'Starting').rstrip('.')}…", "", name
+            stage = self._stage or events.Stage("Starting")
+            return f"{shortened(printable(stage.text), 90).rstrip('.')}…", "", stage.detail or name
         if server.phase is Phase.SERVING and swapped and not swapped.loaded:
             if name:
                 return f"{name} is asleep", "", "Its memory is free. The next request loads it."

@@ -195,7 +195,8 @@ def test_the_copied_command_line_does_the_same(start, config, tmp_path):
     assert shown["settings"].items() >= expected.items()
 
 
-def test_a_config_from_elsewhere_is_reviewed_once(start, config):
+def test_a_config_from_elsewhere_is_reviewed_once(start, config, monkeypatch):
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
     path = config(
         host="0.0.0.0",
         password="theirs",

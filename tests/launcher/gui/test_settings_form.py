@@ -79,7 +79,7 @@ def test_everything_is_reached_by_tab_and_has_a_name(start, model_72b):
     user.imagine("24 10")
     user.settled()
     found(user, "-")
-    for page in ("Model", "Settings", "Server"):
+    for page in ("Model", "Settings", "Server", "Library"):
         user.go_to(page)
         user.window.activateWindow()
         QApplication.processEvents()

@@ -1,0 +1,1 @@
+"""The library, and the ways to get or make a model."""
