@@ -54,6 +54,5 @@ class DraftModel(Drafter):
         if not (results := self._context.read([Chunk(0, len(self._held), tokens, True)])):
             return None
         self._held.extend(tokens)
-        if len(tokens) <= 2:
-            self._record_guess(time.perf_counter() - started_at)
+        self._record(time.perf_counter() - started_at, len(tokens) <= 2)
         return results[0]

@@ -8,6 +8,10 @@ from runtime.engine.speculation import BatchCosts
 _LEARNING_RATE = 0.05
 # While it does not pay, it is tried again after this many steps, then twice as many, and so on.
 _FIRST_PAUSE, _LONGEST_PAUSE = 16, 1024
+# Each try must first read what it has missed, which may take this share of the time.
+_SHARE_FOR_TRIES = 0.01
+# It also has to read every prompt, which its rate leaves out.
+_LEAST_GAIN = 1.1
 
 
 class Drafter(ABC):
@@ -15,6 +19,7 @@ class Drafter(ABC):
         self._most_tokens = most_tokens
         self._chance, self._token_s = 0.7, 0.0
         self._pause, self._steps_left = _FIRST_PAUSE, 0
+        self._owed_s = 0.0
 
     @abstractmethod
     def draft(self, tokens: "array[int]", length: int) -> list[int]:
@@ -33,11 +38,12 @@ class Drafter(ABC):
         lengths = range(1, min(most, self._most_tokens) + 1)
         if not (lengths and costs.lone_s):
             return 0
-        if rate(best := max(lengths, key=rate)) > to_beat:
-            self._pause = _FIRST_PAUSE
+        if rate(best := max(lengths, key=rate)) > to_beat * _LEAST_GAIN:
+            self._pause, self._owed_s = _FIRST_PAUSE, 0
             return best
         self._steps_left -= 1
-        if self._steps_left > 0:
+        self._owed_s = max(0, self._owed_s - _SHARE_FOR_TRIES * costs.lone_s)
+        if self._steps_left > 0 or self._owed_s:
             return 0
         self._steps_left, self._pause = self._pause, min(2 * self._pause, _LONGEST_PAUSE)
         return min(2, lengths[-1])
@@ -46,5 +52,8 @@ class Drafter(ABC):
         for was_right in [True] * accepted + [False] * (accepted < drafted):
             self._chance += _LEARNING_RATE * (was_right - self._chance)
 
-    def _record_guess(self, elapsed_s: float) -> None:
-        self._token_s += (elapsed_s - self._token_s) * (0.25 if self._token_s else 1)
+    def _record(self, elapsed_s: float, is_one_guess: bool) -> None:
+        if is_one_guess:
+            self._token_s += (elapsed_s - self._token_s) * (0.25 if self._token_s else 1)
+        else:
+            self._owed_s += elapsed_s

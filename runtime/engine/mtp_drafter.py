@@ -77,6 +77,7 @@ class MtpDrafter(Drafter):
     def _read(self, position: int, tokens: list[int], states: States) -> int | None:
         started_at = time.perf_counter()
         results = self._layer.read([Chunk(0, position, tokens, True, states=states)])
-        if self._text and len(tokens) <= _TIMED_TOKENS:
-            self._record_guess(time.perf_counter() - started_at)
+        # The warm-up is not timed.
+        if self._text:
+            self._record(time.perf_counter() - started_at, len(tokens) <= _TIMED_TOKENS)
         return int(results[0].argmax()) if results and results[0] is not None else None

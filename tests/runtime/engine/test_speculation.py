@@ -3,6 +3,7 @@ from dataclasses import replace
 
 import pytest
 
+from runtime.engine.drafter import Drafter
 from runtime.engine.ngrams import NgramDrafter
 from runtime.engine.speculation import BatchCosts, draft_lengths
 from runtime.sampling import Sampling
@@ -67,6 +68,21 @@ def test_a_draft_model_follows_a_text_longer_than_its_context(free_drafts, model
     job = Engine(spec).complete(letters(300, 0), 180, replace(TWO_LETTERS, temperature=0))
     assert job.finished.accepted_drafts > 40
     assert_as_if_alone(job, Engine(spec))
+
+
+def test_a_drafter_that_does_not_pay_spends_little_on_trying_again():
+    class Slow(Drafter):
+        def draft(self, tokens, length):
+            self._record(1, is_one_guess=True)
+            self._record(20, is_one_guess=False)
+
+    drafter, costs, tries = Slow(8), BatchCosts(), 0
+    costs.record(1, 1)
+    for _ in range(10_000):
+        if length := drafter.worthwhile_length(8, costs, to_beat=1):
+            drafter.draft([], length)
+            tries += 1
+    assert 2 < tries <= 6
 
 
 def test_guesses_go_on_as_the_text_did_before():
