@@ -13,6 +13,8 @@ from launcher.units import MIB, size_text
 from runtime.errors import UsageError
 
 PARTIAL_SUFFIX = ".partial"
+# These files get deleted, so their names must be none of the user's.
+_OURS = ".pannier"
 _SPARE_BYTES = 64 * MIB
 
 
@@ -39,7 +41,7 @@ def check_new(path: Path) -> None:
 @contextlib.contextmanager
 def locked(path: Path, when_busy: Callable[[], object]) -> Iterator[None]:
     """Waits for another process that is making `path`, unless `when_busy` raises."""
-    lock_path = path.with_name(f"{path.name}.lock")
+    lock_path = path.with_name(f"{path.name}{_OURS}.lock")
     lock = FileLock(lock_path)
     try:
         lock.acquire(timeout=0)
@@ -69,7 +71,7 @@ def creating(path: Path, size_bytes: int) -> Iterator[Path]:
     def refuse() -> None:
         raise UsageError(f"Another Pannier is writing {path}.", "Let it finish, or name another.")
 
-    draft = path.with_name(path.name + PARTIAL_SUFFIX)
+    draft = path.with_name(path.name + _OURS + PARTIAL_SUFFIX)
     try:
         check_new(path)
         with locked(path, refuse):

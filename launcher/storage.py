@@ -1,9 +1,13 @@
 """Where Pannier keeps its files."""
 
+import hashlib
+import json
 import os
 from pathlib import Path
 
 import platformdirs
+
+from runtime.files import replacing
 
 
 def home() -> Path:
@@ -29,3 +33,14 @@ def cache_folder() -> Path:
 
 def conversations_folder() -> Path:
     return cache_folder() / "conversations"
+
+
+def path_for(folder: str, facts: object) -> Path:
+    """One file for each set of facts, so that two servers never write the same one."""
+    return home() / folder / f"{hashlib.sha256(json.dumps(facts).encode()).hexdigest()[:16]}.json"
+
+
+def write_json(path: Path, stored: object) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with replacing(path) as draft:
+        draft.write_text(json.dumps(stored, indent=2), encoding="ascii")

@@ -9,7 +9,7 @@ from launcher.cli.progress import TerminalProgress
 from launcher.cli.server_files import Notify, adapters
 from launcher.cli.terminal import show_notices
 from launcher.library.needed import config_from, fetch_companions, fetch_model
-from launcher.loading.model_files import find_model
+from launcher.loading.model_files import find_model, stand_in_notices
 from launcher.models.starter import starter_path
 from launcher.progress import Progress
 from launcher.settings.notices import left_out_features
@@ -52,6 +52,7 @@ def model_path(settings: Settings, progress: Progress | None = None) -> Path:
             return model_path(settings, progress)
     path = find_model(settings) or fetch_model(settings, progress)
     fetch_companions(settings, progress)
+    progress.notices(stand_in_notices(settings))
     return path
 
 

@@ -9,9 +9,10 @@ from typing import Any
 
 from launcher.cli import files
 from launcher.cli.progress import TerminalProgress
+from launcher.cli.terminal import show_notices
 from launcher.downloads.references import Repository, parse_reference
 from launcher.loading.imagined import THIS_MACHINE, Imagined
-from launcher.loading.model_files import find_model
+from launcher.loading.model_files import find_model, stand_in_notices
 from launcher.models.layout import ModelLayout
 from launcher.models.reading import read_layout
 from launcher.settings.options.text import MODEL
@@ -32,14 +33,25 @@ def looked_at(settings: Settings, imagined: Imagined = THIS_MACHINE) -> Iterator
     path, reference = find_model(settings), parse_reference(settings[MODEL])
     is_open = isinstance(reference, Repository) and not (reference.label or reference.file)
     if not reference or (path and not (is_open and _is_no_path(settings))):
+        show_notices(stand_in_notices(settings))
         yield LookedAt(read_layout(path or files.model_path(settings)))
         return
+    from launcher.downloads.failures import Unreachable
     from launcher.library.offers import recommend, why_none
     from launcher.library.pulling import Puller
 
     with tempfile.TemporaryDirectory() as scratch:
-        with TerminalProgress() as progress:
-            offers, report = Puller(settings, progress, imagined).offers(reference, Path(scratch))
+        try:
+            with TerminalProgress() as progress:
+                offers, report = Puller(settings, progress, imagined).offers(
+                    reference, Path(scratch)
+                )
+        except Unreachable as failure:
+            if not path:
+                raise
+            show_notices([f"{failure.cause} The copy that is here is used."])
+            yield LookedAt(read_layout(path))
+            return
         # Where none fits, the smallest shows by how much.
         shown = (
             [best[0]] if (best := recommend(offers)) else [x for x in offers if x.plan] or offers

@@ -86,5 +86,8 @@ class TerminalProgress:
 def in_terminal(work: Work, arguments: Sequence[str]) -> Mapping[str, Any]:
     # So that a job which is told to stop removes its draft, as after Ctrl-C.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # nohup ignores it, and that must hold.
+    if sys.platform != "win32" and signal.getsignal(signal.SIGHUP) is signal.SIG_DFL:
+        signal.signal(signal.SIGHUP, signal.default_int_handler)
     with TerminalProgress() as progress:
         return work([word for word in arguments if word != "--json"], progress)

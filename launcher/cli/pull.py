@@ -11,13 +11,16 @@ from launcher.cli.own_flags import split_own_flags
 from launcher.cli.progress import in_terminal
 from launcher.downloads.references import parse_reference
 from launcher.library.catalogue import RECOMMENDED, Choice, best_for, catalogue
+from launcher.library.needed import fetch_companions, fetch_model
 from launcher.library.offer_view import offer_lines
 from launcher.library.pulling import Pulled, Puller
 from launcher.loading.imagined import imagine
+from launcher.loading.model_files import find_model
 from launcher.loading.sizer import Sizer
 from launcher.models.starter import starter_path
 from launcher.progress import Progress
 from launcher.settings.command_line import parse_command_line
+from launcher.settings.options.companions import PROJECTOR
 from launcher.settings.options.text import MODEL
 from launcher.texts import printable, shortened, table
 from launcher.units import size_text
@@ -53,7 +56,11 @@ def work(arguments: Sequence[str], progress: Progress) -> dict[str, Any]:
     if settings[MODEL] == str(starter_path()) or (settings.config_path and MODEL.key not in flags):
         if only_looks:
             raise UsageError("--dry-run is for a repository or a link.", "Use pannier plan.")
-        return _report(Pulled(files.model_path(settings, progress)), progress)
+        files.require_model(settings)
+        settings = settings.without(PROJECTOR) if "--nommproj" in own else settings
+        path = find_model(settings) or fetch_model(settings, progress, imagined)
+        projector = fetch_companions(settings, progress, insists=True).get(PROJECTOR.key)
+        return {"path": str(path), "projector": projector and str(projector)}
     if typed.lower() in (RECOMMENDED, *choices):
         choice = choices.get(typed.lower()) or best_for(Sizer(settings, imagined).machine)
         if only_looks:

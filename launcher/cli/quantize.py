@@ -14,7 +14,7 @@ from launcher.models.reading import read_layout
 from launcher.progress import Progress
 from launcher.quantising.job import Request, quantise
 from launcher.quantising.report import preview_text, quality_text
-from launcher.quantising.types import mix_named
+from launcher.quantising.types import FILE_TYPES, mix_named
 from launcher.settings.command_line import parse_command_line
 from launcher.settings.options.text import MODEL
 from launcher.settings.paths import as_path
@@ -39,11 +39,11 @@ def run(arguments: Sequence[str]) -> int:
 def work(arguments: Sequence[str], progress: Progress) -> dict[str, Any]:
     own, rest = split_own_flags(arguments, ["--fit", "--dry-run"], [*_FILES, "--gpus", "--tokens"])
     words = [*takewhile(lambda word: not word.startswith("-"), rest)]
-    flags = parse_command_line(rest[len(words) :])
     fits = "--fit" in own
-    if fits and len(words) == 3:
-        raise UsageError("--fit chooses the types itself.", f"Leave out {words[2]}.")
-    if len(words) != 3 - fits or MODEL.key in flags or not all(words):
+    if fits and (kind := next((x for x in words[1:] if x.upper() in FILE_TYPES), None)):
+        raise UsageError(f"--fit chooses the types itself, so leave out {kind}.", _USAGE)
+    is_whole = len(words) == 3 - fits and all(words)
+    if not is_whole or MODEL.key in (flags := parse_command_line(rest[len(words) :])):
         raise UsageError("quantize takes a model, the file to write, and a type.", _USAGE)
     if "--gpus" in own and not fits:
         raise UsageError("--gpus has an effect only with --fit.", _USAGE)

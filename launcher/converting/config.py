@@ -11,6 +11,15 @@ from runtime.errors import UsageError
 
 FAMILIES = ("llama", "mistral", "qwen2", "qwen3", "lfm2")
 _ROPE_KINDS = ("default", "linear", "yarn", "llama3")
+_YARN_DEFAULTS = {
+    **dict.fromkeys(("attention_factor", "mscale", "mscale_all_dim")),
+    "beta_fast": 32,
+    "beta_slow": 1,
+    "truncate": True,
+}
+_CANNOT_RUN = (
+    "Without that key in config.json it converts, but answers otherwise than its original."
+)
 # The engine's own limit.
 _MOST_BLOCKS = 512
 
@@ -77,6 +86,12 @@ def read_config(folder: Path) -> Config:
     rope = Values(given.path, base | scaling)
     if (rope_kind := rope.get("rope_type", rope.get("type", "default"))) not in _ROPE_KINDS:
         raise UsageError(f"Pannier cannot convert RoPE scaling of type {rope_kind}.", LLAMA_CPP)
+    for key, usual in _YARN_DEFAULTS.items() if rope_kind == "yarn" else ():
+        if rope.get(key, usual) != usual:
+            raise UsageError(f"The engine cannot give this family YaRN's {key}.", _CANNOT_RUN)
+    for key in ("attention_bias", "conv_bias") if family in ("qwen3", "lfm2") else ():
+        if given.get(key):
+            raise UsageError(f"Pannier cannot convert this family with {key}.", LLAMA_CPP)
     if heads % (kv_heads := given.count("num_key_value_heads", heads)):
         raise given.fault("num_key_value_heads", f"a divisor of the {heads} attention heads")
     return Config(

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import gguf
@@ -11,7 +12,7 @@ from numpy.typing import NDArray
 from launcher.converting.config import read_config
 from launcher.converting.metadata import add_architecture, rope_divisors
 from launcher.converting.safetensors import list_tensors
-from launcher.converting.tensors import Wanted, check_tensors, wanted_tensors
+from launcher.converting.tensors import Wanted, check_tensors, has_own_output, wanted_tensors
 from launcher.converting.tokenizer import add_tokenizer
 from launcher.new_files import creating
 from launcher.progress import Progress
@@ -32,8 +33,11 @@ _Type = gguf.GGMLQuantizationType
 
 class Conversion:
     def __init__(self, folder: Path, name: str, type_name: str) -> None:
-        self._config = config = read_config(folder)
-        self._wanted, self._stored = wanted_tensors(config), list_tensors(folder)
+        config, self._stored = read_config(folder), list_tensors(folder)
+        if config.is_tied and has_own_output(self._stored):
+            # transformers too believes the weights.
+            config = replace(config, is_tied=False)
+        self._config, self._wanted = config, wanted_tensors(config)
         check_tensors(self._wanted, self._stored)
         largest = max(self._stored.values(), key=lambda stored: math.prod(stored.shape))
         self.type_name = largest.dtype.lower() if type_name == AUTOMATIC else type_name
@@ -43,13 +47,14 @@ class Conversion:
         writer.add_file_type(_FILE_TYPES[self.type_name])
         writer.add_quantization_version(gguf.GGML_QUANT_VERSION)
         add_architecture(writer, config)
-        add_tokenizer(writer, folder, config)
+        self._tokenizer_notices = add_tokenizer(writer, folder, config)
         self._divisors = rope_divisors(config)
         self.size_bytes = sum(map(self._declare, self._wanted.values()))
         if self._divisors is not None:
             self._declare(Wanted("rope_freqs.weight", self._divisors.shape))
 
     def notices(self) -> Iterator[str]:
+        yield from self._tokenizer_notices
         config, given = self._config, self._config.given
         slides = config.family == "mistral" or given.get("use_sliding_window")
         window = given.get("sliding_window")

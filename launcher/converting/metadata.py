@@ -49,5 +49,3 @@ def _add_rope(writer: gguf.GGUFWriter, config: Config) -> None:
     if config.rope_kind == "yarn":
         trained = rope.count("original_max_position_embeddings", config.context_tokens)
         writer.add_rope_scaling_orig_ctx_len(trained)
-        writer.add_rope_scaling_yarn_beta_fast(rope.number("beta_fast", 32))
-        writer.add_rope_scaling_yarn_beta_slow(rope.number("beta_slow", 1))

@@ -11,6 +11,7 @@ from launcher.texts import shortened
 from runtime.errors import UsageError
 
 _MOST_LINES = 20
+_COMPARED_VALUES = 1 << 20
 Shape = tuple[int, ...]
 
 
@@ -36,6 +37,16 @@ def wanted_tensors(config: Config) -> dict[str, Wanted]:
     else:
         wanted["model.norm.weight"] = Wanted("output_norm.weight", vector)
     return wanted | ({} if config.is_tied else {"lm_head.weight": Wanted("output.weight", table)})
+
+
+def has_own_output(stored: Mapping[str, Stored]) -> bool:
+    output, embeddings = stored.get("lm_head.weight"), stored.get("model.embed_tokens.weight")
+    if not (output and embeddings):
+        return False
+    if output.shape != embeddings.shape or {output.dtype, embeddings.dtype} - {*STORED_TYPES}:
+        return True
+    pairs = zip(*(each.blocks(1, _COMPARED_VALUES) for each in (output, embeddings)), strict=True)
+    return any((first != second).any() for first, second in pairs)
 
 
 def check_tensors(wanted: Mapping[str, Wanted], stored: Mapping[str, Stored]) -> None:

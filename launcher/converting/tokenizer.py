@@ -15,6 +15,7 @@ TOKENIZER_FILES = (
     "tokenizer.json",
     "tokenizer_config.json",
     "special_tokens_map.json",
+    "generation_config.json",
     "chat_template.jinja",
 )
 _SPACE = "\N{LOWER ONE EIGHTH BLOCK}"
@@ -36,7 +37,8 @@ _SPLITTERS: dict[tuple[str, ...], str] = {
 _Kind = gguf.TokenType
 
 
-def add_tokenizer(writer: gguf.GGUFWriter, folder: Path, config: Config) -> None:
+def add_tokenizer(writer: gguf.GGUFWriter, folder: Path, config: Config) -> list[str]:
+    """Returns notices."""
     path = folder / "tokenizer.json"
     if not path.exists():
         raise UsageError(
@@ -47,12 +49,14 @@ def add_tokenizer(writer: gguf.GGUFWriter, folder: Path, config: Config) -> None
     settings |= read_object(folder / "tokenizer_config.json", optional=True)
     try:
         ids = _add_tokens(writer, tokenizer, config)
-        _add_habits(writer, tokenizer, settings, ids, config)
+        generation = read_object(folder / "generation_config.json", optional=True)
+        _add_special_tokens(writer, settings, generation, ids, config)
         template = settings.get("chat_template")
         if (folder / "chat_template.jinja").exists():
             template = (folder / "chat_template.jinja").read_text(encoding="utf-8-sig")
         if template:
             writer.add_chat_template(template)
+        return _add_habits(writer, tokenizer, settings, is_for_chat=bool(template))
     except (ValueError, LookupError, TypeError, AttributeError) as error:
         cause = f"The tokenizer's files in {folder} cannot be understood ({error!r})."
         raise UsageError(cause, DOWNLOAD_AGAIN) from None
@@ -119,34 +123,54 @@ def _splitter(tokenizer: Mapping[str, Any], config: Config) -> str:
     return "lfm2" if config.family == "lfm2" else "smaug-bpe"
 
 
+def _add_special_tokens(
+    writer: gguf.GGUFWriter,
+    settings: Mapping[str, Any],
+    generation: Mapping[str, Any],
+    ids: Mapping[str, int],
+    config: Config,
+) -> None:
+    def numbers(role: str) -> list[int]:
+        text = settings.get(f"{role}_token")
+        found: list[object] = [ids.get(text["content"] if isinstance(text, dict) else text or "")]
+        for given in (each.get(f"{role}_token_id") for each in (config.given, generation)):
+            found += given if isinstance(given, list) else [given]
+        valid = (x for x in found if isinstance(x, int) and 0 <= x < config.vocabulary_size)
+        return [*dict.fromkeys(valid)]
+
+    # A reply ends at any of the three.
+    chosen = dict(zip(("eos", "eot", "eom"), numbers("eos"), strict=False))
+    chosen |= {role: found[0] for role in ("bos", "unk", "pad") if (found := numbers(role))}
+    for role, index in chosen.items():
+        getattr(writer, f"add_{role}_token_id")(index)
+
+
 def _add_habits(
     writer: gguf.GGUFWriter,
     tokenizer: Mapping[str, Any],
     settings: Mapping[str, Any],
-    ids: Mapping[str, int],
-    config: Config,
-) -> None:
-    for role in ("bos", "eos", "unk", "pad"):
-        text, number = settings.get(f"{role}_token"), config.given.get(f"{role}_token_id")
-        number = number[0] if isinstance(number, list) and number else number
-        index = ids.get(text["content"] if isinstance(text, dict) else text or "", number)
-        if isinstance(index, int) and 0 <= index < config.vocabulary_size:
-            getattr(writer, f"add_{role}_token_id")(index)
+    is_for_chat: bool,
+) -> list[str]:
     frames = [x["single"] for x in _steps(tokenizer.get("post_processor")) if "single" in x]
     opens = "SpecialToken" in frames[0][0] if frames else settings.get("add_bos_token")
     writer.add_add_bos_token(bool(opens))
-    steps = [*_steps(tokenizer.get("normalizer")), *_steps(tokenizer.get("pre_tokenizer"))]
-    writer.add_add_space_prefix(any(map(_prepends_space, steps)))
     # The gguf package has no method for this key.
-    writer.add_bool(
-        "tokenizer.ggml.clean_spaces", bool(settings.get("clean_up_tokenization_spaces"))
-    )
+    cleans = bool(settings.get("clean_up_tokenization_spaces"))
+    writer.add_bool("tokenizer.ggml.clean_spaces", cleans)
+    steps = [*_steps(tokenizer.get("normalizer")), *_steps(tokenizer.get("pre_tokenizer"))]
+    schemes = {*map(_space_scheme, steps)}
+    # The engine puts a space after every special token too, or nowhere.
+    writer.add_add_space_prefix("always" in schemes or ("first" in schemes and not is_for_chat))
+    if "first" not in schemes:
+        return []
+    differing = "a plain text's first word" if is_for_chat else "a word after a special token"
+    return [f"The engine cannot space words quite as this tokenizer does: {differing} will differ."]
 
 
-def _prepends_space(step: Mapping[str, Any]) -> bool:
-    if step["type"] == "Metaspace":
-        return step.get("prepend_scheme") != "never" and step.get("add_prefix_space") is not False
-    return bool(step["type"] == "Prepend")
+def _space_scheme(step: Mapping[str, Any]) -> str:
+    if step["type"] == "Metaspace" and step.get("add_prefix_space") is not False:
+        return str(step.get("prepend_scheme", "always"))
+    return "always" if step["type"] == "Prepend" else "never"
 
 
 def _steps(stage: Mapping[str, Any] | None) -> Iterator[Mapping[str, Any]]:

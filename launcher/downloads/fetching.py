@@ -17,7 +17,7 @@ from launcher.new_files import check_room
 from launcher.progress import Progress
 from launcher.settings.config_file import MAX_FILE_BYTES
 from launcher.settings.paths import file_name
-from runtime.errors import UsageError
+from runtime.errors import EngineError, UsageError
 from runtime.files import replacing
 
 _MAKE_ROOM = "Make room, or choose a folder on another drive with --downloaddir."
@@ -26,9 +26,13 @@ _MAKE_ROOM = "Make room, or choose a folder on another drive with --downloaddir.
 def fetch_link(link: Link, chosen: Path | None, progress: Progress) -> Path:
     if link.url.lower().startswith("http:"):
         progress.notices([f"{link} is not https, so others on the way could change the file."])
-    with explained(link):
-        remotes, folder = model_behind(link), folder_of(link, chosen)
-        return _fetch_to([(x, folder / x.name) for x in remotes], progress, {})
+    try:
+        with explained(link):
+            remotes, folder = model_behind(link), folder_of(link, chosen)
+            return _fetch_to([(x, folder / x.name) for x in remotes], progress, {})
+    except EngineError as error:
+        # It is the download that has failed, and no load.
+        raise UsageError(error.cause, error.remedy) from None
 
 
 def fetch_from_hub(
@@ -51,17 +55,18 @@ def fetch_from_hub(
 
 
 def _fetch_to_cache(listing: Listing, remotes: Sequence[Remote], progress: Progress) -> Path:
-    absent = [remote for remote in remotes if not listing.cached_path(remote).exists()]
-    for remote in absent:
-        if not listing.blob_path(remote).exists() and (copy := _copy_elsewhere(remote, progress)):
-            # Where no link can be made, it is downloaded after all.
+    targets = [(x, listing.blob_path(x)) for x in remotes if not listing.cached_path(x).exists()]
+    copies = {x.name: _copy_elsewhere(x, progress) for x, blob in targets if not blob.exists()}
+    for remote, blob in targets:
+        if copy := copies.get(remote.name):
+            progress.say(f"{remote.name} is here already, in {copy.parent}")
+            # A hard link, so that either store may delete its own. Across drives it is copied.
             with contextlib.suppress(OSError):
-                listing.link_to(remote, copy)
-                progress.say(f"{remote.name} is here already, in {copy.parent}")
-    targets = [(x, listing.blob_path(x)) for x in absent if not listing.cached_path(x).exists()]
+                blob.parent.mkdir(parents=True, exist_ok=True)
+                blob.hardlink_to(copy.resolve())
     check_room(listing.cached_path(remotes[0]).parent, _missing(targets), _MAKE_ROOM)
     for remote, blob in targets:
-        download(remote, blob, progress)
+        download(remote, blob, progress, copies.get(remote.name))
         listing.name_blob(remote)
     return listing.cached_path(remotes[0])
 

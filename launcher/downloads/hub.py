@@ -15,7 +15,8 @@ from launcher.downloads.failures import Unreachable
 from launcher.downloads.places import cache_folder_of
 from launcher.downloads.references import Repository, is_inside
 from launcher.downloads.remote import Remote
-from launcher.models.names import by_label, is_gguf, is_projector, labels_meant, part_names
+from launcher.models.impostors import is_cut_piece
+from launcher.models.names import by_label, is_gguf, labels_meant, part_names, projector_for
 from launcher.settings.near_misses import nearest
 from runtime.errors import UsageError
 
@@ -30,7 +31,7 @@ class Listing:
     licence: str
     files: Mapping[str, Remote]
 
-    def models(self) -> dict[str, list[Remote]]:
+    def models(self, projectors: bool = False) -> dict[str, list[Remote]]:
         """Those that the reference leaves open, by label."""
         wanted = self.repository
         if wanted.file:
@@ -38,7 +39,9 @@ class Listing:
                 raise UsageError(f"{wanted} is not a GGUF file.", self._without_gguf())
             return {wanted.file: self.named(part_names(wanted.file))}
         inside = f"{wanted.folder}/" * bool(wanted.folder)
-        if not (models := by_label(name for name in self.files if name.startswith(inside))):
+        if not (models := by_label((x for x in self.files if x.startswith(inside)), projectors)):
+            if projectors:
+                raise UsageError(f"{wanted} holds no projector.", "Name a file with mmproj in it.")
             raise UsageError(f"{wanted} holds no GGUF model.", self._without_gguf())
         labels = self._labels_meant(models) if wanted.label else [*models]
         return {
@@ -57,14 +60,9 @@ class Listing:
             )
         return [self.files[name] for name in names]
 
-    def projector(self) -> Remote | None:
-        """In 16 bits, which every backend runs, and which loses nothing that shows."""
-        found = [x for name, x in self.files.items() if is_gguf(name) and is_projector(name)]
-        return min(
-            found,
-            key=lambda x: (not re.search(r"(?i)(?<!b)f16", x.name), x.size_bytes),
-            default=None,
-        )
+    def projector_for(self, model: Remote) -> Remote | None:
+        name = None if self.repository.file else projector_for(model.name, self.files)
+        return self.files[name] if name else None
 
     def blob_path(self, remote: Remote) -> Path:
         return cache_folder_of(self.repository) / "blobs" / remote.digest
@@ -73,24 +71,21 @@ class Listing:
         return cache_folder_of(self.repository) / "snapshots" / self.commit / remote.name
 
     def name_blob(self, remote: Remote) -> None:
+        """As huggingface_hub would."""
         blob, path = self.blob_path(remote), self.cached_path(remote)
-        try:
-            self.link_to(remote, Path(os.path.relpath(blob, path.parent)))
-        except OSError:
-            # Windows lets few users make links. huggingface_hub then does the same.
-            blob.replace(path)
-
-    def link_to(self, remote: Remote, target: Path) -> None:
-        path = self.cached_path(remote)
         path.parent.mkdir(parents=True, exist_ok=True)
+        if not path.exists():
+            path.unlink(missing_ok=True)
+            try:
+                with contextlib.suppress(FileExistsError):
+                    path.symlink_to(os.path.relpath(blob, path.parent))
+            except OSError:
+                # Windows lets few users make links.
+                blob.replace(path)
         if self.repository.revision != self.commit:
             pointer = cache_folder_of(self.repository) / "refs" / self.repository.revision
             pointer.parent.mkdir(parents=True, exist_ok=True)
             pointer.write_text(self.commit, encoding="ascii")
-        if not path.exists():
-            path.unlink(missing_ok=True)
-            with contextlib.suppress(FileExistsError):
-                path.symlink_to(target)
 
     def _labels_meant(self, models: Mapping[str, Sequence[str]]) -> list[str]:
         wanted = self.repository
@@ -100,14 +95,20 @@ class Listing:
         if len(labels) != 1:
             cause = f"has {'several' if labels else 'no'} {wanted.label}"
             choices = ", ".join([*(labels or models)][:_NAMED_LABELS])
-            raise UsageError(f"{wanted.name} {cause}.", f"After the colon, put one of: {choices}.")
+            remedy = f"After the colon, put one of: {choices}.{self._of_cut_pieces()}"
+            raise UsageError(f"{wanted.name} {cause}.", remedy)
         return labels
 
     def _without_gguf(self) -> str:
         name = self.repository.name
         if any(file.endswith(".safetensors") for file in self.files):
             return f"Look for a GGUF version of it, or make one: pannier convert {name}"
-        return "Choose a repository or a file with GGUF in its name."
+        return f"Choose a repository or a file with GGUF in its name.{self._of_cut_pieces()}"
+
+    def _of_cut_pieces(self) -> str:
+        if piece := next((name for name in self.files if is_cut_piece(Path(name))), None):
+            return f" Files that were cut up, as {piece} was, must be fetched and joined by hand."
+        return ""
 
 
 def list_repository(repository: Repository, anonymous: bool = False) -> Listing:

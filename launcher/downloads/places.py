@@ -2,14 +2,17 @@
 
 import contextlib
 import hashlib
+import json
 import re
+from collections.abc import Iterator
 from pathlib import Path
 from urllib.parse import urlsplit
 
 from launcher import storage
 from launcher.downloads.references import Link, Reference, Repository
-from launcher.models.names import by_label, has_all_parts, is_gguf, labels_meant, whole_name
+from launcher.models.names import by_label, has_all_parts, is_gguf, whole_name
 from launcher.models.stores import hub_cache
+from launcher.settings.options.companions import PROJECTOR
 from launcher.settings.paths import file_name, without_credentials
 
 
@@ -29,34 +32,53 @@ def folder_of(link: Link, chosen: Path | None) -> Path:
     return (chosen or storage.models_folder()) / name
 
 
-def downloaded_copy(reference: Reference, chosen: Path | None) -> Path | None:
+def downloaded_copy(reference: Reference, chosen: Path | None, role: str) -> Path | None:
+    """`role` is the flag that names it, since a repository means another file for each."""
     with contextlib.suppress(OSError, ValueError):
-        return next(filter(has_all_parts, _copies(reference, chosen)), None)
+        return next(filter(has_all_parts, _copies(reference, chosen, role)), None)
     return None
 
 
-def _copies(reference: Reference, chosen: Path | None) -> list[Path]:
+def note_choice(repository: Repository, chosen: Path | None, role: str, path: Path) -> None:
+    """Which file was meant can otherwise be told only from all of a repository's."""
+    with contextlib.suppress(OSError):
+        storage.write_json(_note_path(repository, chosen, role), str(path))
+
+
+def _note_path(repository: Repository, chosen: Path | None, role: str) -> Path:
+    return storage.path_for("pulled", [repr(repository).lower(), str(chosen), role])
+
+
+def _copies(reference: Reference, chosen: Path | None, role: str) -> Iterator[Path]:
     if isinstance(reference, Link):
         folder = folder_of(reference, chosen)
-        return [folder / file_name(reference.url)] if folder == chosen else _ggufs(folder)
-    cache = cache_folder_of(reference)
-    # Any revision will do for the main branch: a launch does not look for updates.
-    folders = sorted(cache.glob("snapshots/*"), key=lambda x: -x.stat().st_mtime)
-    if reference.revision != "main":
-        pointer = cache / "refs" / reference.revision
-        commit = pointer.read_text().strip() if pointer.exists() else reference.revision
-        folders = [folder for folder in folders if folder.name == commit]
+        yield from [folder / file_name(reference.url)] if folder == chosen else _ggufs(folder)
+        return
+    with contextlib.suppress(OSError, ValueError, TypeError):
+        yield Path(json.loads(_note_path(reference, chosen, role).read_bytes()))
+    snapshots = _snapshots(reference)
     if reference.file:
-        flat = [chosen / file_name(reference.file)] if chosen else []
-        return [*flat, *(folder / reference.file for folder in folders)]
-    found = []
-    for folder in [chosen / reference.name, *folders] if chosen else folders:
+        yield from [chosen / file_name(reference.file)] if chosen else []
+        yield from (folder / reference.file for folder in snapshots)
+        return
+    # What other programs have fetched counts where there is no doubt.
+    for folder in [chosen / reference.name, *snapshots] if chosen else snapshots:
         names = (x.relative_to(folder).as_posix() for x in _ggufs(folder / reference.folder))
-        models = by_label(names)
-        labels = labels_meant(reference.label, models) if reference.label else [*models]
-        if len(labels) == 1 or not reference.label:
-            found += [folder / models[label][0] for label in labels]
-    return sorted(found, key=lambda path: -path.lstat().st_mtime)
+        files = by_label(names, projectors=role == PROJECTOR.key)
+        meant = [x for x in files if reference.label.lower() in ("", x.lower())]
+        if len(meant) == 1:
+            yield folder / files[meant[0]][0]
+
+
+def _snapshots(repository: Repository) -> list[Path]:
+    """Any revision will do for the main branch: a launch does not look for updates."""
+    cache = cache_folder_of(repository)
+    folders = sorted(cache.glob("snapshots/*"), key=lambda x: -x.stat().st_mtime)
+    if repository.revision == "main":
+        return folders
+    pointer = cache / "refs" / repository.revision
+    commit = pointer.read_text().strip() if pointer.exists() else repository.revision
+    return [folder for folder in folders if folder.name == commit]
 
 
 def _ggufs(folder: Path) -> list[Path]:

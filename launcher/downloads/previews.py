@@ -35,12 +35,12 @@ class Previews:
         return replace(read_layout(paths[0]), suspicions=())
 
     def _write(self, remote: Remote, path: Path) -> None:
-        if not remote.size_bytes:
+        if not (remote.size_bytes or remote.digest):
             raise UsageError(
                 f"The server does not tell the size of {remote.name}, so it cannot be planned.",
                 "Download it first, with pannier pull.",
             )
-        data, step = self._beginning(remote), _FIRST_BYTES
+        data, step = self._beginning(remote) if remote.size_bytes else b"", _FIRST_BYTES
         while True:
             path.write_bytes(data)
             try:

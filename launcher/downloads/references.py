@@ -5,11 +5,12 @@ import re
 from dataclasses import dataclass
 from urllib.parse import quote, unquote, urlsplit, urlunsplit
 
-from launcher.settings.paths import is_url, names_repository, without_credentials
+from launcher.settings.paths import is_reference, is_url, names_repository, without_credentials
 from runtime.errors import UsageError
 
 _HUB_HOSTS = ("huggingface.co", "www.huggingface.co", "hf.co")
 _OTHER_REPOSITORIES = ("datasets", "spaces")
+_BARE_FILE = re.compile(r"(\w[\w.-]*/\w[\w.-]*)/(.+\.gguf)", re.ASCII)
 _HUB_PATH = re.compile(
     r"/(?P<repository>[\w.-]+/[\w.-]+)(?::(?P<label>[^/]+))?"
     r"(?:/(?P<view>blob|resolve|raw|tree)/(?P<revision>refs/\w+/[^/]+|[^/]+)(?:/(?P<file>.*))?)?",
@@ -56,9 +57,16 @@ Reference = Repository | Link
 
 def parse_reference(typed: str, may_be_path: bool = True) -> Reference | None:
     """None for what can only be a path."""
+    if may_be_path and not is_reference(typed):
+        return None
     typed = typed.strip().strip('"')
-    if names_repository(typed, may_be_path):
-        name, colon, label = re.sub(r"^(hf|huggingface)\.co/", "", typed).partition(":")
+    typed = re.sub(r"^hf://", "hf.co/", typed)
+    if re.match(r"(hf|huggingface)\.co/[^/]+/[^/:]+/", typed):
+        typed = f"https://{typed}"
+    elif not may_be_path and (file := _BARE_FILE.fullmatch(typed)):
+        typed = f"https://hf.co/{file[1]}/resolve/main/{quote(file[2])}"
+    elif names_repository(typed.rstrip("/"), may_be_path):
+        name, colon, label = re.sub(r"^(hf|huggingface)\.co/", "", typed.rstrip("/")).partition(":")
         typed = f"https://hf.co/{name}{colon}{quote(label, safe='')}"
     if not is_url(typed):
         return None

@@ -24,7 +24,8 @@ from launcher.quantising.report import preview_text, quality_text
 from launcher.settings.command_line import is_config
 from launcher.settings.options.companions import PROJECTOR
 from launcher.settings.options.text import MODEL
-from launcher.settings.paths import download_folder, is_url, names_repository, without_credentials
+from launcher.settings.paths import download_folder, without_credentials
+from launcher.settings.values import Source
 from launcher.texts import printable
 
 Then = Callable[[Record], object]
@@ -44,10 +45,13 @@ class Getting(QObject):
         self._convert_form: ConvertForm | None = None
         self._quantise_form: QuantiseForm | None = None
 
-    def use(self, path: str, projector: str | None) -> None:
+    def use(self, path: str, projector: str | None, is_same_model: bool = False) -> None:
         self._files.open(Path(path))
         if projector:
             self._document.set(PROJECTOR, projector)
+        elif not is_same_model and self._document.settings.source(PROJECTOR) is not Source.FILE:
+            # It came with another model. A config's own stays.
+            self._document.unset(PROJECTOR)
 
     def get(self, choice: Choice) -> None:
         self._run(["pull", choice.key, *self._folder_flags], "Not downloaded", self._arrived)
@@ -60,7 +64,7 @@ class Getting(QObject):
         def show(report: Record) -> None:
             OffersDialog(self._window, without_credentials(typed), report, take).open()
 
-        if not (is_url(typed) or names_repository(typed, may_be_path=False)):
+        if "/" not in typed or typed.startswith("-"):
             body = [
                 "Type a name such as Qwen/Qwen3-4B-GGUF, or paste the address of a model's page "
                 "or file."
@@ -125,9 +129,10 @@ class Getting(QObject):
             self.told.emit("Cancelled. A download goes on from there when you start it again.")
 
     def _arrived(self, report: Record) -> None:
-        path, use = Path(report["path"]), partial(self.use, report["path"], report.get("projector"))
+        path, is_quantised = Path(report["path"]), "source_bytes" in report
+        use = partial(self.use, report["path"], report.get("projector"), is_quantised)
         self.arrived.emit(report["path"])
-        body = [preview_text(report)] if "source_bytes" in report else []
+        body = [preview_text(report)] if is_quantised else []
         body += [quality_text(report["quality"])] if report.get("quality") else []
         has_model = self._document.settings[MODEL] != ""
         if not (body or self.job.notices or has_model):

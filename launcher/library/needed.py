@@ -3,12 +3,11 @@
 import contextlib
 from pathlib import Path
 
-from launcher.downloads.references import Reference, parse_reference
-from launcher.loading.model_files import NotDownloaded, find_gguf
+from launcher.downloads.references import parse_reference
+from launcher.loading.imagined import THIS_MACHINE, Imagined
+from launcher.loading.model_files import NotDownloaded, find_gguf, named_models
 from launcher.models import starter
 from launcher.progress import Progress
-from launcher.settings.options import MODEL_OPTIONS
-from launcher.settings.options.reuse import DRAFT_MODEL, NO_SPECULATION
 from launcher.settings.options.run import IGNORE_MISSING
 from launcher.settings.options.text import LORA, MODEL
 from launcher.settings.paths import MissingFile, find_file
@@ -25,33 +24,34 @@ def fetch_starter(progress: Progress) -> Path:
     return path
 
 
-def fetch_model(settings: Settings, progress: Progress) -> Path:
+def fetch_model(settings: Settings, progress: Progress, imagined: Imagined = THIS_MACHINE) -> Path:
     if starter.is_starter(settings[MODEL]):
         return fetch_starter(progress)
+    from launcher.library.pulling import Puller
+
     reference = parse_reference(settings[MODEL])
     assert reference
-    return _pull(reference, settings, progress)
+    return Puller(settings, progress, imagined).pull(reference).path
 
 
-def fetch_companions(settings: Settings, progress: Progress) -> None:
-    for option in MODEL_OPTIONS:
-        typed = (settings[LORA] or ("",))[0] if option is LORA else settings[option]
-        if option is MODEL or not typed or (option is DRAFT_MODEL and settings[NO_SPECULATION]):
-            continue
+def fetch_companions(
+    settings: Settings, progress: Progress, insists: bool = False
+) -> dict[str, Path]:
+    """Those that are here afterwards, by their flags."""
+    found = {}
+    for what, typed in named_models(settings).items():
         try:
-            find_gguf(settings, typed, option.key)
-        except NotDownloaded as missing:
-            try:
-                _pull(missing.reference, settings, progress)
-            except PannierError as error:
-                # Without its adapter it would be another model.
-                if option is LORA and not settings[IGNORE_MISSING]:
-                    raise
-                cause, remedy = error.cause, error.remedy
-                progress.notices([f"{cause} The model runs without {option.key}. {remedy}"])
-        except PannierError:
+            if what != "model":
+                found[what] = _found_or_fetched(settings, typed, what, progress)
+        except MissingFile:
             # Whoever opens it reports that.
             continue
+        except PannierError as error:
+            # Without its adapter it would be another model.
+            if insists or (what == LORA.key and not settings[IGNORE_MISSING]):
+                raise
+            progress.notices([f"{error.cause} The model runs without {what}. {error.remedy}"])
+    return found
 
 
 def config_from(url: str) -> Path:
@@ -64,7 +64,10 @@ def config_from(url: str) -> Path:
     return fetch_config(reference, url)
 
 
-def _pull(reference: Reference, settings: Settings, progress: Progress) -> Path:
-    from launcher.library.pulling import Puller
+def _found_or_fetched(settings: Settings, typed: str, what: str, progress: Progress) -> Path:
+    try:
+        return find_gguf(settings, typed, what)
+    except NotDownloaded as missing:
+        from launcher.library.pulling import Puller
 
-    return Puller(settings, progress).pull(reference).path
+        return Puller(settings, progress).pull_companion(missing.reference, what)

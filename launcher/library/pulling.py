@@ -12,7 +12,7 @@ from launcher.downloads.failures import Unreachable, explained
 from launcher.downloads.fetching import fetch_from_hub, fetch_link
 from launcher.downloads.hub import Listing, list_repository
 from launcher.downloads.links import model_behind
-from launcher.downloads.places import downloaded_copy
+from launcher.downloads.places import downloaded_copy, note_choice
 from launcher.downloads.references import Link, Reference, Repository, parse_reference
 from launcher.downloads.remote import Remote
 from launcher.library.catalogue import Choice
@@ -20,8 +20,12 @@ from launcher.library.offer_view import offer_lines
 from launcher.library.offers import Offer, offers_json, recommend, weigh_offers, why_none
 from launcher.loading.imagined import THIS_MACHINE, Imagined
 from launcher.progress import Progress
+from launcher.settings.options.companions import PROJECTOR
 from launcher.settings.paths import download_folder
 from launcher.settings.values import Settings
+from runtime.errors import UsageError
+
+_MODEL = "model"
 
 
 @dataclass(frozen=True)
@@ -49,34 +53,33 @@ class Puller:
         return self._weighed(reference, {parts[0].name: parts}, scratch, None)
 
     def pull(self, reference: Reference, with_projector: bool = False) -> Pulled:
-        copy = downloaded_copy(reference, self._folder)
-        if isinstance(reference, Link):
-            return Pulled(copy or fetch_link(reference, self._folder, self._progress))
+        copy = downloaded_copy(reference, self._folder, _MODEL)
         try:
-            listing = self._listing(reference)
+            if isinstance(reference, Repository):
+                return self._pull_from(self._listing(reference), with_projector)
+            # In a chosen folder, a file of that name may be another link's.
+            is_certain = copy and copy.parent != self._folder
+            return Pulled(copy if copy and is_certain else self._fetch_link(reference))
         except Unreachable as failure:
             if not copy:
                 raise
             self._progress.notices([f"{failure.cause} The copy that is here is used."])
             return Pulled(copy)
-        models, report = listing.models(), dict[str, Any]()
-        (parts, *_), is_open = models.values(), not (reference.label or reference.file)
-        if is_open:
-            with tempfile.TemporaryDirectory() as scratch:
-                offers, report = self._weighed(reference, models, Path(scratch), listing)
-            for line in offer_lines(report):
-                self._progress.say(line)
-            if not (best := recommend(offers)):
-                raise why_none(reference, offers)
-            parts = [*best[0].parts]
-        if listing.licence:
-            self._progress.say(f"Its licence is {listing.licence}.")
-        path = fetch_from_hub(listing, parts, self._folder, self._progress)
-        if not (with_projector and not reference.file and (projector := listing.projector())):
-            return Pulled(path, None, report)
-        return Pulled(
-            path, fetch_from_hub(listing, [projector], self._folder, self._progress), report
-        )
+
+    def pull_companion(self, reference: Reference, role: str) -> Path:
+        """It is small beside its model, so nothing is planned."""
+        if isinstance(reference, Link):
+            return self._fetch_link(reference)
+        listing = self._listing(reference)
+        files = listing.models(projectors=role == PROJECTOR.key)
+        preferred = ("F16", "Q8_0") if role == PROJECTOR.key else ("Q8_0", "F16")
+        labels = [*files] if len(files) == 1 else [x for x in preferred if x in files]
+        if not labels:
+            raise UsageError(
+                f"{reference} has several files that {role} could mean.",
+                f"Add a colon and one of: {', '.join(files)}.",
+            )
+        return self._fetch(listing, files[labels[0]], role)
 
     def pull_choice(self, choice: Choice) -> Pulled:
         if choice.is_checkpoint:
@@ -86,6 +89,32 @@ class Puller:
         reference = parse_reference(f"https://hf.co/{choice.reference}")
         assert reference
         return self.pull(reference)
+
+    def _pull_from(self, listing: Listing, with_projector: bool) -> Pulled:
+        repository, models, report = listing.repository, listing.models(), dict[str, Any]()
+        parts: Sequence[Remote] = next(iter(models.values()))
+        if not (repository.label or repository.file):
+            with tempfile.TemporaryDirectory() as scratch:
+                offers, report = self._weighed(repository, models, Path(scratch), listing)
+            for line in offer_lines(report):
+                self._progress.say(line)
+            if not (best := recommend(offers)):
+                raise why_none(repository, offers)
+            parts = best[0].parts
+        if listing.licence:
+            self._progress.say(f"Its licence is {listing.licence}.")
+        path = self._fetch(listing, parts, _MODEL)
+        if with_projector and (projector := listing.projector_for(parts[0])):
+            return Pulled(path, self._fetch(listing, [projector], PROJECTOR.key), report)
+        return Pulled(path, None, report)
+
+    def _fetch(self, listing: Listing, parts: Sequence[Remote], role: str) -> Path:
+        path = fetch_from_hub(listing, parts, self._folder, self._progress)
+        note_choice(listing.repository, self._folder, role, path)
+        return path
+
+    def _fetch_link(self, link: Link) -> Path:
+        return fetch_link(link, self._folder, self._progress)
 
     def _listing(self, repository: Repository) -> Listing:
         self._progress.stage(f"Looking up {repository.name}")
@@ -102,11 +131,9 @@ class Puller:
         offers = weigh_offers(
             reference, models, self._settings, self._imagined, scratch, self._progress
         )
-        projector = listing.projector() if listing and not listing.repository.file else None
         report = offers_json(offers)
-        for offer in report["offers"]:
-            offer["reference"] = reference.narrowed_to(offer["quantisation"])
-        return offers, report | {
-            "licence": listing.licence if listing else "",
-            "projector_bytes": projector.size_bytes if projector else 0,
-        }
+        for offer, shown in zip(offers, report["offers"], strict=True):
+            projector = listing and listing.projector_for(offer.parts[0])
+            shown["projector_bytes"] = projector.size_bytes if projector else 0
+            shown["reference"] = reference.narrowed_to(offer.label)
+        return offers, report | {"licence": listing.licence if listing else ""}

@@ -1,24 +1,18 @@
 """Remembers how much memory worked, where a plan that should have fitted ran out of it."""
 
-import hashlib
 import json
 from pathlib import Path
 
 from launcher import storage
 from launcher.planning.situation import Situation
-from runtime.files import replacing
 
 FORMAT_VERSION = 1
 
 
 def ceilings_path(situation: Situation) -> Path:
-    """One file for each model and set of devices, so that two servers never write the same one."""
     model = situation.model
     devices = [(gpu.name, gpu.description, gpu.total_bytes) for gpu in situation.machine.gpus]
-    identity = json.dumps([model.path.name, model.size_bytes, devices])
-    return (
-        storage.home() / "ceilings" / f"{hashlib.sha256(identity.encode()).hexdigest()[:16]}.json"
-    )
+    return storage.path_for("ceilings", [model.path.name, model.size_bytes, devices])
 
 
 def recall(situation: Situation) -> dict[str, int]:
@@ -31,12 +25,9 @@ def recall(situation: Situation) -> dict[str, int]:
 
 
 def remember(situation: Situation) -> None:
-    path = ceilings_path(situation)
     stored = {
         "format": FORMAT_VERSION,
         "model": situation.model.path.name,
         "ceiling_bytes": situation.ceilings,
     }
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with replacing(path) as draft:
-        draft.write_text(json.dumps(stored, indent=2), encoding="ascii")
+    storage.write_json(ceilings_path(situation), stored)

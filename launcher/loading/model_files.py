@@ -1,8 +1,9 @@
 """Finds the model files that settings name."""
 
+import contextlib
 import os
 import shlex
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from launcher.downloads.places import downloaded_copy
@@ -20,6 +21,7 @@ from launcher.models.reading import read_layout
 from launcher.models.starter import is_starter, starter_path
 from launcher.models.stores import files_named
 from launcher.settings.option import Option
+from launcher.settings.options import MODEL_OPTIONS
 from launcher.settings.options.companions import EMBEDDER, PROJECTOR
 from launcher.settings.options.reuse import DRAFT_MODEL, NO_SPECULATION
 from launcher.settings.options.text import LORA, MODEL
@@ -46,18 +48,42 @@ class NotDownloaded(MissingFile):
 
 def find_gguf(settings: Settings, typed: str, what: str) -> Path:
     """It never asks the network."""
+    reference = parse_reference(typed)
+    copy = reference and downloaded_copy(reference, download_folder(settings), what)
+    if copy and is_url(typed):
+        return copy
     try:
         path = find_setting(settings, typed, what)
         if not is_url(typed) or has_all_parts(path):
             return path
     except MissingFile:
-        if not parse_reference(typed):
+        if not reference:
             raise
-    reference = parse_reference(typed)
-    assert reference
-    if not (copy := downloaded_copy(reference, download_folder(settings))):
+    if not copy:
+        assert reference
         raise NotDownloaded(reference, what)
     return copy
+
+
+def stand_in_notices(settings: Settings) -> Iterator[str]:
+    """KoboldCpp keeps a download under its bare name, which another file may have too."""
+    for what, typed in named_models(settings).items():
+        with contextlib.suppress(PannierError):
+            path, reference = find_gguf(settings, typed, what), parse_reference(typed)
+            folder = download_folder(settings)
+            if reference and is_url(typed) and path != downloaded_copy(reference, folder, what):
+                yield (
+                    f"{path} is taken for {reference}, by its name. If it is not, run pannier pull."
+                )
+
+
+def named_models(settings: Settings) -> dict[str, str]:
+    """What is typed for each model that would run, by its flag."""
+    named = {"model" if x is MODEL else x.key: settings[x] for x in MODEL_OPTIONS}
+    named[LORA.key] = (settings[LORA] or ("",))[0]
+    if settings[NO_SPECULATION]:
+        del named[DRAFT_MODEL.key]
+    return {what: typed for what, typed in named.items() if typed}
 
 
 def find_model(settings: Settings) -> Path | None:

@@ -1,6 +1,5 @@
 """Stores a tuning for each model, machine and engine build, and applies it where it is safe."""
 
-import hashlib
 import importlib.util
 import json
 import os
@@ -15,7 +14,6 @@ from launcher.planning.tuning import TUNED_OPTIONS, Tuning, described
 from launcher.settings.options import hardware
 from launcher.settings.values import Settings
 from runtime import ENGINE
-from runtime.files import replacing
 from runtime.protocol import DryRunReport
 
 FORMAT_VERSION = 1
@@ -28,16 +26,13 @@ def tuning_path(situation: Situation) -> Path:
     model, cpu = situation.model, situation.machine.cpu
     gpus = [(gpu.name, gpu.description, gpu.total_bytes) for gpu in situation.machine.gpus]
     facts = [model.path.name, model.size_bytes, cpu.cores, cpu.logical_cpus, gpus, _engine_build()]
-    name = hashlib.sha256(json.dumps(facts).encode()).hexdigest()[:16]
-    return storage.home() / "tuning" / f"{name}.json"
+    return storage.path_for("tuning", facts)
 
 
 def remember(situation: Situation, tuning: Tuning) -> Path:
     path = tuning_path(situation)
     stored = {"format": FORMAT_VERSION, "model": situation.model.path.name, **vars(tuning)}
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with replacing(path) as draft:
-        draft.write_text(json.dumps(stored, indent=2), encoding="ascii")
+    storage.write_json(path, stored)
     return path
 
 

@@ -6,7 +6,6 @@ from pathlib import Path
 
 from launcher import storage
 from runtime.errors import UsageError
-from runtime.files import replacing
 
 FORMAT_VERSION = 1
 
@@ -28,9 +27,7 @@ def added_folders() -> list[Path]:
 
 def keep_folders(folders: Sequence[Path]) -> None:
     stored = {"format": FORMAT_VERSION, "folders": [*dict.fromkeys(map(str, folders))]}
-    _path().parent.mkdir(parents=True, exist_ok=True)
-    with replacing(_path()) as draft:
-        draft.write_text(json.dumps(stored, indent=2), encoding="ascii")
+    storage.write_json(_path(), stored)
 
 
 def _path() -> Path:

@@ -51,11 +51,15 @@ def family_name(name: str) -> str:
     return re.sub(r"[\W_]", "", bare).lower()
 
 
-def by_label(names: Iterable[str]) -> dict[str, list[str]]:
-    """A repository's models, with their parts. A label is a quantisation, if that is enough."""
+def by_label(names: Iterable[str], projectors: bool = False) -> dict[str, list[str]]:
+    """A repository's models or projectors, with their parts, by quantisation if that is enough."""
     parts: dict[str, list[str]] = defaultdict(list)
     for name in sorted(names):
-        if is_gguf(name) and not is_projector(name) and "imatrix" not in _label(name).lower():
+        if (
+            is_gguf(name)
+            and is_projector(name) == projectors
+            and "imatrix" not in _label(name).lower()
+        ):
             parts[whole_name(name)].append(name)
     labels = Counter(map(_label, parts))
     return {
@@ -70,6 +74,23 @@ def labels_meant(typed: str, labels: Iterable[str]) -> list[str]:
         if found := [label for label in labels if re.fullmatch(pattern, label, re.IGNORECASE)]:
             return found
     return []
+
+
+def projector_for(model_name: str, names: Iterable[str]) -> str | None:
+    """The nearest that is named after the model, or after none. In 16 bits, if possible."""
+    model, family = PurePosixPath(model_name), family_name(model_name)
+    reachable = [
+        name
+        for name in names
+        if is_gguf(name) and is_projector(name) and PurePosixPath(name).parent in model.parents
+    ]
+    if len({*map(family_name, reachable)}) > 1:
+        reachable = [name for name in reachable if family.startswith(family_name(name))]
+    return min(
+        reachable,
+        key=lambda x: (-x.count("/"), -len(family_name(x)), _label(x) not in ("F16", "FP16"), x),
+        default=None,
+    )
 
 
 def _label(name: str) -> str:

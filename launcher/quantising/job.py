@@ -15,14 +15,14 @@ from launcher.models.checks import check_text_model, check_vocabulary
 from launcher.models.layout import ModelLayout
 from launcher.models.tensor_types import TENSOR_TYPES
 from launcher.new_files import check_new, check_room
-from launcher.planning.plan import make_plan
+from launcher.planning.plan import make_plan, without_placement
 from launcher.planning.situation import LEAST_AUTOMATIC_CONTEXT, Situation
 from launcher.progress import Progress
 from launcher.quantising.fit import Fitter, Types
 from launcher.quantising.importance import read_importance
 from launcher.quantising.recipe import apply_recipe, read_recipe
 from launcher.quantising.report import preview_text
-from launcher.quantising.types import MIXES, mix_of, type_name
+from launcher.quantising.types import MIXES, ONLY_WITH_IMPORTANCE, mix_of, type_name
 from launcher.quantising.user_files import read_text
 from launcher.quantising.workshop import Workshop, retyped, type_counts
 from launcher.settings.options.hardware import CPU_ONLY, THREADS
@@ -35,6 +35,7 @@ from runtime.protocol import Reading
 # No token is longer on average, so more of a text need not be read.
 _BYTES_FOR_A_TOKEN = 32
 _LEAST_TEXT_CHARACTERS = 400
+_GET_IMPORTANCE = "Add --imatrix FILE, or --calibration TEXT to make one."
 
 
 @dataclass(frozen=True)
@@ -62,6 +63,8 @@ def quantise(request: Request, progress: Progress) -> dict[str, Any]:
     calibration, text = (_reading(request, x, threads) for x in (request.calibration, request.text))
     recipe = read_recipe(request.recipe) if request.recipe else None
     importance = read_importance(request.importance, model) if request.importance else {}
+    if request.mix == ONLY_WITH_IMPORTANCE and not (importance or calibration):
+        raise UsageError(f"{request.mix} needs an importance matrix.", _GET_IMPORTANCE)
     progress.stage("Choosing types")
     with short_lived_engine(settings.with_value(CPU_ONLY, True), model) as engine:
         workshop = Workshop(engine, model, threads, progress)
@@ -70,10 +73,9 @@ def quantise(request: Request, progress: Progress) -> dict[str, Any]:
             named, notices = apply_recipe(recipe, model.tensors, {*convertible}, workshop.matching)
             named = {name: named[name] for name in convertible if name in named}
             progress.notices(notices)
-        # A text weighs whatever is multiplied, which the embeddings are only as the output.
-        weighed = {*importance} or {x for x in convertible if calibration and "blk." in x}
+        weighed = workshop.multiplied if calibration else {*importance}
         if request.mix:
-            stock = workshop.stock_types(request.mix, bool(weighed))
+            stock = workshop.stock_types(request.mix, weighed)
             types, mix, fitted = stock | named, request.mix, dict[str, Any]()
             mix = mix if {*stock.values()} & {*types.values()} else _commonest(model, types)
         else:
@@ -123,7 +125,7 @@ def _reading(request: Request, path: Path | None, threads: int) -> Reading | Non
 def _fit(
     request: Request, workshop: Workshop, named: Types, weighed: set[str]
 ) -> tuple[dict[str, int], dict[str, Any]]:
-    model, settings = request.model, request.settings
+    model, settings = request.model, without_placement(request.settings)
     if not settings.is_chosen(CONTEXT):
         context = min(LEAST_AUTOMATIC_CONTEXT, max(model.trained_context, 256))
         settings = settings.with_value(CONTEXT, context)
@@ -138,7 +140,11 @@ def _fit(
     def fits(types: Types) -> bool:
         return make_plan(replace(situation, model=retyped(model, types))).is_wholly_on_gpus
 
-    stock = {name: workshop.stock_types(name, bool(weighed)) | {**named} for name in MIXES}
+    stock = {
+        name: workshop.stock_types(name, weighed) | {**named}
+        for name in MIXES
+        if weighed or name != ONLY_WITH_IMPORTANCE
+    }
     size = {name: retyped(model, types).size_bytes for name, types in stock.items()}
     usable = {
         name: stock[name]
@@ -168,9 +174,7 @@ def _check_importance(
         raise UsageError(
             f"{type_name(types[name])} needs an importance matrix, and there is none for {name}"
             f"{f' and {len(lacking) - 1} more' * (len(lacking) > 1)}.",
-            "Choose a larger type for those."
-            if known
-            else "Add --imatrix FILE, or --calibration TEXT to make one.",
+            "Choose a larger type for those." if known else _GET_IMPORTANCE,
         )
 
 

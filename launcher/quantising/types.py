@@ -41,6 +41,8 @@ MIXES = {
 # Only for models that were trained for them.
 SPECIAL_MIXES = {"MXFP4_MOE": 38, "TQ2_0": 37, "TQ1_0": 36, "Q2_0": 41, "Q1_0": 40}
 FILE_TYPES = MIXES | SPECIAL_MIXES
+# Its types need none, but llama.cpp holds that the mix does.
+ONLY_WITH_IMPORTANCE = "Q2_K_S"
 _SHORT_NAMES = {"Q3_K": "Q3_K_M", "Q4_K": "Q4_K_M", "Q5_K": "Q5_K_M", "MXFP4": "MXFP4_MOE"}
 TYPE_IDS = {kind.name.lower(): number for number, kind in TENSOR_TYPES.items()}
 _UNWRITABLE = ("q8_1", "q8_K", "i8", "i16", "i32", "i64", "f64", "nvfp4", "f8_e4m3")

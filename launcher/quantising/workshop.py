@@ -42,9 +42,19 @@ class Workshop:
             raise UsageError(cause, "Choose a model's file.")
         return [tensor.name for tensor in self.model.tensors if tensor.name in changed]
 
-    def stock_types(self, mix: str, has_importance: bool) -> dict[str, int]:
-        changes, own = self._changes(mix, has_importance), self._own_types
-        return {name: changes.get(name, own[name]) for name in self.convertible}
+    @cached_property
+    def multiplied(self) -> set[str]:
+        """Those that a text can weigh. It does not run an MTP layer."""
+        blocks = self.model.block_count - self.model.number("nextn_predict_layers")
+        in_trunk = {x.name for x in self.model.tensors if x.block is not None and x.block < blocks}
+        return in_trunk & {*self.convertible}
+
+    def stock_types(self, mix: str, weighed: Collection[str]) -> dict[str, int]:
+        changes, own = self._changes(mix, bool(weighed)), self._own_types
+        types = {name: changes.get(name, own[name]) for name in self.convertible}
+        # llama.cpp would give up on an MTP layer, which few matrices cover.
+        unweighed = self.lacking_importance(types, {*weighed, *self.multiplied})
+        return types | {x.name: TYPE_IDS["q3_k"] for x in unweighed if x.block is not None}
 
     def matching(self, pattern: str) -> list[str]:
         order = MatchNames(pattern, tuple(self._own_types))

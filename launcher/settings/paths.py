@@ -33,6 +33,13 @@ def names_repository(typed: str, may_be_path: bool = True) -> bool:
     return not (typed.lower().endswith(_FILE_SUFFIXES) or Path(match["owner"]).is_dir())
 
 
+def is_reference(typed: str) -> bool:
+    """Whether a launch might download it. `downloads.references` says what exactly."""
+    typed = typed.strip().strip('"')
+    on_the_hub = typed.startswith(("hf://", "hf.co/", "huggingface.co/"))
+    return is_url(typed) or on_the_hub or names_repository(typed)
+
+
 def download_folder(settings: Settings) -> Path | None:
     if not (typed := settings[DOWNLOAD_FOLDER]):
         return None

@@ -9,7 +9,7 @@ from launcher.settings.masking import masked_value
 from launcher.settings.notices import differs_from_default
 from launcher.settings.option import Fate, Option, Risk
 from launcher.settings.options import ALL_OPTIONS, MODEL_OPTIONS, admin, server, workers
-from launcher.settings.paths import download_folder, is_url, names_repository
+from launcher.settings.paths import download_folder, is_reference, is_url
 from launcher.settings.values import Settings, Source
 from launcher.texts import shortened
 from runtime.api.listener import is_loopback
@@ -65,7 +65,7 @@ def _reach_of(settings: Settings, option: Option[Any]) -> Iterator[Reach]:
         if value == "host":
             yield Reach(option, "Lend this machine's devices to others", False)
     elif holds_paths(option) and any(
-        is_url(str(x)) or (option in MODEL_OPTIONS and names_repository(str(x)))
+        is_url(str(x)) or (option in MODEL_OPTIONS and is_reference(str(x)))
         for x in (value if isinstance(value, tuple) else [value])
     ):
         folder = download_folder(settings)

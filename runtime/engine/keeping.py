@@ -19,7 +19,7 @@ _FORMAT = 1
 
 def new_store(spec: LoadSpec) -> Store:
     disk = None
-    if spec.saved_folder and spec.saved_disk_bytes and spec.reuse_prefix:
+    if spec.saved_folder and spec.saved_disk_bytes and spec.saved_ram_bytes and spec.reuse_prefix:
         disk = DiskStore(spec.saved_folder, _key(spec), spec.saved_disk_bytes)
     return Store(spec.saved_ram_bytes if spec.reuse_prefix else 0, disk)
 

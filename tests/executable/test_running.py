@@ -12,7 +12,9 @@ import pytest
 
 from build_spec import linkage, smoke
 from build_spec.steps import CHECKOUT
+from tests.support.checkpoints import write_checkpoint
 from tests.support.display import Display
+from tests.support.hub import Hub
 from tests.support.pannier import assert_explained, forcing, is_gone, wait_for
 from tests.support.tiny_companions import encoded, file_of, noise
 from tests.support.workers import Worker
@@ -181,6 +183,16 @@ def test_the_other_commands_have_what_they_need(machine, model):
     assert_explained(offline, 2, "Could not download")
     with Worker() as worker, machine.serve(model, "--rpctargets", worker.endpoint) as server:
         assert "5 of 5 layers on GPU" in server.log and server.generate()
+
+
+def test_it_downloads_converts_and_quantises(machine, tmp_path):
+    with Hub() as hub:
+        hub.add("a/tiny", {path.name: path for path in write_checkpoint(tmp_path).iterdir()})
+        converted = machine.run("convert", "a/tiny", env={"HF_ENDPOINT": hub.url}).stdout.strip()
+    (tmp_path / "text").write_text("hello " * 99)
+    texts = ("--calibration", tmp_path / "text", "--text", tmp_path / "text")
+    assert "KL divergence" in machine.run("quantize", converted, "ü.gguf", "Q4_0", *texts).stdout
+    assert "yes, in RAM" in machine.run("models", ".").stdout
 
 
 def test_it_asks_no_more_of_the_system_than_the_docs_say(machine):

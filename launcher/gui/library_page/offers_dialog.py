@@ -23,9 +23,7 @@ class OffersDialog(QDialog):
         self._report, self._take = report, take
         self.table, self._about = Table("Quantisations", OFFER_COLUMNS, sorted_by=1), label()
         self.table.fill((offer, self._cells(offer)) for offer in report["offers"])
-        self._projector = QCheckBox(
-            f"Also what lets it see images ({size_text(report['projector_bytes'])})"
-        )
+        self._projector = QCheckBox()
         self._projector.setChecked(True)
         self._download = button("Download", self._accept, "primary")
         self._download.setDefault(True)
@@ -40,7 +38,6 @@ class OffersDialog(QDialog):
         )
         layout.setContentsMargins(20, 18, 20, 16)
         self.setLayout(layout)
-        self._projector.setVisible(bool(report["projector_bytes"]))
         self.resize(self.fontMetrics().averageCharWidth() * 104, self.fontMetrics().height() * 28)
         self.table.currentItemChanged.connect(self._refresh)
         self.table.itemDoubleClicked.connect(self._accept)
@@ -57,6 +54,9 @@ class OffersDialog(QDialog):
             is_best = offer["quantisation"] == self._report["recommended"]
             about = offer["problem"] or f"This is {self._report['reason']}." * is_best
             self._about.setText(printable(shortened(about, 400)))
+            size = offer["projector_bytes"]
+            self._projector.setText(f"Also what lets it see images ({size_text(size)})")
+            self._projector.setVisible(bool(size))
             self._download.setText(f"Download {size_text(offer['size_bytes'])}")
 
     def _accept(self) -> None:

@@ -17,7 +17,6 @@ from launcher.gui.widgets import MARGIN, STRETCH, button, column, label, literal
 from launcher.gui.wording import counted
 from launcher.library.model_view import MODEL_COLUMNS, model_cells
 from launcher.library.records import TEXT
-from launcher.settings.options.companions import PROJECTOR
 from launcher.settings.paths import download_folder
 from launcher.texts import printable, shortened
 
@@ -128,8 +127,4 @@ class LibraryPage(QWidget):
 
     def _use_chosen(self) -> None:
         if (model := self.table.chosen) and model["kind"] == TEXT:
-            paired = {each.record["projector"] for each in self.table.rows}
-            if self._document.settings[PROJECTOR] in paired:
-                # It came with another model.
-                self._document.unset(PROJECTOR)
             self._getting.use(model["path"], model["projector"])

@@ -27,6 +27,7 @@ def cached_tokens(model, home, *flags):
 def test_a_conversation_outlives_a_restart_until_it_is_cleared(model, home):
     assert cached_tokens(model, home) == 0
     assert cached_tokens(model, home) >= 1200
+    assert cached_tokens(model, home, "--ramcache", 0) == 0
     assert run("cache", env=home).stdout.startswith("1 saved conversation(s), 1 MiB")
     assert run("cache", "--clear", env=home).stdout.startswith("Deleted 1 ")
     assert cached_tokens(model, home) == 0

@@ -72,6 +72,7 @@ def test_mismatches_are_one_line_for_each_family_and_nothing_is_written(tmp_path
         ({"num_key_value_heads": 3}, "divisor"),
         ({"rope_scaling": {"type": "dynamic"}}, "type dynamic"),
         ({"rope_scaling": {"rope_type": "llama3"}}, "is missing"),
+        ({"rope_scaling": {"type": "yarn", "factor": 4, "beta_fast": 8}}, "YaRN's beta_fast"),
         ({"hidden_act": "gelu"}, "not gelu"),
     ],
 )
@@ -100,6 +101,34 @@ def test_a_damaged_file_is_named(tmp_path, name, content, words):
     data = path.read_bytes()[content] if isinstance(content, slice) else content
     path.write_bytes(data) if data else path.unlink()
     assert words in refusal("convert", tmp_path, tmp_path / "out.gguf")
+
+
+@pytest.mark.parametrize("differs", [False, True])
+def test_a_tied_config_keeps_an_output_that_is_its_own(tmp_path, differs):
+    def edit(tensors):
+        tensors["lm_head.weight"] = tensors["model.embed_tokens.weight"] + differs
+
+    write_checkpoint(tmp_path, edit=edit, tie_word_embeddings=True)
+    assert (
+        "output.weight" in {x.name for x in read_layout(converted(tmp_path)).tensors}
+    ) == differs
+
+
+def test_every_end_token_ends_a_reply(tmp_path):
+    (write_checkpoint(tmp_path) / "generation_config.json").write_text('{"eos_token_id": [261, 7]}')
+    assert Engine(small_spec(converted(tmp_path))).model.vocabulary.end_tokens == {7, 261}
+
+
+def test_a_space_before_only_the_first_word_is_not_put_after_each_tag(tmp_path):
+    vocabulary = {f"<0x{byte:02X}>": byte for byte in range(256)} | {"▁": 256, "a": 257}
+    change_json(
+        write_checkpoint(tmp_path) / "tokenizer.json",
+        model={"vocab": vocabulary, "merges": [], "byte_fallback": True},
+        pre_tokenizer={"type": "Metaspace", "prepend_scheme": "first"},
+    )
+    assert_explained(run("convert", tmp_path, tmp_path / "m.gguf"), 0, "first word will differ")
+    tokenize = Engine(small_spec(tmp_path / "m.gguf")).model.vocabulary.tokenize
+    assert tokenize("<s>a a") == [260, 257, 256, 257]
 
 
 def test_pickles_are_not_opened(tmp_path):

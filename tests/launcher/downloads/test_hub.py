@@ -116,12 +116,28 @@ def test_a_file_in_another_store_is_not_downloaded(hub, plain, stores):
     theirs = stores / "home" / ".lmstudio" / "models" / "a" / "b" / "m-Q4_0.gguf"
     theirs.parent.mkdir(parents=True)
     theirs.write_bytes(plain)
-    assert pulled("a/b:Q4_0").resolve() == theirs
+    assert pulled("a/b:Q4_0").samefile(theirs)
     assert pulled("a/b:Q4_0", "--downloaddir", stores / "new").read_bytes() == plain
     assert hub.sent_bytes == 0
-    theirs.write_bytes(plain[:-1] + b"?")
-    theirs.rename(theirs.parents[1] / theirs.name)
+    theirs.unlink()
     assert pulled("a/b:Q4_0").read_bytes() == plain
+    theirs.with_name("n.gguf").write_bytes(plain[:-1] + b"?")
+    hub.add("a/c", {"n.gguf": plain})
+    assert pulled("a/c:n").read_bytes() == plain
+
+
+def test_a_launch_runs_what_its_own_reference_meant(hub, model, tiny, companions, stores):
+    files = {"M-Q4_0.gguf": model, "M-Chat-Q4_0.gguf": tiny["experts"], "M-Q2_K.gguf": b""}
+    hub.add("a/b", files | {"M-UD-IQ2_M.gguf": model, "mmproj-F16.gguf": companions["fixed"]})
+    hub.add("a/lora", {"style.gguf": tiny_models.write_lora(stores / "lora.gguf")})
+    best, flags = pulled("a/b").name, ("--mmproj", "a/b", "--lora", "a/lora", "-p", "Hi")
+    for label in ("M-Chat-Q4_0", "UD-IQ2_M"):
+        assert "Note" not in run(f"a/b:{label}", *flags).stderr
+    hub.rate_limited = True
+    for reference, name in (("a/b:m-chat-q4_0", "M-Chat-Q4_0.gguf"), ("a/b", best)):
+        assert_explained(run(reference, *flags), 0, f"Loading {name}")
+    assert_explained(run("plan", "a/b"), 0, "The copy that is here")
+    assert_explained(run("a/b:IQ2_M", "-p", "Hi"), 2, "rate limit")
 
 
 def test_the_token_opens_a_gated_model_and_goes_only_to_the_hub(hub, model):

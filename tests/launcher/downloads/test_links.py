@@ -42,10 +42,10 @@ def test_a_very_large_file_comes_in_pieces(hub, link, model, monkeypatch):
     assert pulled(link).read_bytes() == model.read_bytes()
 
 
-@pytest.mark.parametrize(("tells_size", "exit_code"), [(True, 2), (False, 3)])
-def test_a_partial_file_never_looks_whole(hub, link, stores, tells_size, exit_code):
+@pytest.mark.parametrize("tells_size", [True, False])
+def test_a_partial_file_never_looks_whole(hub, link, stores, tells_size):
     hub.habits = Habits(ranges=False, tells_size=tells_size, breaks_after=300_000)
-    refusal("pull", link, exit_code=exit_code)
+    refusal("pull", link)
     assert not [*stores.rglob("*.gguf")]
 
 
@@ -72,6 +72,19 @@ def test_two_links_with_one_name_stay_apart(hub, link):
     assert pulled(link) != pulled(f"{hub.elsewhere}/other/m.gguf")
 
 
+def test_another_links_file_in_a_chosen_folder_is_not_passed_off(hub, link, stores):
+    hub.files["other/m.gguf"] = hub.files["m.gguf"] + bytes(9)
+    assert pulled(link, "--downloaddir", stores) == pulled(link, "--downloaddir", stores)
+    assert "differs" in refusal("pull", f"{hub.elsewhere}/other/m.gguf", "--downloaddir", stores)
+
+
+def test_a_namesake_is_announced_and_gives_way_to_the_real_file(hub, link, stores, tiny):
+    (stores / "m.gguf").write_bytes(tiny["hybrid"].read_bytes())
+    assert_explained(run("inspect", link, cwd=stores), 0, "by its name")
+    pulled(link)
+    assert "llama" in run("inspect", link, cwd=stores).stdout
+
+
 def test_a_servers_file_name_stays_in_the_folder(hub, link, stores):
     hub.files["get"] = hub.files["m.gguf"]
     hub.habits.headers = {"Content-Disposition": 'attachment; filename="../../../run.sh"'}
@@ -91,7 +104,7 @@ def test_a_refusal_has_its_remedy_and_shows_no_secret(hub, link, status, words):
 
 def test_a_web_page_or_a_dead_server_is_named(hub, link):
     hub.files["m.gguf"] = b"<!DOCTYPE html>"
-    assert "a web page" in refusal("pull", link, exit_code=3)
+    assert "a web page" in refusal("pull", link)
     assert "cannot be reached" in refusal("pull", f"http://127.0.0.1:{free_port()}/m.gguf")
 
 

@@ -2,7 +2,7 @@ import pytest
 
 from launcher.downloads.links import safe_name
 from launcher.downloads.references import Link, Repository, is_inside, parse_reference
-from launcher.models.names import by_label, labels_meant
+from launcher.models.names import by_label, labels_meant, projector_for
 from runtime.errors import UsageError
 
 HUB = "https://huggingface.co/a/b"
@@ -13,6 +13,8 @@ HUB = "https://huggingface.co/a/b"
     [
         ("a/b-1.5", Repository("a/b-1.5")),
         (' "a/b:q4_k_m" ', Repository("a/b", label="q4_k_m")),
+        ("hf://a/b", Repository("a/b")),
+        ("hf.co/a/b/blob/main/m.gguf", Repository("a/b", file="m.gguf")),
         ("hf.co/a/b:Q8_0", Repository("a/b", label="Q8_0")),
         (f"{HUB}/?library=x#top", Repository("a/b")),
         (f"{HUB}/tree/main/Q8_0", Repository("a/b", folder="Q8_0")),
@@ -72,3 +74,22 @@ def test_labels_of_a_real_kind_of_repository():
     assert {*labels} == {"UD-Q4_K_XL", "IQ4_XS", "BF16", "F16", "Q4_0_4_8", "a-Q2_K", "b-Q2_K"}
     meant = [labels_meant(x, labels) for x in ("f16", "q4_k_xl", "Q2_K", "Q4_0")]
     assert meant == [["F16"], ["UD-Q4_K_XL"], ["a-Q2_K", "b-Q2_K"], []]
+
+
+def test_pull_reads_as_references_what_could_be_paths():
+    meant = [parse_reference(x, may_be_path=False) for x in ("tests/b/", "a/b/c/m.gguf")]
+    assert meant == [Repository("tests/b"), Repository("a/b", file="c/m.gguf")]
+
+
+@pytest.mark.parametrize(
+    ("model", "names", "meant"),
+    [
+        ("Q8/M-Q8_0.gguf", "mmproj-BF16 mmproj-F16 mmproj-F32", "mmproj-F16"),
+        ("big/B-Q8_0.gguf", "small/mmproj-f16 big/mmproj-f16", "big/mmproj-f16"),
+        ("B-Q8_0.gguf", "mmproj-A-f16 mmproj-B-Q8_0", "mmproj-B-Q8_0"),
+        ("C-Q8_0.gguf", "mmproj-A-f16 mmproj-B-f16", None),
+    ],
+)
+def test_a_model_gets_its_own_projector(model, names, meant):
+    found = projector_for(model, [f"{name}.gguf" for name in names.split()])
+    assert found == (meant and f"{meant}.gguf")

@@ -158,7 +158,7 @@ def test_quantise_previews_checks_the_recipe_and_reports_the_loss(start, stores,
 def test_quitting_asks_and_leaves_no_draft(start, starter, stores):
     user = start()
     user.window.getting.job.start(["quantize", starter, str(stores / "out.gguf"), "IQ4_NL"])
-    until((stores / "out.gguf.partial").exists)
+    until((stores / "out.gguf.pannier.partial").exists)
     user.window.close()
     user.press("Stop and quit")
     until(user.window.isHidden)

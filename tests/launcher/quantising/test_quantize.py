@@ -17,9 +17,11 @@ from runtime.protocol import MeasureImportance, Reading
 from tests.support import tiny_models
 from tests.support.commands import Heard, refusal, work
 from tests.support.engine import Engine, letters, small_spec
+from tests.support.mtp_models import write_mtp_model
 from tests.support.pannier import COMMAND, assert_explained, run, wait_for
 from tests.support.planning import gpu, plan_of
 
+pytestmark = pytest.mark.slow
 F16 = gguf.GGMLQuantizationType.F16
 
 
@@ -146,6 +148,8 @@ def test_a_split_source_becomes_one_file(tmp_path):
         (("{tmp}/out.gguf", "Q4_0", "--text", "{source}"), "not plain text"),
         (("{tmp}/out.gguf", "--fit", "--gpus", "none"), "--gpus 24G"),
         (("{tmp}/out.gguf",), "and a type"),
+        (("Q4_K_M", "--fit"), "leave out Q4_K_M"),
+        (("{tmp}/out.gguf", "Q2_K_S"), "--imatrix FILE"),
     ],
 )
 def test_what_is_refused_before_the_work(source, tmp_path, words, told):
@@ -162,14 +166,16 @@ def test_a_value_that_is_no_number_leaves_no_file(source, tmp_path):
     assert [path.name for path in tmp_path.iterdir()] == ["bad.gguf"]
 
 
-@pytest.mark.parametrize("sent", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+@pytest.mark.parametrize("sent", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGKILL])
 def test_a_stopped_run_leaves_no_model(starter, tmp_path, sent):
     command = [*COMMAND, "quantize", starter, tmp_path / "out.gguf", "IQ4_NL"]
     with subprocess.Popen(command, stderr=subprocess.DEVNULL) as process:
-        wait_for((tmp_path / "out.gguf.partial").exists)
+        wait_for((tmp_path / "out.gguf.pannier.partial").exists)
         process.send_signal(sent)
     left = {path.name for path in tmp_path.iterdir()}
-    assert left == ({"out.gguf.partial", "out.gguf.lock"} if sent == signal.SIGKILL else set())
+    assert left == (
+        {"out.gguf.pannier.partial", "out.gguf.pannier.lock"} if sent == signal.SIGKILL else set()
+    )
 
 
 def test_importance_is_the_mean_square_of_each_input(tiny):
@@ -220,6 +226,20 @@ def test_quality_falls_with_the_type_and_a_copy_loses_nothing(source, tmp_path, 
     assert 0 < large["kl_divergence"] < small["kl_divergence"] / 10
 
 
+def test_an_mtp_layer_that_a_text_cannot_weigh_gets_a_safe_type(tmp_path, text):
+    source = write_mtp_model(tmp_path / "m.gguf", "qwen35", width=256)
+    types = types_of(
+        work("quantize", source, tmp_path / "o", "IQ3_XXS", "--calibration", text)["path"]
+    )
+    assert [types[f"blk.{n}.ffn_up.weight"] for n in (3, 4)] == ["iq3_xxs", "q3_k"]
+
+
+def test_a_source_with_a_drafts_name_is_kept(source, tmp_path):
+    (tmp_path / "m.gguf.partial").write_bytes(source.read_bytes())
+    work("quantize", tmp_path / "m.gguf.partial", tmp_path / "m.gguf", "Q8_0")
+    assert len([*tmp_path.iterdir()]) == 2
+
+
 def test_perplexity_is_that_of_the_second_half(source, tmp_path, text):
     flags = ("--text", text, "--tokens", 65)
     quality = work("quantize", source, tmp_path / "copy", "F16", *flags)["quality"]
@@ -231,7 +251,6 @@ def test_perplexity_is_that_of_the_second_half(source, tmp_path, text):
     assert quality["perplexity"] == pytest.approx(np.exp(np.mean(losses)), rel=0.01)
 
 
-@pytest.mark.slow
 def test_fit_fills_the_cards_and_beats_the_stock_type_that_fits(tmp_path, text):
     source = tiny_models.write_model(tmp_path / "m.gguf", width=768, blocks=6, matrix_type=F16)
     flags = "-c 512 -b 32 --autofitpadding 0"
