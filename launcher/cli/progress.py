@@ -13,14 +13,14 @@ from launcher.texts import printable
 if TYPE_CHECKING:
     import rich.progress
 
-# A stage that is over by then needs no percentages.
-_BRIEF_S = 2
 # What the window runs too: from a command's arguments to its report.
 Work = Callable[[Sequence[str], Progress], Mapping[str, Any]]
 
 
 class TerminalProgress:
-    def __init__(self) -> None:
+    def __init__(self, brief_s: float = 2) -> None:
+        """A stage that is over within `brief_s` gets no lines of percentages."""
+        self._brief_s = brief_s
         self._bar: rich.progress.Progress | None = None
         self._text, self._quarters, self._began_at = "", 0, 0.0
 
@@ -37,14 +37,15 @@ class TerminalProgress:
     def stage(self, text: str, fraction: float = -1.0, detail: str = "") -> None:
         if text != self._text:
             self._clear()
-            self._text, self._quarters = text, max(0, int(fraction * 4))
+            self._text, self._quarters = text, 0
             self._began_at = time.monotonic()
             if not sys.stderr.isatty():
                 say(f"{text}...")
         if sys.stderr.isatty():
             self._draw(text, fraction, detail)
         elif (
-            self._quarters < int(fraction * 4) < 4 and time.monotonic() > self._began_at + _BRIEF_S
+            self._quarters < int(fraction * 4)
+            and time.monotonic() >= self._began_at + self._brief_s
         ):
             self._quarters = int(fraction * 4)
             say(f"{text}: {self._quarters * 25}%")

@@ -28,7 +28,7 @@ class Reporter:
         debug = settings[DEBUG]
         self._verbosity = debug if log_requests or debug else -1
         self._show_text = not settings[QUIET]
-        self._loading = TerminalProgress()
+        self._loading = TerminalProgress(brief_s=0)
         # A paused console or a pipe that nobody reads must not hold up replies.
         self._lines: queue.Queue[str] = queue.Queue(_MAX_UNWRITTEN_LINES)
         threading.Thread(target=self._write_lines, daemon=True).start()

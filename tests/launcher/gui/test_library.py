@@ -87,10 +87,10 @@ def test_a_download_is_chosen_cancelled_and_resumed(start, hub, stores, model, t
     hub.habits = Habits(stalls_at=2 << 20)
     download_the_larger()
     user.sees("Downloading m-Q8_0.gguf")
-    children = psutil.Process().children(recursive=True)
+    job = psutil.Process(user.window.getting.job._process.processId())
     user.press("Cancel")
     user.sees("Cancelled")
-    until(lambda: all(map(is_gone, children)))
+    until(lambda: is_gone(job))
     (partial,) = stores.rglob("*.partial")
     hub.habits, hub.sent_bytes, held = Habits(), 0, partial.stat().st_size
     download_the_larger()
