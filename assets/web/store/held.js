@@ -6,6 +6,7 @@ import { leaveUnsaved, read, storageFault, write } from "./database.js";
 import { newId, titleOf } from "./format.js";
 
 const SAVE_EVERY_MS = 700;
+const RETRY_EVERY_MS = 5000;
 
 /**
  * Its events: "began", "grew" and "ended" for a reply; "edited"; "replaced" when another tab or
@@ -26,6 +27,8 @@ export class Held extends EventTarget {
   #writes = 0;
   #saving = Promise.resolve();
   #saveSoon = throttled(() => this.save(), SAVE_EVERY_MS);
+  // Room may come back with no further edit to prompt a save.
+  #retryLater = throttled(() => this.save(), RETRY_EVERY_MS);
 
   /** @param {Conversation} conversation @param {string} revision Empty if it was never stored. */
   constructor(conversation, revision = "") {
@@ -135,6 +138,7 @@ export class Held extends EventTarget {
       const text = `Your latest changes are not saved, and last only while this tab is open.`;
       if (!this.cannotSave) notify(`${text} ${storageFault(error)}`, STORAGE_PROBLEM);
       this.cannotSave = true;
+      this.#retryLater();
     } finally {
       this.#writes -= 1;
     }
