@@ -29,9 +29,14 @@ class RecordedJob(Job):
         super().__init__(*arguments)
         self.logits = []
         self.events = []
+        self.leader = None
 
     def _next_logits(self):
         logits = super()._next_logits()
+        if self.leader:
+            theirs = self.leader.logits[len(self.logits)]
+            assert distance(logits, theirs) < TOLERANCE
+            logits = theirs.copy()
         self.logits.append(logits.copy())
         return logits
 
@@ -67,6 +72,9 @@ class Engine:
 
     def add(self, prompt, reply_tokens=4, sampling=ENDLESS, **fields):
         request = GenerationRequest(prompt, reply_tokens=reply_tokens, sampling=sampling, **fields)
+        return self._add(request)
+
+    def _add(self, request):
         job = RecordedJob(
             len(self.jobs), request, self.model.vocabulary, self.spec.context_tokens, self.sight
         )
@@ -80,6 +88,13 @@ class Engine:
 
     def complete(self, prompt, *arguments, **fields):
         job = self.add(prompt, *arguments, **fields)
+        self.run()
+        return job
+
+    def repeat(self, leader):
+        """With its logits, once they are shown to be close: rounding alone can tip a draw."""
+        job = self._add(leader.request)
+        job.leader = leader
         self.run()
         return job
 

@@ -47,7 +47,7 @@ def test_wrong_guesses_leave_no_trace(specs):
     for _ in range(3):
         job = engine.complete(prompt, 20, sampling)
         assert job.finished.drafted_tokens > job.finished.accepted_drafts
-        assert job.text == reference.complete(prompt, 20, sampling).text
+        assert job.text == reference.repeat(job).text
         assert_as_if_alone(job, Engine(plain))
         prompt += f"{job.text}c"
     assert job.finished.cached_tokens > 130
