@@ -5,10 +5,11 @@ from array import array
 from collections.abc import Collection, Iterable, Sequence
 
 from runtime.engine.checkpoints import latest_within, thin_out
+from runtime.engine.copying import Copier
 from runtime.engine.image_tokens import positions_taken
 from runtime.engine.shifting import Shift, find_shift
 from runtime.engine.slots import Checkpoint, SavedSlot, Slot, cells_used, supersedes, usable_prefix
-from runtime.engine.store import LEAST_TOKENS, Offer, Store
+from runtime.engine.store import Offer, Store
 from runtime.native.batch import Chunk
 from runtime.native.context import Context
 from runtime.protocol import LoadSpec
@@ -28,11 +29,11 @@ class Cache:
         self._clock = itertools.count(1)
         self.slots = [Slot(sequence) for sequence in range(spec.sequences)]
         self.capacity = context.cache_cells
+        self.copier = Copier(context, spec, store)
         # A sliding window cannot recycle shared cells, and recurrent state has no prefix to share.
-        self._is_plain = not context.window_tokens and not context.has_recurrent_state
-        self.can_share = spec.reuse_prefix and self._is_plain
+        self.can_share = spec.reuse_prefix and context.is_plain
         self._can_shift = self.can_share and spec.shift_context and context.can_shift
-        share = _CHECKPOINT_SHARE if spec.reuse_prefix and not self._is_plain else 0
+        share = _CHECKPOINT_SHARE if spec.reuse_prefix and not context.is_plain else 0
         self._checkpoint_bytes = int(store.ram_bytes * share)
         store.ram_bytes -= self._checkpoint_bytes
 
@@ -87,7 +88,7 @@ class Cache:
         spare_is_better = lost > 0 and (is_other_text or (self.can_share and not spare.tokens))
         if source is spare or (source in idle and not spare_is_better):
             if not supersedes(tokens, source.tokens):
-                self.keep(source)
+                self.copier.keep(source)
             self._truncate(source, length)
             return source
         self._evict(spare)
@@ -100,34 +101,14 @@ class Cache:
         if not self._reuse_prefix:
             self.clear(slot)
 
-    def is_unkept(self, slot: Slot) -> bool:
-        return len(slot.tokens) >= LEAST_TOKENS and slot.stored_length < len(slot.tokens)
-
-    def keep(self, slot: Slot) -> None:
-        """Copies it to the store."""
-        if not self.is_unkept(slot):
-            return
-        slot.stored_length = len(slot.tokens)
-        size = self._context.state_bytes(slot.sequence) + sum(
-            len(x.state) for x in slot.checkpoints
-        )
-        if self._store.make_room(slot.tokens, size) and (saved := self.save(slot)).tokens:
-            self._store.add(saved)
-
     def evict_one(self, idle: Iterable[Slot]) -> bool:
         holding = [slot for slot in idle if slot.tokens]
         if holding:
             self._evict(_least_valuable(holding))
         return bool(holding)
 
-    def save(self, slot: Slot) -> SavedSlot:
-        if self._context.has_pending_shift:
-            # Its keys are turned only by the next batch. With no tokens, it is read again.
-            return SavedSlot(array("i"), bytearray())
-        return SavedSlot(slot.tokens[:], self._context.save(slot.sequence), (*slot.checkpoints,))
-
     def park(self, slot: Slot) -> SavedSlot:
-        saved = self.save(slot)
+        saved = self.copier.whole(slot)
         self.clear(slot)
         return saved
 
@@ -137,7 +118,7 @@ class Cache:
         self._evict(slot)
         while self.free_cells < len(saved.tokens) and self.evict_one(idle):
             pass
-        if saved.tokens and self._context.restore(slot.sequence, saved.state):
+        if self.copier.restore(slot.sequence, saved):
             slot.extend(saved.tokens)
             slot.checkpoints = list(saved.checkpoints)
         else:
@@ -148,7 +129,7 @@ class Cache:
         self._truncate(slot, 0)
 
     def _evict(self, slot: Slot) -> None:
-        self.keep(slot)
+        self.copier.keep(slot)
         self.clear(slot)
 
     def _can_cut(self, slot: Slot, length: int) -> bool:
@@ -187,13 +168,15 @@ class Cache:
         return None
 
     def _offer_of(self, slot: Slot) -> Offer:
-        return Offer(slot.tokens, [x.length for x in slot.checkpoints], lambda: self.save(slot))
+        return Offer(
+            slot.tokens, [x.length for x in slot.checkpoints], lambda: self.copier.whole(slot)
+        )
 
     def _offered_length(
         self, held: "array[int]", checkpoint_lengths: Sequence[int], tokens: "array[int]"
     ) -> int:
         length = usable_prefix(held, tokens)
-        if self._is_plain or length == len(held):
+        if self._context.is_plain or length == len(held):
             return length
         return max((each for each in checkpoint_lengths if each <= length), default=0)
 
@@ -210,7 +193,7 @@ class Cache:
         for other, length in list(slot.shared.items()):
             if length > shift.head:
                 if not supersedes(slot.tokens, other.tokens):
-                    self.keep(other)
+                    self.copier.keep(other)
                 self._truncate(other, shift.head)
         # Beyond the slots' own. The run waits there while the tokens before it are read.
         aside = len(self.slots)

@@ -1,6 +1,6 @@
 """Saved conversations in files, which outlive a restart or a swap.
 
-A file is a line of JSON, then the tokens, the state and each checkpoint. All of it is only a cache:
+A file is a line of JSON, then the tokens, each span and each checkpoint. All of it is only a cache:
 whatever is wrong with a file, it is dropped.
 """
 
@@ -19,7 +19,7 @@ from pathlib import Path
 from typing import IO, Any
 from weakref import WeakSet, ref
 
-from runtime.engine.slots import Checkpoint, SavedSlot, common_prefix, supersedes
+from runtime.engine.slots import Checkpoint, SavedSlot, Span, common_prefix, supersedes
 from runtime.protocol import SAVED_SUFFIX
 
 LEAST_TOKENS = 1024
@@ -27,7 +27,7 @@ LEAST_TOKENS = 1024
 _WORTH_WRITING_SHARE = 0.25
 _LEAST_NEW_TOKENS = 32
 _LEAST_FREE_BYTES = 2 << 30
-_HEADER_BYTES = 4096
+_HEADER_BYTES = 1 << 20
 _ABANDONED_AFTER_S = 3600
 _FAULTS = (OSError, ValueError, LookupError, TypeError, MemoryError, OverflowError)
 
@@ -57,12 +57,13 @@ class DiskStore:
         try:
             with entry.path.open("rb") as file:
                 header, tokens = _read_head(file)
-                state, *others = parts = [_read(file, size) for size in header["sizes"]]
-            if _checksum(header["lengths"], [tokens.tobytes(), *parts]) != header["checksum"]:
+                parts = [_read(file, size) for size in header["sizes"]]
+            ends, lengths = header["ends"], header["lengths"]
+            if _checksum([ends, lengths], [tokens.tobytes(), *parts]) != header["checksum"]:
                 raise ValueError
             os.utime(entry.path)
-            checkpoints = zip(header["lengths"], others, strict=True)
-            return SavedSlot(tokens, state, tuple(Checkpoint(*each) for each in checkpoints))
+            checkpoints = map(Checkpoint, lengths, parts[len(ends) :])
+            return SavedSlot(tokens, tuple(map(Span, ends, parts)), tuple(checkpoints))
         except _FAULTS:
             self._thread.submit(self._drop, [entry]).result()
             return None
@@ -95,12 +96,13 @@ class DiskStore:
         self._settled.add(saved)
         path = self._folder / f"{self._key}-{secrets.token_hex(8)}{SAVED_SUFFIX}"
         draft, lengths = Path(f"{path}.partial"), [x.length for x in saved.checkpoints]
-        parts = [saved.state, *(each.state for each in saved.checkpoints)]
+        parts, ends = saved.states, [span.end for span in saved.spans]
         header = {
             "tokens": len(saved.tokens),
             "sizes": list(map(len, parts)),
+            "ends": ends,
             "lengths": lengths,
-            "checksum": _checksum(lengths, [saved.tokens.tobytes(), *parts]),
+            "checksum": _checksum([ends, lengths], [saved.tokens.tobytes(), *parts]),
         }
         with contextlib.suppress(OSError):
             self._folder.mkdir(0o700, parents=True, exist_ok=True)
@@ -155,8 +157,8 @@ def _read(file: Any, size: int) -> bytearray:
     return data
 
 
-def _checksum(lengths: Sequence[int], parts: Sequence[bytes | bytearray]) -> int:
-    checksum = zlib.crc32(json.dumps(lengths).encode())
+def _checksum(layout: object, parts: Sequence[bytes | bytearray]) -> int:
+    checksum = zlib.crc32(json.dumps(layout).encode())
     for part in parts:
         checksum = zlib.crc32(part, checksum)
     return checksum

@@ -2,19 +2,24 @@
 
 import hashlib
 import time
+from collections.abc import Callable
 from pathlib import Path
 
 from runtime import ENGINE
 from runtime.engine.cache import Cache
+from runtime.engine.copying import is_unkept
 from runtime.engine.disk_store import DiskStore
+from runtime.engine.slots import Slot
 from runtime.engine.store import Store
 from runtime.native.library import build_facts
 from runtime.protocol import LoadSpec
 
 # A client's next request often follows at once.
 _COPY_AFTER_S = 0.25
+# A copy that cannot give way begins after ten times its length, at the 1 GB/s of a slow machine.
+_REST_PER_BYTE_S = 10 / 1e9
 _WRITE_ALL_AFTER_S = 60
-_FORMAT = 1
+_FORMAT = 2
 
 
 def new_store(spec: LoadSpec) -> Store:
@@ -59,20 +64,28 @@ class Keeper:
         """Until `work` is due. None if it has nothing left to do."""
         if self._idle_since is None:
             return None
-        has_copies = any(map(self._cache.is_unkept, self._cache.slots))
-        after_s = _COPY_AFTER_S if has_copies else _WRITE_ALL_AFTER_S
+        slot = self._next_to_copy()
+        after_s = self._rest_before_s(slot) if slot else _WRITE_ALL_AFTER_S
         return max(0, self._idle_since + after_s - time.monotonic())
 
-    def work(self) -> None:
+    def work(self, is_awaited: Callable[[], bool]) -> None:
         """One slot at a time, so that a request waits for one copy at most."""
-        if slot := next(filter(self._cache.is_unkept, self._cache.slots), None):
-            self._cache.keep(slot)
+        if slot := self._next_to_copy():
+            self._cache.copier.keep(slot, is_awaited)
         else:
             self._idle_since = None
-        self._store.write_out(thoroughly=not slot)
+        if not is_awaited():
+            self._store.write_out(thoroughly=not slot)
 
     def finish(self) -> None:
         for slot in sorted(self._cache.slots, key=lambda slot: slot.last_used):
-            self._cache.keep(slot)
+            self._cache.copier.keep(slot)
         self._store.write_out(thoroughly=True)
         self._store.finish_writing()
+
+    def _next_to_copy(self) -> Slot | None:
+        return min(filter(is_unkept, self._cache.slots), key=self._rest_before_s, default=None)
+
+    def _rest_before_s(self, slot: Slot) -> float:
+        rest_s = self._cache.copier.bytes_at_once(slot) * _REST_PER_BYTE_S
+        return min(max(_COPY_AFTER_S, rest_s), _WRITE_ALL_AFTER_S)

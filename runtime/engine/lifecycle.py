@@ -69,7 +69,7 @@ def _work(channel: ParentChannel, models: Models, spec: LoadSpec, inbox: Inbox) 
             try:
                 message = inbox.get(timeout=scheduler.keeper.wait_s)
             except queue.Empty:
-                scheduler.keeper.work()
+                scheduler.keeper.work(is_awaited=lambda: not inbox.empty())
                 continue
             match message:
                 case Retire():

@@ -3,6 +3,7 @@
 from array import array
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
@@ -39,15 +40,27 @@ class Slot:
         self.position += positions_taken(tokens)
 
 
+@dataclass(frozen=True)
+class Span:
+    """The state of the tokens up to `end`, from where the span before it ended."""
+
+    end: int
+    state: bytearray = field(repr=False)
+
+
 @dataclass(frozen=True, eq=False)
 class SavedSlot:
     tokens: "array[int]"
-    state: bytearray = field(repr=False)
+    spans: tuple[Span, ...]
     checkpoints: tuple[Checkpoint, ...] = ()
 
     @property
+    def states(self) -> list[bytearray]:
+        return [x.state for x in self.spans] + [x.state for x in self.checkpoints]
+
+    @cached_property
     def size_bytes(self) -> int:
-        return len(self.state) + sum(len(each.state) for each in self.checkpoints)
+        return sum(map(len, self.states))
 
 
 def common_prefix(first: "array[int]", second: "array[int]") -> int:

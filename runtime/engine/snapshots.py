@@ -20,7 +20,7 @@ class SnapshotShelf:
         elif order.action == "save":
             if not self._latest.tokens:
                 return Failed(request_id, "The cache holds no text to save.", "Ask for a reply.")
-            self._kept[order.number] = self._cache.save(self._latest)
+            self._kept[order.number] = self._cache.copier.whole(self._latest)
         elif order.action == "load":
             if not (saved := self._kept.get(order.number)):
                 return Failed(request_id, f"Slot {order.number} is empty.", "Save to it first.")
@@ -32,7 +32,9 @@ class SnapshotShelf:
         return Snapshots(
             request_id,
             CacheSize(len(latest.tokens), self._context.state_bytes(latest.sequence)),
-            tuple(CacheSize(len(x.tokens), len(x.state)) if x else CacheSize() for x in kept),
+            tuple(
+                CacheSize(len(x.tokens), len(x.spans[0].state)) if x else CacheSize() for x in kept
+            ),
         )
 
     @property

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from runtime.engine.disk_store import DiskStore
-from runtime.engine.slots import SavedSlot, supersedes
+from runtime.engine.slots import SavedSlot, Span, common_prefix, supersedes
 
 # Fewer are read about as fast as they are copied out and in.
 LEAST_TOKENS = 128
@@ -34,6 +34,12 @@ class Store:
         if self._disk:
             for entry in self._disk.entries():
                 yield Offer(entry.tokens, entry.checkpoint_lengths, partial(self._disk.read, entry))
+
+    def spans_of(self, tokens: "array[int]") -> list[Span]:
+        """Those in RAM that cover the most of its beginning."""
+        lengths = {saved: common_prefix(saved.tokens, tokens) for saved in self._in_ram}
+        best = max(lengths, key=lambda saved: lengths[saved], default=None)
+        return [span for span in best.spans if span.end <= lengths[best]] if best else []
 
     def make_room(self, tokens: "array[int]", size_bytes: int) -> bool:
         """Before the copy is made, so that RAM never holds more than the plan has counted."""

@@ -39,6 +39,7 @@ class Context:
         self.batch_tokens: int = llama.llama_n_batch(handle)
         self.window_tokens = model.window_tokens
         self.has_recurrent_state = model.has_recurrent_state
+        self.is_plain = not (self.window_tokens or self.has_recurrent_state)
         self.rollback_tokens: int = llama.llama_n_rs_seq(handle)
         self.can_shift: bool = llama.llama_memory_can_shift(self._memory)
         self.has_pending_shift = False

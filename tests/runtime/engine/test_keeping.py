@@ -6,12 +6,31 @@ from dataclasses import replace
 
 import pytest
 
+from runtime.engine import copying, keeping
 from runtime.protocol import Lora
 from tests.support.engine import Engine, assert_as_if_alone, letters, small_spec
 from tests.support.tiny_models import KINDS, write_lora, write_model
 
 RAM = 64 << 20
 LONG = letters(1100, 0)
+SPAN_BYTES = 30_000
+
+
+@pytest.fixture(autouse=True)
+def short_spans(monkeypatch):
+    """A tiny model's whole context would fit in one."""
+    monkeypatch.setattr(copying, "_SPAN_BYTES", SPAN_BYTES)
+
+
+def sizes_copied_by(engine):
+    sizes, save = [], engine.context.save
+
+    def recorded(*arguments):
+        sizes.append(len(state := save(*arguments)))
+        return state
+
+    engine.context.save = recorded
+    return sizes
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -36,6 +55,43 @@ def test_the_oldest_goes_when_its_ram_is_full(model):
         engine.complete(letters(300, seed))
     assert engine.complete(letters(300, 3)).finished.cached_tokens > 285
     assert engine.complete(letters(300, 0)).finished.cached_tokens < 10
+
+
+def test_a_turn_copies_only_what_it_has_added(model):
+    engine = Engine(small_spec(model, context_tokens=1280, saved_ram_bytes=RAM))
+    copied = sizes_copied_by(engine)
+    for turns in range(12):
+        copied.clear()
+        engine.complete(LONG + "ab" * turns)
+        engine.scheduler.keeper.work(is_awaited=lambda: False)
+        assert 0 < sum(copied) < (2 * SPAN_BYTES if turns else RAM)
+    assert engine.context.state_bytes(0) > 10 * SPAN_BYTES
+    engine.complete(letters(1100, 1))
+    job = engine.complete(LONG + "ab" * 12)
+    assert job.finished.cached_tokens > 1120
+    assert_as_if_alone(job, Engine(engine.spec))
+
+
+def test_a_copy_gives_way_to_a_request_and_goes_on_later(model):
+    engine = Engine(small_spec(model, context_tokens=1280, saved_ram_bytes=RAM))
+    engine.complete(LONG)
+    copied, keeper = sizes_copied_by(engine), engine.scheduler.keeper
+    keeper.work(is_awaited=lambda: len(copied) == 8)
+    assert len(copied) == 8
+    assert max(copied) < SPAN_BYTES * 1.05
+    job = engine.complete(LONG + "more")
+    assert job.finished.cached_tokens > 1095
+    assert_as_if_alone(job, Engine(engine.spec))
+    keeper.work(is_awaited=lambda: False)
+    assert sum(copied) == pytest.approx(engine.context.state_bytes(0), rel=0.02)
+
+
+@pytest.mark.parametrize(("kind", "gives_way"), [("dense", True), ("hybrid", False)])
+def test_a_copy_that_cannot_give_way_waits_for_a_longer_rest(tiny, kind, gives_way, monkeypatch):
+    monkeypatch.setattr(keeping, "_REST_PER_BYTE_S", 1 / SPAN_BYTES)
+    engine = Engine(small_spec(tiny[kind], context_tokens=1280, saved_ram_bytes=RAM))
+    engine.complete(LONG)
+    assert (engine.scheduler.keeper.wait_s <= 1) == gives_way
 
 
 @pytest.mark.parametrize("kind", ["sliding", "hybrid"])
@@ -70,7 +126,10 @@ def test_any_mix_of_edits_computes_what_each_would_alone(tiny, kind, seed):
         texts[at] = texts[at][: dice.choice((150, 300, 300))] + letters(dice.randint(0, 60), turn)
         engine.add(texts[at], dice.choice((1, 30)))
         for _ in range(dice.choice((0, 5, 40))):
-            engine.scheduler.keeper.work() if engine.scheduler.idle else engine.scheduler.step()
+            if engine.scheduler.idle:
+                engine.scheduler.keeper.work(is_awaited=lambda: dice.random() < 0.3)
+            else:
+                engine.scheduler.step()
     engine.run()
     reference = Engine(spec)
     for job in engine.jobs:
@@ -105,6 +164,17 @@ def test_a_long_conversation_outlives_its_engine(spec, tiny, kind):
     assert len(list(spec.saved_folder.iterdir())) == 1
 
 
+def test_one_that_is_too_long_for_its_ram_keeps_its_beginning(spec):
+    spec, text = replace(spec, context_tokens=2048), letters(2000, 0)
+    probe = Engine(spec)
+    probe.complete(text[:1500])
+    spec = replace(spec, saved_ram_bytes=probe.context.state_bytes(0))
+    run_once(spec, text)
+    job = run_once(spec, text)
+    assert 1400 < job.finished.cached_tokens <= 1505
+    assert_as_if_alone(job, probe)
+
+
 @pytest.mark.skipif(sys.platform == "win32", reason="it has no such modes")
 def test_only_the_user_can_read_it(spec, folder):
     run_once(spec)
@@ -118,6 +188,7 @@ def test_only_the_user_can_read_it(spec, folder):
         lambda data: data[: len(data) // 2],
         lambda data: data[:-999] + bytes([data[-999] ^ 1]) + data[-998:],
         lambda data: data.replace(b'"tokens": ', b'"tokens": 999999999', 1),
+        lambda data: data.replace(b'"ends": [', b'"ends": [1', 1),
         lambda data: b"[]\n" + data,
     ],
 )
