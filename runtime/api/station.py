@@ -99,10 +99,12 @@ class Station:
         finally:
             self._queued -= 1
 
-    async def replace(self, lineup: Lineup | None) -> None:
-        """Returns as soon as it has begun. None unloads."""
+    async def replace(self, lineup: Lineup | None, waits: bool) -> None:
+        """None unloads. Unless it `waits`, it returns as soon as it has begun."""
         await self._changed()
-        self._begin(self._swap(lineup) if lineup else self._unload(State.UNLOADED))
+        change = self._begin(self._swap(lineup) if lineup else self._unload(State.UNLOADED))
+        if waits and (error := await asyncio.shield(change)):
+            raise error
 
     async def put_to_sleep(self) -> None:
         await self._changed()

@@ -11,10 +11,10 @@ from runtime.api.description import about
 from runtime.api.fields import Fields
 from runtime.api.needs import station_of
 from runtime.api.options import INITIAL_MODEL
-from runtime.api.station import Station
+from runtime.api.station import State, Station
 from runtime.chat.conversation import Json
-from runtime.errors import PannierError
-from runtime.protocol import SNAPSHOTS, Snapshot, Snapshots
+from runtime.errors import PannierError, UsageError
+from runtime.protocol import SNAPSHOTS, CacheSize, Snapshot, Snapshots
 
 UNLOAD_MODEL = "unload_model"
 _OUTCOME = {"success": bool}
@@ -29,6 +29,7 @@ class ReloadFields(Fields):
 
     filename: str
     baseconfig: str = ""
+    wait: bool = False
 
 
 class SnapshotFields(Fields):
@@ -50,10 +51,10 @@ async def reload_config(request: Request) -> Response:
         station = _as_admin(request)
         fields = validate(ReloadFields, parse_object(await request.body()))
         if fields.filename == UNLOAD_MODEL:
-            await station.replace(None)
+            await station.replace(None, fields.wait)
         else:
             lineup = await asyncio.to_thread(station.shelf.open, fields.filename, fields.baseconfig)
-            await station.replace(lineup)
+            await station.replace(lineup, fields.wait)
     except PannierError as error:
         return _refused(error)
     return json_response({"success": True})
@@ -85,8 +86,7 @@ async def _snapshot(
     try:
         station = _as_admin(request)
         slot = validate(SnapshotFields, parse_object((await request.body()).strip() or b"{}")).slot
-        service = await station.running_service()
-        answer = await service.generations.ask(Snapshot(action, slot), Snapshots)
+        answer = await _answer_to(Snapshot(action, slot), station)
     except PannierError as error:
         return _refused(error)
     outcome: Json = {
@@ -96,6 +96,16 @@ async def _snapshot(
         "old_states": [{"tokens": x.tokens, "size": x.size_bytes} for x in answer.kept],
     }
     return json_response(outcome)
+
+
+async def _answer_to(order: Snapshot, station: Station) -> Snapshots:
+    await station.steady_service()
+    if station.state is not State.ASLEEP:
+        return await (await station.running_service()).generations.ask(order, Snapshots)
+    # Copies end with the engine, so waking it would find none.
+    if order.action in ("save", "load"):
+        raise UsageError("The model is asleep, and its cache is empty.", "Ask for a reply.")
+    return Snapshots(0, CacheSize(), (CacheSize(),) * SNAPSHOTS)
 
 
 def _as_admin(request: Request) -> Station:

@@ -116,6 +116,7 @@ _OTHERS = {
     "replaces": "If given, save only while the slot's format is still this.",
     "details": "Give each slot's title and format, as an object.",
     "filename": "A name from list_options: a file, initial_model or unload_model.",
+    "wait": "Answer only when the swap has ended, with the reason if it has failed.",
     "baseconfig": "A config from list_options, for whatever the other does not set.",
 }
 FIELD_NOTES = SAMPLER_NOTES | _GENERATION | _CHATS | _OTHERS

@@ -118,6 +118,14 @@ def test_a_failed_swap_returns_to_the_old_model_and_says_why(admin):
     admin.wait_for_log(r"broken.gguf was not loaded.*output_norm")
 
 
+def test_a_caller_that_waits_learns_how_the_swap_ended(admin):
+    outcome = reload(admin, "broken.gguf", wait=True)
+    assert not outcome["success"] and "output_norm" in outcome["error"]
+    assert admin.http.get("/health").json() == {"status": "ok"}
+    assert reload(admin, "unload_model", wait=True) == {"success": True}
+    assert engines(admin) == []
+
+
 @pytest.mark.parametrize(
     "name", ["../outside.gguf", "inner/../../outside.gguf", "inner/deeper/three.gguf", "", "\0"]
 )
@@ -198,9 +206,11 @@ def test_a_request_picks_its_model_and_no_client_gets_anothers(folder):
 
 
 def test_an_idle_model_sleeps_and_only_real_work_wakes_it(folder):
-    with serve(folder, "--adminunloadtimeout", 1) as running:
+    with serve(folder, "--admin", "--adminunloadtimeout", 1) as running:
         running.generate()
         pannier.wait_for(lambda: running.http.get("/health").json() == {"status": "asleep"})
+        assert running.http.post("/api/admin/check_state").json()["new_tokens"] == 0
+        assert "asleep" in running.http.post("/api/admin/load_state").json()["error"]
         assert (name_of(running), engines(running)) == ("koboldcpp/one", [])
         assert running.http.get("/api/ps").json() == {"models": []}
         running.generate()
