@@ -32,6 +32,11 @@ function showDrawer(isOpen) {
   else if (hadFocus) drawer.focus();
 }
 
+function focusView() {
+  // On a phone that would cover half of the page with the keyboard.
+  if (!matchMedia("(pointer: coarse)").matches) view.focus();
+}
+
 function showCurrent() {
   const held = library.current;
   viewEnd.abort();
@@ -41,8 +46,7 @@ function showCurrent() {
   fill(stage, view.element);
   view.draw();
   showDrawer(false);
-  // On a phone that would cover half of the page with the keyboard.
-  if (!matchMedia("(pointer: coarse)").matches) view.focus();
+  focusView();
   drawHeader();
   held.addEventListener("grew", throttled(drawHeader, FIGURES_EVERY_MS), { signal });
   for (const name of ["ended", "edited", "replaced", "forked"]) {
@@ -86,6 +90,7 @@ addEventListener("unhandledrejection", ({ reason }) =>
 );
 addEventListener("focus", catchUpWithServer);
 document.addEventListener("visibilitychange", catchUpWithServer);
+notices.addEventListener("vacated", focusView);
 library.addEventListener("opened", showCurrent);
 library.addEventListener("chosen", () => showDrawer(false));
 status.addEventListener("change", () => {

@@ -4,6 +4,7 @@ import { box, button, make } from "./dom.js";
 
 const SHOWN_MS = 6000;
 
+/** Tells that it is "vacated" when a notice goes that had the keyboard's focus. */
 export const notices = make("div", { className: "notices", ariaLive: "polite" });
 /** @type {Map<string, HTMLElement>} */
 const byTopic = new Map();
@@ -15,7 +16,7 @@ const byTopic = new Map();
  */
 export function notify(text, { topic = "news", problem = false, stays = false, action } = {}) {
   dismiss(topic);
-  const close = () => notice.remove();
+  const close = () => remove(notice);
   const act = () => {
     close();
     action?.[1]();
@@ -33,7 +34,14 @@ export function notify(text, { topic = "news", problem = false, stays = false, a
 
 /** @param {string} topic */
 export function dismiss(topic) {
-  byTopic.get(topic)?.remove();
+  remove(byTopic.get(topic));
+}
+
+/** @param {HTMLElement} [notice] */
+function remove(notice) {
+  const hadFocus = notice?.contains(document.activeElement);
+  notice?.remove();
+  if (hadFocus) notices.dispatchEvent(new Event("vacated"));
 }
 
 /** @param {unknown} error */

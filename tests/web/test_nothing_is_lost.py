@@ -151,6 +151,7 @@ def test_a_late_undo_adds_its_message_and_takes_nothing_away(user):
     user.listed.first.click()
     user.say("precious", "kept")
     user.press("Undo", "Undo")
+    expect(user.draft).to_be_focused()
     user.page.reload()
     expect(user.messages).to_have_text(["q1", "a1", "q2", "a2", "precious", "kept"])
 
@@ -191,3 +192,16 @@ def test_a_change_made_offline_reaches_the_server_later(visit, keeper):
     user.press("New chat")
     user.context.set_offline(False)
     until(user, lambda: on_server(keeper) == "Once!")
+
+
+@pytest.mark.parametrize(
+    "fail", [lambda route: route.abort(), lambda route: route.fulfill(body='{"cut sh')]
+)
+def test_a_request_that_the_user_did_not_ask_for_fails_in_silence(user, fail):
+    failed = []
+    user.context.route("**/preloadstory", lambda route: failed.append(fail(route)))
+    user.page.reload()
+    until(user, lambda: failed)
+    user.say("Hi", "Yes")
+    expect(user.messages).to_have_text(["Hi", "Yes"])
+    expect(user.page.locator(".notice")).to_have_count(0)

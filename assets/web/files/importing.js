@@ -36,7 +36,8 @@ export async function importFiles(files) {
 
 /** Opens the server's story the first time that this browser meets it. */
 export async function openPreloaded() {
-  const story = await ask("api/extra/preloadstory");
+  // The banner tells of a server that has gone, and this is called again at its return.
+  const story = await ask("api/extra/preloadstory").catch(() => ({}));
   if (!Object.keys(story).length) return;
   const text = JSON.stringify(story);
   const id = `preloaded${hashOf(text)}`;

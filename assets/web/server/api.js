@@ -2,6 +2,8 @@
 
 import { settings } from "../settings.js";
 
+const LOST = "The connection to the server was lost.";
+
 export class ServerError extends Error {
   /** @param {string} message @param {number} status Zero if nothing came back. */
   constructor(message, status) {
@@ -45,7 +47,13 @@ async function accepted(path, body, signal) {
 }
 
 /** @param {string} path @param {Json} [body] @param {AbortSignal} [signal] @returns {Promise<Json>} */
-export const ask = async (path, body, signal) => (await accepted(path, body, signal)).json();
+export async function ask(path, body, signal) {
+  const response = await accepted(path, body, signal);
+  return response.json().catch(() => {
+    signal?.throwIfAborted();
+    throw failure(LOST, 0);
+  });
+}
 
 /** The chunks of an OpenAI stream. @param {string} path @param {Json} body @param {AbortSignal} signal */
 export async function* chunks(path, body, signal) {
@@ -55,7 +63,7 @@ export async function* chunks(path, body, signal) {
   let unfinished = "";
   while (true) {
     const read = await reader?.read().catch(() => signal.throwIfAborted());
-    if (!read || read.done) throw failure("The connection to the server was lost.", 0);
+    if (!read || read.done) throw failure(LOST, 0);
     const lines = (unfinished + read.value).split("\n");
     unfinished = lines.pop() ?? "";
     for (const line of lines.filter((each) => each.startsWith("data: "))) {
