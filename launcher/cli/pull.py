@@ -48,7 +48,7 @@ def run(arguments: Sequence[str]) -> int:
 def work(arguments: Sequence[str], progress: Progress) -> dict[str, Any]:
     own, rest = split_own_flags(arguments, ["--dry-run", "--nommproj"], ["--gpus", "--ram"])
     flags, only_looks = parse_command_line(rest), "--dry-run" in own
-    settings = files.settings_for(flags)
+    settings, with_projector = files.settings_for(flags), "--nommproj" not in own
     imagined, typed = imagine(own.get("--gpus"), own.get("--ram")), settings[MODEL]
     puller, choices = Puller(settings, progress, imagined), {x.key: x for x in catalogue()}
     if typed == "starter":
@@ -57,7 +57,7 @@ def work(arguments: Sequence[str], progress: Progress) -> dict[str, Any]:
         if only_looks:
             raise UsageError("--dry-run is for a repository or a link.", "Use pannier plan.")
         files.require_model(settings)
-        settings = settings.without(PROJECTOR) if "--nommproj" in own else settings
+        settings = settings if with_projector else settings.without(PROJECTOR)
         path = find_model(settings) or fetch_model(settings, progress, imagined)
         projector = fetch_companions(settings, progress, insists=True).get(PROJECTOR.key)
         return {"path": str(path), "projector": projector and str(projector)}
@@ -72,8 +72,8 @@ def work(arguments: Sequence[str], progress: Progress) -> dict[str, Any]:
         raise UsageError(cause, _FORMS)
     if only_looks:
         with tempfile.TemporaryDirectory() as scratch:
-            return puller.offers(reference, Path(scratch))[1] | {"path": None}
-    return _report(puller.pull(reference, "--nommproj" not in own), progress)
+            return puller.offers(reference, Path(scratch), with_projector)[1] | {"path": None}
+    return _report(puller.pull(reference, with_projector), progress)
 
 
 def _report(pulled: Pulled, progress: Progress) -> dict[str, Any]:

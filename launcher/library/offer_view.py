@@ -31,5 +31,7 @@ def offer_lines(report: Mapping[str, Any]) -> Iterator[str]:
     for offer in report["offers"]:
         if offer["problem"] and not offer["fit"]:
             yield f"{offer['quantisation']}: {shortened(offer['problem'], 300)}"
+    if any(offer["counts_projector"] for offer in report["offers"]):
+        yield "These plans count the projector, which lets the model see images."
     if report["recommended"]:
         yield f"Recommended: {report['recommended']}, {report['reason']}."

@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -13,7 +13,9 @@ from launcher.downloads.references import Reference
 from launcher.downloads.remote import Remote
 from launcher.library.fit import fit_of_plan
 from launcher.loading.imagined import Imagined
+from launcher.loading.model_files import find_companions, find_lora
 from launcher.loading.sizer import Sizer, signature
+from launcher.models.companions import check_projector
 from launcher.models.layout import ModelLayout
 from launcher.planning.plan import Plan, make_plan
 from launcher.planning.situation import Situation
@@ -32,6 +34,8 @@ _COMFORTABLE_TOKENS_PER_S = 10
 class Offer:
     label: str
     parts: Sequence[Remote]
+    # If it would be downloaded too.
+    projector: Remote | None = None
     # Its files are hollow.
     model: ModelLayout | None = None
     plan: Plan | None = None
@@ -51,40 +55,57 @@ class Offer:
 
 def weigh_offers(
     reference: Reference,
-    models: Mapping[str, Sequence[Remote]],
+    offered: Sequence[Offer],
     settings: Settings,
     imagined: Imagined,
     scratch: Path,
     progress: Progress,
 ) -> list[Offer]:
     """The smallest first."""
-    if len(models) > MAX_OFFERS:
+    if len(offered) > MAX_OFFERS:
         raise UsageError(
-            f"{reference} holds {len(models)} models, and at most {MAX_OFFERS} are compared.",
+            f"{reference} holds {len(offered)} models, and at most {MAX_OFFERS} are compared.",
             "Give the link of one file or folder.",
         )
     previews, offers = Previews(scratch), []
-    alike: dict[str, list[tuple[Offer, ModelLayout]]] = defaultdict(list)
-    for number, (label, parts) in enumerate(models.items()):
-        progress.stage("Reading the files' headers", number / len(models), label)
+
+    def hollow(parts: Sequence[Remote]) -> ModelLayout:
+        with explained(reference):
+            return previews.layout_of(parts)
+
+    alike: dict[object, list[tuple[Offer, ModelLayout]]] = defaultdict(list)
+    for number, offer in enumerate(offered):
+        progress.stage("Reading the files' headers", number / len(offered), offer.label)
         try:
-            with explained(reference):
-                model = previews.layout_of(parts)
-            alike[signature(model)].append((Offer(label, parts, model), model))
+            model = hollow(offer.parts)
+            alike[signature(model), offer.projector and offer.projector.name].append((offer, model))
         except EngineError as problem:
-            offers.append(Offer(label, parts, problem=problem))
+            offers.append(replace(offer, problem=problem))
     progress.stage("Planning")
     with Sizer(settings, imagined) as sizer:
         machine = sizer.machine
+        # A launch or a plan tells of the files that are missing.
+        lora = find_lora(settings, lambda _: None)
         for group in alike.values():
+            models, projector = [model for _, model in group], group[0][0].projector
+            companions = find_companions(settings, models[0], lambda _: None)
             try:
-                calibration = sizer.calibration([model for _, model in group])
+                calibration = sizer.calibration(models, companions)
             except EngineError as problem:
-                offers += [replace(offer, problem=problem) for offer, _ in group]
+                offers += [replace(offer, model=model, problem=problem) for offer, model in group]
                 continue
+            if projector and not companions.projector:
+                try:
+                    check_projector(eyes := hollow([projector]))
+                    seeing = replace(companions, projector=eyes)
+                    calibration, companions = sizer.calibration(models, seeing), seeing
+                except EngineError as problem:
+                    progress.notices([f"{problem.cause} The plans leave the projector out."])
             for offer, model in group:
-                plan = make_plan(Situation(settings, model, machine, calibration))
-                offers.append(replace(offer, plan=plan, problem=plan.problem))
+                plan = make_plan(
+                    Situation(settings, model, machine, calibration, lora, companions=companions)
+                )
+                offers.append(replace(offer, model=model, plan=plan, problem=plan.problem))
     return sorted(offers, key=lambda offer: offer.size_bytes)
 
 
@@ -137,6 +158,7 @@ def offers_json(offers: Sequence[Offer]) -> dict[str, Any]:
                 "files": [part.name for part in offer.parts],
                 "size_bytes": offer.size_bytes,
                 "bits_per_weight": round(offer.bits_per_weight, 2),
+                "counts_projector": bool(offer.plan and offer.plan.spec.projector),
                 "fits": not offer.problem,
                 "fit": offer.plan and fit_of_plan(offer.plan),
                 "contextsize": offer.plan and offer.plan.spec.context_tokens,

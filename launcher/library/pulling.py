@@ -43,14 +43,16 @@ class Puller:
         self._settings, self._progress, self._imagined = settings, progress, imagined
         self._folder = download_folder(settings)
 
-    def offers(self, reference: Reference, scratch: Path) -> tuple[list[Offer], dict[str, Any]]:
+    def offers(
+        self, reference: Reference, scratch: Path, with_projector: bool = False
+    ) -> tuple[list[Offer], dict[str, Any]]:
         """With their report. Their hollow files are in `scratch`."""
         if isinstance(reference, Repository):
             listing = self._listing(reference)
-            return self._weighed(reference, listing.models(), scratch, listing)
+            return self._weighed(reference, listing.models(), scratch, listing, with_projector)
         with explained(reference):
             parts = model_behind(reference)
-        return self._weighed(reference, {parts[0].name: parts}, scratch, None)
+        return self._weighed(reference, {parts[0].name: parts}, scratch, None, False)
 
     def pull(self, reference: Reference, with_projector: bool = False) -> Pulled:
         copy = downloaded_copy(reference, self._folder, _MODEL)
@@ -95,7 +97,9 @@ class Puller:
         parts: Sequence[Remote] = next(iter(models.values()))
         if not (repository.label or repository.file):
             with tempfile.TemporaryDirectory() as scratch:
-                offers, report = self._weighed(repository, models, Path(scratch), listing)
+                offers, report = self._weighed(
+                    repository, models, Path(scratch), listing, with_projector
+                )
             for line in offer_lines(report):
                 self._progress.say(line)
             if not (best := recommend(offers)):
@@ -127,9 +131,18 @@ class Puller:
         models: Mapping[str, Sequence[Remote]],
         scratch: Path,
         listing: Listing | None,
+        with_projector: bool,
     ) -> tuple[list[Offer], dict[str, Any]]:
+        offered = [
+            Offer(
+                label,
+                parts,
+                listing.projector_for(parts[0]) if listing and with_projector else None,
+            )
+            for label, parts in models.items()
+        ]
         offers = weigh_offers(
-            reference, models, self._settings, self._imagined, scratch, self._progress
+            reference, offered, self._settings, self._imagined, scratch, self._progress
         )
         report = offers_json(offers)
         for offer, shown in zip(offers, report["offers"], strict=True):

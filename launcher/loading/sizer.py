@@ -13,6 +13,7 @@ from launcher.loading.short_lived import short_lived_engine
 from launcher.loading.survey import engine_environment, survey
 from launcher.loading.trials import dry_run
 from launcher.models.checks import check_text_model
+from launcher.models.companions import ALONE, Companions
 from launcher.models.layout import ModelLayout
 from launcher.planning.situation import calibration_order, weight_shapes
 from launcher.planning.spec import as_loaded
@@ -52,14 +53,16 @@ class Sizer:
             )
         return self._machine
 
-    def calibration(self, alike: Sequence[ModelLayout]) -> DryRunReport:
+    def calibration(
+        self, alike: Sequence[ModelLayout], companions: Companions = ALONE
+    ) -> DryRunReport:
         """For models with one `signature`. An engine that one kills is started again."""
         on_cpu, model = (
             self._settings.with_value(CPU_ONLY, True),
             as_loaded(self._settings, alike[0]),
         )
         check_text_model(model)
-        order = calibration_order(self._settings, model, probe_cpu())
+        order = calibration_order(self._settings, model, probe_cpu(), companions)
         weights = tuple({shape for each in alike for shape in weight_shapes(each)})
         self._engine = self._engine or EngineLink(environment=engine_environment(on_cpu))
         try:

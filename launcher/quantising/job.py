@@ -9,6 +9,7 @@ from typing import Any
 
 from launcher.hardware.cpu import probe_cpu
 from launcher.loading.imagined import Imagined
+from launcher.loading.model_files import find_companions, find_lora
 from launcher.loading.short_lived import short_lived_engine
 from launcher.loading.sizer import Sizer
 from launcher.models.checks import check_text_model, check_vocabulary
@@ -79,7 +80,7 @@ def quantise(request: Request, progress: Progress) -> dict[str, Any]:
             types, mix, fitted = stock | named, request.mix, dict[str, Any]()
             mix = mix if {*stock.values()} & {*types.values()} else _commonest(model, types)
         else:
-            types, fitted = _fit(request, workshop, named, weighed)
+            types, fitted = _fit(request, workshop, named, weighed, progress)
             mix = fitted["base"]
         _check_importance(workshop, types, weighed)
         result = retyped(model, types)
@@ -123,7 +124,7 @@ def _reading(request: Request, path: Path | None, threads: int) -> Reading | Non
 
 
 def _fit(
-    request: Request, workshop: Workshop, named: Types, weighed: set[str]
+    request: Request, workshop: Workshop, named: Types, weighed: set[str], progress: Progress
 ) -> tuple[dict[str, int], dict[str, Any]]:
     model, settings = request.model, without_placement(request.settings)
     if not settings.is_chosen(CONTEXT):
@@ -135,7 +136,12 @@ def _fit(
                 "--fit fills GPUs, and the engine sees none here.",
                 "Name their free memory, as in --gpus 24G,10G, or name a type such as Q4_K_M.",
             )
-        situation = Situation(settings, model, sizer.machine, sizer.calibration([model]))
+        lora = find_lora(settings, progress.notices)
+        companions = find_companions(settings, model, progress.notices)
+        calibration = sizer.calibration([model], companions)
+        situation = Situation(
+            settings, model, sizer.machine, calibration, lora, companions=companions
+        )
 
     def fits(types: Types) -> bool:
         return make_plan(replace(situation, model=retyped(model, types))).is_wholly_on_gpus

@@ -55,7 +55,8 @@ class OffersDialog(QDialog):
             about = offer["problem"] or f"This is {self._report['reason']}." * is_best
             self._about.setText(printable(shortened(about, 400)))
             size = offer["projector_bytes"]
-            self._projector.setText(f"Also what lets it see images ({size_text(size)})")
+            counted = ", counted above" * offer["counts_projector"]
+            self._projector.setText(f"Also what lets it see images ({size_text(size)}{counted})")
             self._projector.setVisible(bool(size))
             self._download.setText(f"Download {size_text(offer['size_bytes'])}")
 

@@ -13,6 +13,7 @@ from tests.support.commands import work
 from tests.support.hub import TOKEN, Habits
 from tests.support.pannier import COMMAND, Server, assert_explained, run, wait_for
 from tests.support.planning import gpu, plan_of
+from tests.support.tiny_companions import write_projector
 
 pytestmark = pytest.mark.slow
 FLAGS = "-c 256 -b 32 --autofitpadding 0"
@@ -60,6 +61,24 @@ def test_the_best_that_fits_is_found_from_the_headers_alone(hub, quantisations):
     # The vocabulary, of 0.5 MB, has come only once.
     assert hub.sent_bytes < 2 * MIB
     assert pulled("a/b", *card).read_bytes() == quantisations["M-Q4_K_M.gguf"].read_bytes()
+
+
+def test_room_is_left_for_the_projector_that_comes_along(hub, quantisations, stores):
+    eyes = write_projector(stores / "eyes.gguf", text_width=256)
+    hub.add("a/b", quantisations | {"mmproj-F16.gguf": eyes})
+    hub.add("a/c", quantisations | {"mmproj-F16.gguf": b"<html>" * 9})
+    card = card_for(quantisations["M-Q8_0.gguf"])
+
+    def offered(*words):
+        report = json.loads(run("pull", *words, *card, "--dry-run", "--json").stdout)
+        return next(x for x in report["offers"] if x["quantisation"] == "Q8_0")
+
+    local = run("plan", quantisations["M-Q8_0.gguf"], "--mmproj", eyes, *card, "--json")
+    seeing, broken = offered("a/b"), offered("a/c")
+    assert (seeing["fit"], seeing["counts_projector"]) == ("split", True)
+    assert seeing["estimated_tokens_per_s"] == json.loads(local.stdout)["estimated_tokens_per_s"]
+    assert (broken["fit"], broken["counts_projector"]) == ("gpu", False)
+    assert offered("a/b", "--nommproj")["fit"] == "gpu"
 
 
 def test_with_room_it_stops_at_8_bits_and_with_none_it_downloads_nothing(hub, quantisations):

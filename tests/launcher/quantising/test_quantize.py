@@ -265,6 +265,9 @@ def test_fit_fills_the_cards_and_beats_the_stock_type_that_fits(tmp_path, text):
     assert report["quality"]["kl_divergence"] < stock["quality"]["kl_divergence"]
     plan = plan_of(Path(report["path"]), flags, gpus=[gpu("CUDA0", free)])
     assert plan.is_wholly_on_gpus and plan.devices[0].spare_bytes < MIB // 8
+    draft = ("--draftmodel", tiny_models.write_model(tmp_path / "draft.gguf", blocks=1))
+    beside = work("quantize", source, tmp_path / "no", "--fit", *card, *draft, "--dry-run")
+    assert beside["size_bytes"] < report["size_bytes"] - draft[1].stat().st_size
     assert_explained(
         run("quantize", source, tmp_path / "no", "--fit", "--gpus", "9M"), 1, "Even Q2_K"
     )
