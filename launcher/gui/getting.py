@@ -17,6 +17,7 @@ from launcher.gui.library_page.quantise_form import QuantiseForm
 from launcher.gui.library_page.table import Record
 from launcher.gui.state.document import Document
 from launcher.gui.state.job import Job
+from launcher.gui.state.live_plan import LivePlan
 from launcher.gui.wording import failure_lines
 from launcher.library.catalogue import Choice
 from launcher.models.stores import FOLDER, OWN
@@ -36,9 +37,12 @@ class Getting(QObject):
     arrived = Signal(str)
     told = Signal(str)
 
-    def __init__(self, window: QWidget, document: Document, files: FileActions) -> None:
+    def __init__(
+        self, window: QWidget, document: Document, files: FileActions, live_plan: LivePlan
+    ) -> None:
         super().__init__(window)
         self._window, self._document, self._files = window, document, files
+        self._live_plan = live_plan
         self.job = Job(self)
         self.job.ended.connect(self._ended)
         self._after: Callable[[events.Done | events.Failure], object] = lambda _: None
@@ -74,7 +78,8 @@ class Getting(QObject):
             body = ["Save it with your browser, and open it here."]
             dialogs.ask(self._window, "That is a config", body, {"OK": None})
         else:
-            self._run(["pull", typed, "--dry-run"], "It cannot be downloaded", show)
+            machine = map("=".join, self._live_plan.flags_for_idle_machine.items())
+            self._run(["pull", typed, "--dry-run", *machine], "It cannot be downloaded", show)
 
     def convert(self) -> None:
         if not (form := self._convert_form):
@@ -86,6 +91,7 @@ class Getting(QObject):
         if not (form := self._quantise_form):
             form = self._quantise_form = QuantiseForm(self._window)
             form.accepted.connect(lambda: self._submit(form, form.words()))
+        form.gpus_instead = self._live_plan.flags_for_idle_machine.get("--gpus", "")
         if model:
             # Other programs' stores are only read.
             is_ours = model["store"] in (FOLDER, OWN)

@@ -54,7 +54,7 @@ class MainWindow(QMainWindow):
         self.log = Log(self.server)
         self.files = FileActions(self, document, self._form_is_valid)
         self.launching = Launching(self, document, self.live_plan, self.server, self._form_is_valid)
-        self.getting = Getting(self, document, self.files)
+        self.getting = Getting(self, document, self.files, self.live_plan)
         self.library_page = LibraryPage(document, self.getting)
         self.model_page = ModelPage(
             document,

@@ -3,7 +3,8 @@
 import re
 from dataclasses import dataclass
 
-from launcher.hardware.machine import Gpu
+from launcher.hardware.machine import Gpu, Machine
+from launcher.planning.backends import of_best_backend
 from launcher.settings.options.hardware import MAX_GPUS
 from runtime.errors import UsageError
 
@@ -25,6 +26,13 @@ def imagine(gpus: str | None, ram: str | None) -> Imagined:
     return Imagined(
         None if gpus is None else _gpus(gpus), None if ram is None else _size(ram, "--ram")
     )
+
+
+def flags_for(machine: Machine) -> dict[str, str]:
+    """They describe it to a command that must not look for itself."""
+    gpus = of_best_backend(machine.gpus)
+    flags = {"--gpus": ",".join(f"{gpu.free_bytes >> 10}K" for gpu in gpus) or "none"}
+    return flags | ({"--ram": f"{machine.ram_free_bytes >> 20}M"} if machine.ram_free_bytes else {})
 
 
 def _gpus(text: str) -> tuple[Gpu, ...]:

@@ -75,7 +75,7 @@ def _local(settings: Settings, available: Sequence[Gpu], notices: list[str]) -> 
         return []
     if not available and settings[GPU_LAYERS] > 0:
         notices.append("gpulayers asks for a GPU, but the engine has none: the CPU is used.")
-    return _best(available)
+    return of_best_backend(available)
 
 
 def _of_backend(
@@ -90,17 +90,19 @@ def _of_backend(
         return _instead_of(label, available, notices)
     if missing := [str(number) for number in numbers if number >= len(gpus)]:
         notices.append(f"There is no {label} GPU number {', '.join(missing)}; the others are used.")
-    return [gpus[number] for number in dict.fromkeys(numbers) if number < len(gpus)] or _best(gpus)
+    return [
+        gpus[number] for number in dict.fromkeys(numbers) if number < len(gpus)
+    ] or of_best_backend(gpus)
 
 
 def _instead_of(label: str, available: Sequence[Gpu], notices: list[str]) -> list[Gpu]:
-    gpus = _best(available)
+    gpus = of_best_backend(available)
     other = gpus[0].backend if gpus else "the CPU"
     notices.append(f"{label} is not available in this build on this machine, so {other} is used.")
     return gpus
 
 
-def _best(gpus: Sequence[Gpu]) -> list[Gpu]:
+def of_best_backend(gpus: Sequence[Gpu]) -> list[Gpu]:
     """One backend's GPUs, since two backends may list the same card."""
 
     def rank(gpu: Gpu) -> tuple[bool, int]:

@@ -58,12 +58,16 @@ class QuantiseForm(Form):
         for field in (self.source, *self._for_fit.values(), *self._optional.values()):
             field.textChanged.connect(self._edited)
         self.folder_instead: Path | None = None
+        self.gpus_instead = ""
         self._edited()
 
     def words(self) -> list[str]:
         kind = self.kind.currentData()
         fields = self._optional | (self._for_fit if kind == _FIT else {})
-        flags = (f"{flag}={typed_in(field)}" for flag, field in fields.items() if typed_in(field))
+        values = {flag: typed_in(field) for flag, field in fields.items()}
+        if kind == _FIT:
+            values["--gpus"] = values["--gpus"] or self.gpus_instead
+        flags = (f"{flag}={value}" for flag, value in values.items() if value)
         # A bare name goes beside the suggested file, and not wherever the window was started.
         suggested = Path(self.target.placeholderText())
         target = suggested.parent / Path(typed_in(self.target) or suggested.name).expanduser()

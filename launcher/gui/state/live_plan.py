@@ -16,7 +16,7 @@ from launcher.gui.background import Background, Lane
 from launcher.gui.state.document import Document
 from launcher.gui.state.outlook import Advice, Outlook, ReadModel, advise, read_model
 from launcher.loading.forecast import Abandoned, Forecast, Forecaster
-from launcher.loading.imagined import Imagined
+from launcher.loading.imagined import Imagined, flags_for
 from launcher.planning.plan import Plan, make_plan
 from launcher.settings.option import Group
 from launcher.settings.options import ALL_OPTIONS, hardware, run, server, text, workers
@@ -95,6 +95,12 @@ class LivePlan(QObject):
         if self._forecaster.last_survey:
             self._files.run(self._forecaster.abandon, lambda _: None)
         self._engine.run(survey_while_free, lambda _: then())
+
+    @property
+    def flags_for_idle_machine(self) -> dict[str, str]:
+        """While a server runs, another model is planned for the memory that was free before it."""
+        found = None if self._may_probe else self._forecaster.last_survey
+        return flags_for(found.machine) if found else {}
 
     def reclaim_devices(self) -> None:
         self._may_probe = True

@@ -1,4 +1,5 @@
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import gguf
@@ -13,6 +14,7 @@ from tests.support import tiny_models
 from tests.support.checkpoints import write_checkpoint
 from tests.support.hub import Habits
 from tests.support.pannier import is_gone
+from tests.support.planning import gpu
 from tests.support.window import until
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("stores")]
@@ -97,6 +99,17 @@ def test_a_download_is_chosen_cancelled_and_resumed(start, hub, stores, model, t
     user.sees("is ready")
     assert Path(user.settings[MODEL]).read_bytes() == tiny["experts"].read_bytes()
     assert hub.sent_bytes == tiny["experts"].stat().st_size - held + 2 * (128 << 10)
+
+
+def test_beside_a_running_model_a_download_is_planned_for_what_was_free_before(start, hub, model):
+    hub.add("a/b", {"m-Q4_0.gguf": model})
+    user = start(model, "--port", 0)
+    user.launch()
+    found = user.window.live_plan._forecaster.last_survey
+    machine = replace(found.machine, gpus=(gpu("CUDA0"),))
+    user.window.live_plan._forecaster.last_survey = replace(found, machine=machine)
+    user.type(library(user).reference, "a/b")
+    user.sees("the best that fits wholly on the GPUs")
 
 
 def test_a_configs_link_is_downloaded_only_after_the_review(start, hub, config, model):
