@@ -54,8 +54,13 @@ def _ignore_echoed_interrupts() -> None:
 
     def interrupt(*_: object) -> None:
         nonlocal last_at
-        if time.monotonic() - last_at > _ECHO_S:
-            last_at = time.monotonic()
+        try:
+            now = time.monotonic()
+        except SystemError:
+            # input() runs handlers once more on its way out, while the first is being raised.
+            raise KeyboardInterrupt from None
+        if now - last_at > _ECHO_S:
+            last_at = now
             raise KeyboardInterrupt
 
     signal.signal(signal.SIGINT, interrupt)

@@ -15,7 +15,7 @@ from build_spec.steps import CHECKOUT
 from tests.support.checkpoints import write_checkpoint
 from tests.support.display import Display
 from tests.support.hub import Hub
-from tests.support.pannier import assert_explained, forcing, is_gone, wait_for
+from tests.support.pannier import PATIENCE_S, assert_explained, forcing, is_gone, wait_for
 from tests.support.tiny_companions import encoded, file_of, noise
 from tests.support.workers import Worker
 
@@ -127,8 +127,14 @@ def test_ctrl_c_in_a_terminal_is_quiet(machine, model):
         shown = b""
         while b">" not in shown:
             shown += os.read(controller, 4096)
+        # Python misses a signal that comes between the prompt and its wait for a key.
+        (application,) = psutil.Process(process.pid).children()
+        wait_for(lambda: application.status() == psutil.STATUS_SLEEPING)
         os.killpg(process.pid, signal.SIGINT)
-        assert process.wait() in (0, 130)
+        try:
+            assert process.wait(PATIENCE_S) in (0, 130)
+        finally:
+            process.kill()
     with contextlib.suppress(OSError), os.fdopen(controller, "rb", 0) as screen:
         while more := screen.read(4096):
             shown += more
