@@ -29,11 +29,16 @@ def visit(browser):
     def visit(server, beside=None, quota_bytes=None, **options):
         context = beside.context if beside else browser.new_context(**options)
         if quota_bytes:
-            quota = {"origin": server.url, "quotaSize": quota_bytes}
-            context.new_cdp_session(context.new_page()).send(
-                "Storage.overrideQuotaForOrigin", quota
-            )
+            session = context.new_cdp_session(context.new_page())
+
+            def set_quota(size):
+                quota = {"origin": server.url, "quotaSize": size}
+                session.send("Storage.overrideQuotaForOrigin", quota)
+
+            set_quota(quota_bytes)
         visitors.append(Visitor(context, server.url))
+        if quota_bytes:
+            visitors[-1].set_quota = set_quota
         return visitors[-1]
 
     yield visit

@@ -73,8 +73,10 @@ def test_full_storage_is_explained_and_the_text_can_still_be_exported(visit, sta
     user.sees("are not saved")
     assert [x["draft"]["text"] for x in user.stored()] == [""]
     assert json.loads(user.export())["conversations"][0]["draft"]["text"] == large
-    user.draft.fill("short")
+    # A shorter draft would not surely do: Chromium may go on counting a write that it refused.
+    user.set_quota(50_000_000)
     expect(user.page.get_by_text("are not saved")).to_have_count(0)
+    assert [x["draft"]["text"] for x in user.stored()] == [large]
 
 
 def test_the_page_tells_of_each_state_of_the_server_and_keeps_the_draft(visit, model):
