@@ -5,6 +5,7 @@ import json
 import re
 import threading
 from dataclasses import dataclass, field
+from functools import lru_cache
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import quote, unquote, urlsplit
 
@@ -44,10 +45,17 @@ def _is_large(name):
     return name.endswith((".gguf", ".safetensors"))
 
 
+# Or every request for a few bytes would hash whole repositories.
+@lru_cache(16)
+def _sha256(data):
+    return hashlib.sha256(data).hexdigest()
+
+
+@lru_cache(16)
 def _entry(item):
     name, data = item
     git = hashlib.sha1(b"blob %d\0%s" % (len(data), data)).hexdigest()
-    lfs = {"oid": hashlib.sha256(data).hexdigest(), "size": len(data), "pointerSize": 134}
+    lfs = {"oid": _sha256(data), "size": len(data), "pointerSize": 134}
     entry = {"type": "file", "path": name, "size": len(data), "oid": git}
     return entry | ({"lfs": lfs} if _is_large(name) else {})
 
@@ -106,7 +114,7 @@ class _Handler(BaseHTTPRequestHandler):
             return self._answer(401, {"X-Error-Code": "GatedRepo"})
         if (data := repository.files.get(match[3])) is None:
             return self._answer(404, {"X-Error-Code": "EntryNotFound"})
-        digest = hashlib.sha256(data).hexdigest()
+        digest = _sha256(data)
         hub.files[digest] = data
         facts = {"X-Repo-Commit": repository.commit, "X-Linked-Size": len(data)}
         where = {"Location": f"{hub.elsewhere}/{quote(digest)}", "X-Linked-Etag": f'"{digest}"'}
@@ -127,7 +135,7 @@ class _Handler(BaseHTTPRequestHandler):
         hub.tokens_seen.add(self.headers["Authorization"])
         if data is None or habits.status:
             return self._answer(habits.status or 404)
-        tag, start, end = f'"{hashlib.md5(data).hexdigest()}"', 0, len(data)
+        tag, start, end = f'"{_sha256(data)[:32]}"', 0, len(data)
         headers = {"ETag": tag} | habits.headers
         asked = re.fullmatch(r"bytes=(\d+)-(\d*)", self.headers["Range"] or "")
         if is_part := asked and habits.ranges and self.headers["If-Range"] in (None, tag):
