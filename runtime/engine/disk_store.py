@@ -15,6 +15,7 @@ from array import array
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from itertools import starmap
 from pathlib import Path
 from typing import IO, Any
 from weakref import WeakSet, ref
@@ -62,8 +63,9 @@ class DiskStore:
             if _checksum([ends, lengths], [tokens.tobytes(), *parts]) != header["checksum"]:
                 raise ValueError
             os.utime(entry.path)
-            checkpoints = map(Checkpoint, lengths, parts[len(ends) :])
-            return SavedSlot(tokens, tuple(map(Span, ends, parts)), tuple(checkpoints))
+            spans = starmap(Span, zip(ends, parts[: len(ends)], strict=True))
+            checkpoints = starmap(Checkpoint, zip(lengths, parts[len(ends) :], strict=True))
+            return SavedSlot(tokens, tuple(spans), tuple(checkpoints))
         except _FAULTS:
             self._thread.submit(self._drop, [entry]).result()
             return None

@@ -33,7 +33,10 @@ class SnapshotShelf:
             request_id,
             CacheSize(len(latest.tokens), self._context.state_bytes(latest.sequence)),
             tuple(
-                CacheSize(len(x.tokens), len(x.spans[0].state)) if x else CacheSize() for x in kept
+                CacheSize(len(x.tokens), sum(len(span.state) for span in x.spans))
+                if x
+                else CacheSize()
+                for x in kept
             ),
         )
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 import pytest
 
 from runtime.engine import copying, keeping
-from runtime.protocol import Lora
+from runtime.protocol import CacheSize, Lora, Snapshot
 from tests.support.engine import Engine, assert_as_if_alone, letters, small_spec
 from tests.support.tiny_models import KINDS, write_lora, write_model
 
@@ -223,3 +223,10 @@ def test_the_folder_keeps_to_its_limit_and_to_the_latest(spec, folder):
 def test_a_folder_that_cannot_be_written_costs_no_reply(spec, folder):
     folder.write_text("a file in its place")
     assert [run_once(spec).finished.reply_tokens for _ in range(2)] == [4, 4]
+
+
+def test_a_snapshot_before_a_shift_is_applied_is_empty(model):
+    engine = Engine(small_spec(model))
+    engine.complete("Hi")
+    engine.context.has_pending_shift = True
+    assert engine.scheduler.snapshot(0, Snapshot("save", 0)).kept[0] == CacheSize()
