@@ -195,8 +195,8 @@ class Cache:
                 if not supersedes(slot.tokens, other.tokens):
                     self.copier.keep(other)
                 self._truncate(other, shift.head)
-        # Beyond the slots' own. The run waits there while the tokens before it are read.
-        aside = len(self.slots)
+        # The run waits there while the tokens before it are read.
+        aside = self._context.spare_sequence
         start = positions_taken(slot.tokens[: shift.source])
         self._context.share(slot.sequence, aside, start + shift.run, start)
         self._truncate(slot, shift.head)

@@ -26,8 +26,7 @@ class Copier:
     def __init__(self, context: Context, spec: LoadSpec, store: Store) -> None:
         self._context = context
         self._store = store
-        # Beyond the slots' own.
-        self._aside = spec.sequences
+        self._aside = context.spare_sequence
         # Without flash attention values lie transposed, and each span takes a transfer per column.
         self._in_spans = context.is_plain and context.can_shift and spec.flash_attention
 

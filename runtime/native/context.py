@@ -43,6 +43,8 @@ class Context:
         self.rollback_tokens: int = llama.llama_n_rs_seq(handle)
         self.can_shift: bool = llama.llama_memory_can_shift(self._memory)
         self.has_pending_shift = False
+        # Beyond the slots' own. It holds cells for a moment, and is left empty.
+        self.spare_sequence = spec.sequences
         width = model.state_width if spec.is_mtp_layer else 0
         self._batch = Batch(self.batch_tokens, spec.sequences, state_width=width)
         attach_thread_pools(handle, spec)
