@@ -15,13 +15,14 @@ from launcher.library.fit import fit_of_plan
 from launcher.loading.imagined import Imagined
 from launcher.loading.model_files import find_companions, find_lora
 from launcher.loading.sizer import Sizer, signature
-from launcher.models.companions import check_projector
+from launcher.models.companions import Companions, check_projector
 from launcher.models.layout import ModelLayout
 from launcher.planning.plan import Plan, make_plan
 from launcher.planning.situation import Situation
 from launcher.progress import Progress
 from launcher.settings.values import Settings
 from runtime.errors import DoesNotFit, EngineError, PannierError, UsageError
+from runtime.protocol import DryRunReport
 
 MAX_OFFERS = 80
 # In bits a weight. Above Q8_0 nothing is gained that shows; Q4_K_M is the usual bargain; and below
@@ -67,11 +68,27 @@ def weigh_offers(
             f"{reference} holds {len(offered)} models, and at most {MAX_OFFERS} are compared.",
             "Give the link of one file or folder.",
         )
-    previews, offers = Previews(scratch), []
+    previews, sizer, offers = Previews(scratch), Sizer(settings, imagined), []
 
     def hollow(parts: Sequence[Remote]) -> ModelLayout:
         with explained(reference):
             return previews.layout_of(parts)
+
+    def calibrated(
+        models: Sequence[ModelLayout], projector: Remote | None
+    ) -> tuple[Companions, DryRunReport]:
+        named = find_companions(settings, models[0], lambda _: None)
+        if not projector or named.projector:
+            return named, sizer.calibration(models, named)
+        try:
+            check_projector(eyes := hollow([projector]))
+            seeing = replace(named, projector=eyes)
+            return seeing, sizer.calibration(models, seeing)
+        except EngineError as problem:
+            # First, since the model itself may be at fault.
+            calibration = sizer.calibration(models, named)
+            progress.notices([f"{problem.cause} The plans leave the projector out."])
+            return named, calibration
 
     alike: dict[object, list[tuple[Offer, ModelLayout]]] = defaultdict(list)
     for number, offer in enumerate(offered):
@@ -82,25 +99,17 @@ def weigh_offers(
         except EngineError as problem:
             offers.append(replace(offer, problem=problem))
     progress.stage("Planning")
-    with Sizer(settings, imagined) as sizer:
+    with sizer:
         machine = sizer.machine
         # A launch or a plan tells of the files that are missing.
         lora = find_lora(settings, lambda _: None)
         for group in alike.values():
             models, projector = [model for _, model in group], group[0][0].projector
-            companions = find_companions(settings, models[0], lambda _: None)
             try:
-                calibration = sizer.calibration(models, companions)
+                companions, calibration = calibrated(models, projector)
             except EngineError as problem:
                 offers += [replace(offer, model=model, problem=problem) for offer, model in group]
                 continue
-            if projector and not companions.projector:
-                try:
-                    check_projector(eyes := hollow([projector]))
-                    seeing = replace(companions, projector=eyes)
-                    calibration, companions = sizer.calibration(models, seeing), seeing
-                except EngineError as problem:
-                    progress.notices([f"{problem.cause} The plans leave the projector out."])
             for offer, model in group:
                 plan = make_plan(
                     Situation(settings, model, machine, calibration, lora, companions=companions)
