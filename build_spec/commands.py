@@ -11,7 +11,8 @@ from build_spec import environment
 from build_spec.executable import build_executable
 from build_spec.flavours import CMAKE_FLAGS
 from build_spec.prerequisites import SetupError
-from build_spec.steps import CHECK_NETWORK, CHECKOUT, pip, run_step, say
+from build_spec.steps import CHECK_NETWORK, CHECKOUT, pip, run_step, say, wait_through_interrupts
+from build_spec.windows import commands as windows
 
 _USAGE = """\
 python3 run.py [ARGS]          sets up, then runs `pannier ARGS`, as described below
@@ -19,14 +20,32 @@ python3 run.py test [--full]   runs the linters and tests; other arguments go to
 python3 run.py bench [ARGS]    races Pannier against llama-server
 python3 run.py build           builds the single executable, and a wheel, in dist/
 --flavour cpu|cuda|vulkan|metal chooses the engine's build.
+--windows, on Linux, runs, tests or builds Pannier for Windows, under Wine.
+test --flavour cuda --simulated tests the CUDA backend on stand-in cards, with nvcc and no GPU.
 """
+_NO_CROSS_BUILD = {
+    "cuda": "nvcc compiles for Windows only with MSVC",
+    "vulkan": "it links the Vulkan SDK for Windows, which the cross-build does not have",
+    "metal": "Metal exists only on macOS",
+}
 _LINTERS = (("ruff", "check"), ("ruff", "format", "--check"), ("mypy",), ("lint-imports",))
 
 
 def dispatch(arguments: Sequence[str]) -> int:
     parser = argparse.ArgumentParser(prog="run.py", add_help=False, allow_abbrev=False)
     parser.add_argument("--flavour", choices=CMAKE_FLAGS)
+    parser.add_argument("--windows", action="store_true")
+    parser.add_argument("--simulated", action="store_true")
     own, rest = parser.parse_known_args(arguments)
+    if own.simulated:
+        if own.flavour != "cuda" or own.windows or rest[:1] != ["test"]:
+            raise SetupError(
+                "--simulated stands in for NVIDIA's cards, in tests on Linux only.",
+                "Run: python3 run.py test --flavour cuda --simulated",
+            )
+        return _test_simulated_cuda(rest[1:])
+    if own.windows:
+        return _for_windows(own.flavour or "cpu", rest)
     if rest[:1] not in (["test"], ["bench"], ["build"]):
         if rest in (["--help"], ["-h"]):
             print(_USAGE, flush=True)
@@ -49,11 +68,32 @@ def dispatch(arguments: Sequence[str]) -> int:
     return 0
 
 
-def _test(python: Path, arguments: list[str]) -> int:
+def _for_windows(flavour: str, words: list[str]) -> int:
+    if flavour != "cpu":
+        raise SetupError(
+            f"--windows cannot make the {flavour} flavour: {_NO_CROSS_BUILD[flavour]}.",
+            "Leave --flavour out, or build on that system itself, as the release workflow does.",
+        )
+    if words[:1] == ["test"]:
+        return windows.test(_pytest_arguments(words[1:]))
+    return windows.ready_wine().run_python(("-P", "-m", "launcher", *words))
+
+
+def _test_simulated_cuda(arguments: list[str]) -> int:
+    python = environment.ready_for_development("cpu")
+    os.environ["PANNIER_TEST_SIMULATED_CUDA"] = "1"
+    os.chdir(CHECKOUT)
+    return _become([python.with_name("pytest"), "tests/simulated_gpu", *arguments])
+
+
+def _pytest_arguments(arguments: list[str]) -> list[str]:
     selection = [] if "--full" in arguments else ["-m", "not slow"]
-    pytest = ("pytest", *selection, *(word for word in arguments if word != "--full"))
+    return [*selection, *(word for word in arguments if word != "--full")]
+
+
+def _test(python: Path, arguments: list[str]) -> int:
+    pytest = ("pytest", *_pytest_arguments(arguments))
     failed = []
-    # No Windows machine runs the tests, so this is all that checks its branches.
     for_windows = [("mypy", "--platform", "win32")] if "--full" in arguments else []
     for tool, *words in (*_LINTERS, *for_windows, pytest):
         say(f"\n== {tool} {' '.join(words)}")
@@ -84,10 +124,6 @@ def _become(command: Sequence[str | Path]) -> int:
     """Signals sent to run.py then reach the program itself."""
     if os.name != "nt":
         os.execv(command[0], list(map(str, command)))
-    # Windows has no such call. Ctrl-C reaches both processes, and the child decides.
+    # Windows has no such call.
     with subprocess.Popen(command) as child:
-        while True:
-            try:
-                return child.wait()
-            except KeyboardInterrupt:
-                continue
+        return wait_through_interrupts(child)

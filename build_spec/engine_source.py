@@ -28,7 +28,7 @@ SOURCE_SHA256 = "0570c9736b5e2a239b651da18687238eeba7fc2369dcdfd8cbb009dc1321e23
 PATCHES = sorted((CHECKOUT / "build_spec" / "patches").glob("*.patch"))
 PATCHES_DIGEST = hashlib.sha256(b"".join(map(Path.read_bytes, PATCHES))).hexdigest()
 _TOOLS = ("scikit-build-core", "cmake", "ninja", "patch-ng")
-_SOURCE_NAME = f"llama_cpp_python-{VERSION}"
+SOURCE_NAME = f"llama_cpp_python-{VERSION}"
 
 
 def run_cmake(
@@ -78,7 +78,7 @@ def build_environment(flavour: str) -> dict[str, str]:
 
 def unpacked_source(folder: Path, patched: bool) -> Path:
     """Each build gets a copy, because the package's build writes into its source."""
-    source = folder / _SOURCE_NAME
+    source = folder / SOURCE_NAME
     if not source.exists():
         unpacking = folder / "unpacking"
         shutil.rmtree(unpacking, ignore_errors=True)
@@ -87,17 +87,17 @@ def unpacked_source(folder: Path, patched: bool) -> Path:
             archive.extraction_filter = lambda member, _: member
             archive.extractall(unpacking)
         for patch in PATCHES if patched else ():
-            inside = unpacking / _SOURCE_NAME / "vendor" / "llama.cpp"
+            inside = unpacking / SOURCE_NAME / "vendor" / "llama.cpp"
             apply = (python_of(build_tools()), "-m", "patch_ng", "--directory", inside, patch)
             run_step(
                 f"Applying {patch.name}", apply, "Restore build_spec/patches from the repository."
             )
-        (unpacking / _SOURCE_NAME).replace(source)
+        (unpacking / SOURCE_NAME).replace(source)
     return source
 
 
 def source_archive() -> Path:
-    archive = cache_folder() / f"{_SOURCE_NAME}.tar.gz"
+    archive = cache_folder() / f"{SOURCE_NAME}.tar.gz"
     with exclusive("source"):
         if not _is_the_pinned_source(archive):
             archive.unlink(missing_ok=True)
@@ -127,7 +127,7 @@ def _is_the_pinned_source(archive: Path) -> bool:
 
 def licence_text() -> str:
     """llama.cpp's own, then those of the hash functions that mtmd links."""
-    wanted = re.compile(rf"{_SOURCE_NAME}/vendor/llama\.cpp/(vendor/hash/.*/)?LICENSE(\.md)?")
+    wanted = re.compile(rf"{SOURCE_NAME}/vendor/llama\.cpp/(vendor/hash/.*/)?LICENSE(\.md)?")
     with tarfile.open(source_archive()) as archive:
         members = sorted((x for x in archive if wanted.fullmatch(x.name)), key=lambda x: x.name)
         files = filter(None, map(archive.extractfile, members))

@@ -89,17 +89,23 @@ def _install_libraries(state: _State, wanted: _State) -> None:
     if not state.fingerprint.startswith(_interpreter_digest()):
         create_environment(VENV, clear=_STATE_FILE.exists())
     _write_state(replace(state, fingerprint=""))
+    libraries = requirements(wanted.has_dev_tools)
+    run_step(
+        "Installing libraries", pip(VENV, "install", "-c", CONSTRAINTS, *libraries), CHECK_NETWORK
+    )
+
+
+def requirements(dev_tools: bool) -> list[str]:
+    """All but the engine."""
     project = tomllib.loads(_PYPROJECT.read_text(encoding="utf-8"))["project"]
     libraries = [
         name for name in project["dependencies"] if not name.startswith("llama-cpp-python")
     ]
     # The one dependency of the engine's package that is not also ours.
     libraries.append("diskcache")
-    if wanted.has_dev_tools:
+    if dev_tools:
         libraries += project["optional-dependencies"]["dev"]
-    run_step(
-        "Installing libraries", pip(VENV, "install", "-c", CONSTRAINTS, *libraries), CHECK_NETWORK
-    )
+    return libraries
 
 
 def _fingerprint() -> str:

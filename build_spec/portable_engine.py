@@ -17,7 +17,7 @@ from build_spec.engine import check_buildable
 from build_spec.engine_source import PATCHES_DIGEST, SOURCE_SHA256, VERSION, run_cmake
 from build_spec.steps import cache_folder, exclusive, say
 
-_COMMON_FLAGS = (
+COMMON_FLAGS = (
     *("-DCMAKE_BUILD_TYPE=Release", "-DBUILD_SHARED_LIBS=ON"),
     *("-DGGML_NATIVE=OFF", "-DGGML_BACKEND_DL=ON"),
     *(f"-DLLAMA_BUILD_{x}=OFF" for x in ("COMMON", "TESTS", "TOOLS", "EXAMPLES", "SERVER", "APP")),
@@ -28,7 +28,7 @@ _COMMON_FLAGS = (
     # Each would link a library that only happens to be on the building machine.
     *("-DGGML_RPC_RDMA=OFF", "-DGGML_CUDA_NCCL=OFF", "-DGGML_BLAS=OFF"),
 )
-_CORE_FLAGS = (
+CORE_FLAGS = (
     *("-DGGML_CPU_ALL_VARIANTS=ON", "-DGGML_RPC=ON", "-DGGML_METAL=OFF"),
     *("-DLLAMA_BUILD_MTMD=ON", "-DMTMD_VIDEO=OFF"),
 )
@@ -36,7 +36,7 @@ _LIBRARY_SUFFIXES = (".so", ".dll", ".dylib")
 
 
 def portable_libraries(flavour: str) -> list[Path]:
-    libraries = _built("cpu", _CORE_FLAGS, "all", lambda _: True)
+    libraries = _built("cpu", CORE_FLAGS, "all", lambda _: True)
     if flavour != "cpu":
         libraries += _backend(flavour)
     return libraries
@@ -56,7 +56,7 @@ def _backend(flavour: str) -> list[Path]:
 def _built(
     flavour: str, flags: Sequence[str], target: str, wanted: Callable[[Path], bool]
 ) -> list[Path]:
-    flags = (*_COMMON_FLAGS, *flags)
+    flags = (*COMMON_FLAGS, *flags)
     recipe = (SOURCE_SHA256, flags, sys.platform, platform.machine(), platform.libc_ver())
     # They touch only the CPU's kernels.
     patched = flavour == "cpu"

@@ -1,12 +1,14 @@
 """Running set-up's slow steps: one process at a time for each, logged, with progress."""
 
+import hashlib
 import os
 import re
+import shutil
 import subprocess
 import sys
 import time
 import venv
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -54,6 +56,30 @@ def exclusive(name: str) -> Iterator[None]:
             while not try_exclusive(file.fileno()):
                 time.sleep(0.5)
         yield
+
+
+def digest(*recipe: object) -> str:
+    return hashlib.sha256(repr(recipe).encode()).hexdigest()[:12]
+
+
+def cached_folder(name: str, recipe: object, make: Callable[[Path], None]) -> Path:
+    """Made once for each recipe, and in place, as some of what goes in cannot be moved."""
+    folder = cache_folder() / f"{name}-{digest(recipe)}"
+    with exclusive(folder.name):
+        if not (folder / "done").exists():
+            shutil.rmtree(folder, ignore_errors=True)
+            make(folder)
+            (folder / "done").touch()
+    return folder
+
+
+def wait_through_interrupts(child: subprocess.Popen[bytes]) -> int:
+    """Ctrl-C reaches both processes, and the child decides."""
+    while True:
+        try:
+            return child.wait()
+        except KeyboardInterrupt:
+            continue
 
 
 def run_step(

@@ -1,0 +1,23 @@
+/* Qt links Windows' own ICU, which Wine 8 lacks. It only uses it for rare text encodings. */
+#define ANSWERS_NULL(name) __declspec(dllexport) void *name(void) { return 0; }
+
+ANSWERS_NULL(UCNV_FROM_U_CALLBACK_SUBSTITUTE)
+ANSWERS_NULL(UCNV_TO_U_CALLBACK_SUBSTITUTE)
+ANSWERS_NULL(ucnv_cbFromUWriteUChars)
+ANSWERS_NULL(ucnv_cbToUWriteUChars)
+ANSWERS_NULL(ucnv_close)
+ANSWERS_NULL(ucnv_countAvailable)
+ANSWERS_NULL(ucnv_fromUCountPending)
+ANSWERS_NULL(ucnv_fromUnicode)
+ANSWERS_NULL(ucnv_getAvailableName)
+ANSWERS_NULL(ucnv_getFromUCallBack)
+ANSWERS_NULL(ucnv_getMaxCharSize)
+ANSWERS_NULL(ucnv_getName)
+ANSWERS_NULL(ucnv_getStandardName)
+ANSWERS_NULL(ucnv_getToUCallBack)
+ANSWERS_NULL(ucnv_open)
+ANSWERS_NULL(ucnv_reset)
+ANSWERS_NULL(ucnv_setFromUCallBack)
+ANSWERS_NULL(ucnv_setToUCallBack)
+ANSWERS_NULL(ucnv_toUCountPending)
+ANSWERS_NULL(ucnv_toUnicode)
