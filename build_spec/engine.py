@@ -7,7 +7,7 @@ import shutil
 import sys
 from pathlib import Path
 
-from build_spec import flavours
+from build_spec import flavours, long_paths
 from build_spec.engine_source import (
     PATCHES_DIGEST,
     SOURCE_SHA256,
@@ -16,6 +16,7 @@ from build_spec.engine_source import (
     build_tools,
     run_cmake,
     unpacked_source,
+    work_folder,
 )
 from build_spec.prerequisites import check_compiler
 from build_spec.steps import (
@@ -56,6 +57,7 @@ def cached_wheel(flavour: str) -> Path | None:
 def check_buildable(flavour: str) -> None:
     check_compiler()
     flavours.check_toolkit(flavour)
+    long_paths.check_build_folder(work_folder(cache_folder() / flavour), flavour)
 
 
 def build_wheel(flavour: str) -> Path:
@@ -64,7 +66,7 @@ def build_wheel(flavour: str) -> Path:
         if wheel := cached_wheel(flavour):
             return wheel
         say(f"The engine ({flavour}) is built once, which takes some minutes, and kept in {folder}")
-        work = folder / "work"
+        work = work_folder(folder)
         source = unpacked_source(work, patched=True)
         include = work / "project.cmake"
         if not include.exists():
@@ -93,6 +95,7 @@ def build_wheel(flavour: str) -> Path:
             build_environment(flavour),
         )
         built = next(work.glob("*.whl"))
+        folder.mkdir(exist_ok=True)
         wheel = built.replace(folder / built.name)
         shutil.rmtree(work)
         return wheel

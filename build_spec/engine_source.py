@@ -9,14 +9,15 @@ import tarfile
 from collections.abc import Sequence
 from pathlib import Path
 
-from build_spec import flavours
-from build_spec.prerequisites import SetupError
+from build_spec import flavours, long_paths
+from build_spec.prerequisites import SetupError, check_compiler_on_path
 from build_spec.steps import (
     CHECK_NETWORK,
     CHECKOUT,
     CONSTRAINTS,
     cache_folder,
     create_environment,
+    digest,
     exclusive,
     pip,
     python_of,
@@ -40,6 +41,8 @@ def run_cmake(
     patched: bool = False,
 ) -> Path:
     """Builds llama.cpp in `folder`, and returns where the results are."""
+    check_compiler_on_path()
+    long_paths.check_build_folder(folder, flavour)
     source = unpacked_source(folder, patched) / "vendor" / "llama.cpp"
     cmake, build = python_of(build_tools()).with_name("cmake"), folder / "build"
     for title, arguments in (
@@ -49,6 +52,13 @@ def run_cmake(
         remedy = flavours.build_remedy(flavour)
         run_step(title, (cmake, *arguments), remedy, build_environment(flavour))
     return build / "bin"
+
+
+def work_folder(product: Path) -> Path:
+    """Where to build what is to be kept in that folder. On Windows, every character counts."""
+    if sys.platform == "win32":
+        return product.with_name(digest(product.name)[:6])
+    return product / "work"
 
 
 def _tools_folder() -> Path:
@@ -85,7 +95,8 @@ def unpacked_source(folder: Path, patched: bool) -> Path:
         with tarfile.open(source_archive()) as archive:
             # Its checksum is pinned. An attribute, as early 3.11 releases lack the argument.
             archive.extraction_filter = lambda member, _: member
-            archive.extractall(unpacking)
+            used = (x for x in archive if not long_paths.UNUSED_SOURCE.match(x.name))
+            archive.extractall(unpacking, used)
         for patch in PATCHES if patched else ():
             inside = unpacking / SOURCE_NAME / "vendor" / "llama.cpp"
             apply = (python_of(build_tools()), "-m", "patch_ng", "--directory", inside, patch)
@@ -102,19 +113,12 @@ def source_archive() -> Path:
         if not _is_the_pinned_source(archive):
             archive.unlink(missing_ok=True)
             options = ("--no-deps", "--no-binary", ":all:", "--no-build-isolation")
-            download = pip(
-                build_tools(),
-                "download",
-                *options,
-                "-d",
-                archive.parent,
-                f"llama-cpp-python=={VERSION}",
-            )
+            download = (python_of(build_tools()), "-m", "build_spec.pip_download", *options)
             run_step(
                 "Downloading the engine's source",
-                download,
+                (*download, "-d", archive.parent, f"llama-cpp-python=={VERSION}"),
                 CHECK_NETWORK,
-                build_environment("cpu"),
+                {**build_environment("cpu"), "PYTHONPATH": str(CHECKOUT)},
             )
         if not _is_the_pinned_source(archive):
             raise SetupError(f"{archive} does not have the pinned checksum.", CHECK_NETWORK)

@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
-from build_spec import engine, engine_source, flavours
+from build_spec import engine, engine_source, flavours, long_paths
 from build_spec.prerequisites import SetupError, check_venv
 from build_spec.steps import (
     CHECK_NETWORK,
@@ -68,6 +68,7 @@ def _ready(flavour: str, dev_tools: bool, preferred_flavour: str) -> Path:
 def _install(state: _State, wanted: _State) -> None:
     flavour = wanted.installed_flavour
     check_venv()
+    long_paths.check_venv_folder(VENV, wanted.has_dev_tools)
     if not engine.cached_wheel(flavour):
         engine.check_buildable(flavour)
     # pip mostly waits for the network, so it runs beside the compiler.

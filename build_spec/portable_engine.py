@@ -14,7 +14,7 @@ from pathlib import Path
 
 from build_spec import cuda_kit, flavours
 from build_spec.engine import check_buildable
-from build_spec.engine_source import PATCHES_DIGEST, SOURCE_SHA256, VERSION, run_cmake
+from build_spec.engine_source import PATCHES_DIGEST, SOURCE_SHA256, VERSION, run_cmake, work_folder
 from build_spec.steps import cache_folder, exclusive, say
 
 COMMON_FLAGS = (
@@ -62,7 +62,7 @@ def _built(
     patched = flavour == "cpu"
     digest = hashlib.sha256((repr(recipe) + PATCHES_DIGEST * patched).encode()).hexdigest()[:12]
     folder = cache_folder() / f"portable-{VERSION}-{flavour}-{digest}"
-    finished, work = folder / "lib", folder / "work"
+    finished, work = folder / "lib", work_folder(folder)
     with exclusive(folder.name):
         if not finished.exists():
             check_buildable(flavour)
@@ -73,6 +73,7 @@ def _built(
             for path in list(results.iterdir()):
                 if not (path.suffix in _LIBRARY_SUFFIXES and wanted(path)):
                     path.unlink()
+            folder.mkdir(exist_ok=True)
             results.replace(finished)
             shutil.rmtree(work)
     return sorted(finished.iterdir())

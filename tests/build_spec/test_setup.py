@@ -11,10 +11,14 @@ from build_spec.prerequisites import SetupError, check_python
 from build_spec.steps import CHECKOUT, CONSTRAINTS, create_environment, pip, python_of, run_step
 from runtime import __version__
 
+needs_compiler = pytest.mark.skipif(sys.platform == "win32", reason="Wine lacks MSVC")
+
 
 @pytest.fixture
 def programs(tmp_path, monkeypatch):
     """Puts stand-in programs on an otherwise empty PATH."""
+    if sys.platform == "win32":
+        pytest.skip("Windows lacks /bin/sh, which the stand-ins are written for")
     monkeypatch.setenv("PATH", str(tmp_path))
     monkeypatch.setenv("CUDA_PATH", str(tmp_path))
     monkeypatch.delenv("CUDACXX", raising=False)
@@ -30,7 +34,7 @@ def programs(tmp_path, monkeypatch):
 
 @pytest.fixture
 def clone(tmp_path):
-    ignored = shutil.ignore_patterns(".*", "dist", "__pycache__", "tests")
+    ignored = shutil.ignore_patterns(".*", "dist", "node_modules", "__pycache__", "tests")
     return shutil.copytree(CHECKOUT, tmp_path / "a clone", ignore=ignored)
 
 
@@ -56,11 +60,17 @@ def test_an_old_python_is_named(monkeypatch):
 
 
 def test_a_missing_compiler_stops_set_up_before_anything_slow(clone, tmp_path):
-    environment = {"PATH": str(tmp_path), "PANNIER_BUILD_CACHE": str(tmp_path / "cache")}
+    environment = os.environ | {
+        **dict.fromkeys(("PATH", "PROGRAMFILES(X86)"), str(tmp_path)),
+        **dict.fromkeys(("CXX", "PYTHONPATH"), ""),
+        "PANNIER_BUILD_CACHE": str(tmp_path / "cache"),
+    }
     result = subprocess.run(
         [sys.executable, clone / "run.py"], env=environment, capture_output=True, text=True
     )
-    assert (result.returncode, "build-essential" in result.stderr) == (2, True)
+    remedy = "Visual Studio Build Tools" if sys.platform == "win32" else "build-essential"
+    assert (result.returncode, remedy in result.stderr) == (2, True), result.stderr
+    assert all(path.suffix == ".lock" for path in (tmp_path / "cache").iterdir())
     assert not (clone / ".venv").exists()
 
 
@@ -78,6 +88,7 @@ def test_the_project_pins_the_engine_that_is_built():
 
 
 @pytest.mark.slow
+@needs_compiler
 def test_set_up_survives_being_killed_and_then_costs_nothing(clone):
     command = [sys.executable, clone / "run.py", "--flavour", "cpu", "--version"]
     engine.build_wheel("cpu")
@@ -92,6 +103,7 @@ def test_set_up_survives_being_killed_and_then_costs_nothing(clone):
 
 
 @pytest.mark.slow
+@needs_compiler
 def test_the_installed_wheel_runs_away_from_the_checkout(clone, tmp_path, starter):
     environment = tmp_path / "environment"
     create_environment(environment, clear=False)
