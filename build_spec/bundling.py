@@ -42,7 +42,11 @@ _UNUSED_FILES = re.compile(
     r"/translations/|opengl32sw|^llama_cpp/lib/|_codecs_|_multibytecodec"
     # These come with the user's driver.
     r"|^(vulkan-1|nvcuda|nvml)\.dll"
+    # These are part of Windows 10, which loads its own whatever a program brings.
+    r"|^(ucrtbase|api-ms-win-[\w-]+)\.dll"
 )
+# The engine that is installed here has libraries that the portable one has not.
+_ENGINE_LIBRARY = re.compile(r"(lib)?(ggml|llama|mtmd)\b.*\.(dll|dylib|so)\b")
 
 
 def wanted(entry: Entry) -> bool:
@@ -55,8 +59,17 @@ def wanted(entry: Entry) -> bool:
 
 def application_binaries(found: Iterable[Entry], engine: Sequence[Path]) -> list[Entry]:
     """With the portable engine in place of the one that is installed here."""
-    entries = [entry for entry in found if wanted(entry)]
+    names = {path.name for path in engine}
+
+    def is_engines(entry: Entry) -> bool:
+        """PyInstaller puts a second copy at the top of each library that another one links."""
+        return entry[0] in names or bool(_ENGINE_LIBRARY.match(entry[0]))
+
+    entries = [entry for entry in found if wanted(entry) and not is_engines(entry)]
     entries += [(f"{ENGINE_FOLDER}/{path.name}", str(path), "BINARY") for path in engine]
+    if sys.platform == "darwin":
+        # There, it makes every library look for the others at the top.
+        entries += [(name, f"{ENGINE_FOLDER}/{name}", "SYMLINK") for name in sorted(names)]
     return linkage.needed_only(entries) if sys.platform == "linux" else entries
 
 

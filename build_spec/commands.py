@@ -59,13 +59,19 @@ def dispatch(arguments: Sequence[str]) -> int:
     if rest[0] == "bench":
         os.environ["PYTHONPATH"] = str(CHECKOUT)
         return _become([python, "-m", "tests.benchmarks", "--flavour", flavour, *rest[1:]])
-    if rest[1:]:
-        raise SetupError(f"build does not take {rest[1]}.", "Its only flag is --flavour.")
+    _check_no_arguments(rest[1:])
     wheel = pip(environment.VENV, "wheel", "--no-deps", "-w", CHECKOUT / "dist", CHECKOUT)
     run_step("Building the wheel", wheel, CHECK_NETWORK)
     print(max((CHECKOUT / "dist").glob("pannier-*.whl"), key=lambda path: path.stat().st_mtime))
     print(build_executable(python, flavour, CHECKOUT / "dist"))
     return 0
+
+
+def _check_no_arguments(words: list[str]) -> None:
+    if words:
+        raise SetupError(
+            f"build does not take {words[0]}.", "Its flags are --flavour and --windows."
+        )
 
 
 def _for_windows(flavour: str, words: list[str]) -> int:
@@ -76,6 +82,12 @@ def _for_windows(flavour: str, words: list[str]) -> int:
         )
     if words[:1] == ["test"]:
         return windows.test(_pytest_arguments(words[1:]))
+    if words[:1] == ["bench"]:
+        raise SetupError("Times under Wine say nothing of Windows.", "Run bench without --windows.")
+    if words[:1] == ["build"]:
+        _check_no_arguments(words[1:])
+        print(windows.build(CHECKOUT / "dist"))
+        return 0
     return windows.ready_wine().run_python(("-P", "-m", "launcher", *words))
 
 

@@ -3,6 +3,7 @@
 import shutil
 import sys
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 
 from build_spec import linkage
@@ -23,13 +24,20 @@ def build_executable(python: Path, flavour: str, dist: Path) -> Path:
     # Here, so that its progress shows.
     portable_libraries(flavour)
     with tempfile.TemporaryDirectory() as work:
-        folders = ("--distpath", dist, "--workpath", work)
-        spec = CHECKOUT / "build_spec" / "pannier.spec"
-        command = (python, "-m", "PyInstaller", "--noconfirm", *folders, spec, "--", flavour)
+        command = (python, *pyinstaller_arguments(flavour, dist, Path(work)))
         run_step("Bundling the executable", command, _REMEDY, {"PYINSTALLER_CONFIG_DIR": work})
         if sys.platform == "linux":
             _report_needs(Path(work, "pannier", "folder"))
     return dist / APPLICATION_FILE
+
+
+def pyinstaller_arguments(
+    flavour: str, dist: Path, work: Path, spell: Callable[[Path], str] = str
+) -> list[str]:
+    """What follows these goes to pannier.spec."""
+    folders = ("--distpath", spell(dist), "--workpath", spell(work))
+    spec = spell(CHECKOUT / "build_spec" / "pannier.spec")
+    return ["-m", "PyInstaller", "--noconfirm", *folders, spec, "--", flavour]
 
 
 def _report_needs(folder: Path) -> None:

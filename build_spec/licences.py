@@ -1,11 +1,12 @@
 """Gathers the licences of all that the executable holds."""
 
+import json
 import re
 import shutil
 import subprocess
 import sys
 import sysconfig
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from importlib import metadata
 from pathlib import Path
 
@@ -13,6 +14,8 @@ from build_spec import engine_source
 from build_spec.steps import CHECKOUT
 
 FILE_NAME = "THIRD-PARTY-LICENSES.txt"
+# In a Python from conda-forge: a folder of texts for each of its packages.
+CONDA_LICENCES = "licences"
 _LICENCE_FILE = re.compile(r"(LICEN[CS]E|COPYING|NOTICE)[^/]*$", re.IGNORECASE)
 _TEXTS = CHECKOUT / "build_spec" / "licence_texts"
 _QT = """\
@@ -28,7 +31,10 @@ redistributable components of the CUDA Toolkit's licence: https://docs.nvidia.co
 
 
 def licences_text(
-    modules: Iterable[str], binaries: Iterable[tuple[str, str, str]], flavour: str
+    modules: Iterable[str],
+    binaries: Sequence[tuple[str, str, str]],
+    flavour: str,
+    notices: Iterable[Path] = (),
 ) -> str:
     sections = {
         "Pannier": _read(CHECKOUT / "LICENSE"),
@@ -36,9 +42,10 @@ def licences_text(
         f"Python {sys.version.split()[0]}": _python_licence(),
         "The web page's libraries": _read(CHECKOUT / "assets" / "web" / "vendor" / "LICENSES.txt"),
         "Qt": _QT.format(version=metadata.version("PySide6-Essentials")),
-        **{path.stem: _read(path) for path in sorted(_TEXTS.iterdir())},
+        **{path.stem: _read(path) for path in (*sorted(_TEXTS.iterdir()), *notices)},
         **({"NVIDIA CUDA": _CUDA} if flavour == "cuda" else {}),
         **dict(_distributions(modules)),
+        **dict(_conda_packages({Path(source) for _, source, _ in binaries})),
         **dict(
             _system_libraries(source for name, source, _ in binaries if Path(name).name == name)
         ),
@@ -69,6 +76,17 @@ def _distributions(modules: Iterable[str]) -> Iterator[tuple[str, str]]:
         )
         texts = [_read(Path(str(file.locate()))) for file in files] or stated
         yield f"{distribution.name} {distribution.version}", "\n\n".join(texts)
+
+
+def _conda_packages(shipped: set[Path]) -> Iterator[tuple[str, str]]:
+    python = Path(sys.base_prefix)
+    for folder in sorted((python / CONDA_LICENCES).glob("*")):
+        record = json.loads((python / "conda-meta" / f"{folder.name}.json").read_bytes())
+        if record["name"] != "python" and shipped & {python / name for name in record["files"]}:
+            # Microsoft's comes in word processors' formats too.
+            plain = (x for x in sorted(folder.rglob("*")) if x.suffix not in (".RTF", ".DOCX"))
+            texts = (_read(path) for path in plain if path.is_file())
+            yield f"{record['name']} {record['version']}", "\n\n".join(texts)
 
 
 def _system_libraries(sources: Iterable[str]) -> Iterator[tuple[str, str]]:

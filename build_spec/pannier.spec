@@ -1,6 +1,7 @@
 # Builds the single executable, in two passes: the application as a folder, then a small one-file
 # stub that carries that folder as a zip archive. `python3 run.py build` runs it.
 
+import argparse
 import shutil
 import sys
 from pathlib import Path
@@ -18,8 +19,13 @@ from build_spec.portable_engine import portable_libraries  # noqa: E402
 from build_spec.stub import handover  # noqa: E402
 from runtime import __version__  # noqa: E402
 
-flavour, dist, work = sys.argv[1], Path(CONF["distpath"]), Path(CONF["workpath"])
-engine = portable_libraries(flavour)
+parser = argparse.ArgumentParser()
+parser.add_argument("flavour")
+parser.add_argument("--engine", type=Path, help="the folder of an engine that was built elsewhere")
+parser.add_argument("--notice", type=Path, action="append", default=[], help="a further licence")
+given = parser.parse_args()
+flavour, dist, work = given.flavour, Path(CONF["distpath"]), Path(CONF["workpath"])
+engine = sorted(given.engine.iterdir()) if given.engine else portable_libraries(flavour)
 is_windows = sys.platform == "win32"
 common = {
     "name": "pannier",
@@ -49,7 +55,9 @@ application = Analysis(
 binaries = bundling.stripped(bundling.application_binaries(application.binaries, engine), work)
 notices = work / licences.FILE_NAME
 modules = [name for name, _, _ in application.pure]
-notices.write_text(licences.licences_text(modules, binaries, flavour), encoding="utf-8")
+notices.write_text(
+    licences.licences_text(modules, binaries, flavour, given.notice), encoding="utf-8"
+)
 # Qt's hook would load Qt in every process, and put its paths into the environment.
 scripts = [entry for entry in application.scripts if "pyside" not in entry[0]]
 CONF["distpath"] = str(work / "folder")

@@ -11,7 +11,12 @@ from build_spec.portable_engine import COMMON_FLAGS, CORE_FLAGS
 from build_spec.steps import cache_folder, digest, exclusive, say
 from build_spec.windows import mingw
 
-_HEADER = Path(__file__).with_name("power_throttling.h")
+# ggml needs these to keep Windows 11 from parking its cores. Older headers have only the
+# processes' form, which has the same layout and values.
+_THREAD_THROTTLING = " ".join(
+    f"-DTHREAD_POWER_THROTTLING_{name}=PROCESS_POWER_THROTTLING_{name}"
+    for name in ("STATE", "CURRENT_VERSION", "EXECUTION_SPEED")
+)
 # GCC does not align the stack for AVX on Windows, yet spills to it with aligned moves.
 _UNALIGNED = "-Wa,-muse-unaligned-vector-move"
 _FLAGS = (
@@ -45,7 +50,7 @@ def _built(part: str, flags: Sequence[str], target: str, pattern: str) -> list[P
     """All parts share one build folder, so none compiles what another has."""
     source = digest(SOURCE_SHA256, PATCHES_DIGEST, mingw.version())
     folder = cache_folder() / f"windows-engine-{VERSION}-{source}"
-    finished = folder / f"{part}-{digest(_FLAGS, flags, _HEADER.read_text())}"
+    finished = folder / f"{part}-{digest(_FLAGS, flags, _THREAD_THROTTLING)}"
     # Before the lock too, which the variants' build holds for long.
     if not finished.exists():
         with exclusive(folder.name):
@@ -61,12 +66,8 @@ def _built(part: str, flags: Sequence[str], target: str, pattern: str) -> list[P
 
 
 def _compile(part: str, work: Path, flags: Sequence[str], target: str) -> Path:
-    # A copy, because another checkout's path in the flags would recompile everything.
-    header = work / f"{digest(_HEADER.read_text())}.h"
-    if not header.exists():
-        work.mkdir(parents=True, exist_ok=True)
-        shutil.copy(_HEADER, header)
-    flags = (*_FLAGS, f'-DCMAKE_C_FLAGS={_UNALIGNED} -include "{header}"', *flags)
+    lacking = "" if mingw.defines("THREAD_POWER_THROTTLING_CURRENT_VERSION") else _THREAD_THROTTLING
+    flags = (*_FLAGS, f"-DCMAKE_C_FLAGS={_UNALIGNED} {lacking}", *flags)
     return run_cmake(f"the engine for Windows ({part})", work, flags, target, "cpu", patched=True)
 
 

@@ -1,5 +1,6 @@
 """Windows' Python with the pinned packages, as a folder that serves every checkout."""
 
+import json
 import re
 import shutil
 import tarfile
@@ -8,17 +9,18 @@ from pathlib import Path
 
 from build_spec.engine_source import SOURCE_NAME, build_tools, source_archive
 from build_spec.environment import requirements
+from build_spec.licences import CONDA_LICENCES
 from build_spec.steps import CHECK_NETWORK, CONSTRAINTS, cached_folder, pip, run_step
 
 _VERSION = "3.11"
 # pip judges environment markers by the system that it runs on, and so would leave these out.
-_ONLY_ON_WINDOWS = ("colorama", "pefile", "pywin32-ctypes")
+ONLY_ON_WINDOWS = ("colorama", "pefile", "pywin32-ctypes")
 _ENGINE_MODULE = re.compile(rf"{SOURCE_NAME}/(llama_cpp/\w+\.py)")
 
 
 def windows_python() -> Path:
     """The folder of python.exe."""
-    packages = (*requirements(dev_tools=True), *_ONLY_ON_WINDOWS)
+    packages = (*requirements(dev_tools=True), *ONLY_ON_WINDOWS)
 
     def install(folder: Path) -> None:
         channel = ("--override-channels", "--channel", "conda-forge")
@@ -30,6 +32,7 @@ def windows_python() -> Path:
         )
         # micromamba lays pip out as for Linux, and Wine would confuse this folder with Lib.
         shutil.rmtree(folder / "lib", ignore_errors=True)
+        _keep_licences(folder)
         wheels = ("--platform", "win_amd64", "--python-version", _VERSION, "--only-binary=:all:")
         target = ("--no-compile", "--target", folder / "Lib" / "site-packages")
         run_step(
@@ -38,7 +41,16 @@ def windows_python() -> Path:
             CHECK_NETWORK,
         )
 
-    return cached_folder("windows-python", (_VERSION, packages, CONSTRAINTS.read_text()), install)
+    recipe = (_VERSION, packages, CONSTRAINTS.read_text(), CONDA_LICENCES)
+    return cached_folder("windows-python", recipe, install)
+
+
+def _keep_licences(python: Path) -> None:
+    """micromamba leaves them in its cache, which its user may empty."""
+    for record in (python / "conda-meta").glob("*.json"):
+        texts = Path(json.loads(record.read_bytes())["extracted_package_dir"], "info", "licenses")
+        if texts.exists():
+            shutil.copytree(texts, python / CONDA_LICENCES / record.stem)
 
 
 def engine_package(libraries: Sequence[Path]) -> Path:

@@ -9,11 +9,17 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path, PureWindowsPath
 
-from build_spec.steps import CHECKOUT, cached_folder, run_step, wait_through_interrupts
+from build_spec.steps import (
+    CHECKOUT,
+    cache_folder,
+    cached_folder,
+    run_step,
+    wait_through_interrupts,
+)
 from build_spec.windows import mingw
 
 # They make up for what Wine lacks, so they belong to the prefix and never to the executable.
-_SHIMS = sorted(Path(__file__).with_name("shims").glob("*.c"))
+SHIMS = sorted(Path(__file__).with_name("shims").glob("*.c"))
 _SETTINGS = r"""REGEDIT4
 
 [HKEY_CURRENT_USER\Software\Wine]
@@ -36,7 +42,7 @@ def windows_path(path: Path) -> str:
 
 
 def shared_prefix(python: Path) -> Path:
-    recipe = (_SETTINGS, [path.read_text() for path in _SHIMS])
+    recipe = (_SETTINGS, [path.read_text() for path in SHIMS])
     return cached_folder("wine-prefix", recipe, lambda folder: create_prefix(folder, python))
 
 
@@ -50,7 +56,7 @@ def create_prefix(prefix: Path, python: Path, variables: Mapping[str, str] | Non
     # Wine's own lacks the complex arithmetic that numpy links.
     (system / "ucrtbase.dll").unlink()
     shutil.copy(python / "ucrtbase.dll", system)
-    for source in _SHIMS:
+    for source in SHIMS:
         library = system / f"{source.stem}.dll"
         library.unlink(missing_ok=True)
         run_step(f"Compiling {library.name}", (mingw.CC, "-shared", "-o", library, source), _REMEDY)
@@ -73,7 +79,7 @@ class Wine:
             "PYTHONPATH": ";".join(map(windows_path, (CHECKOUT, self.engine_package))),
             # The packages come without bytecode.
             "PYTHONDONTWRITEBYTECODE": "",
-            "PANNIER_BUILD_CACHE": windows_path(self.prefix.parent),
+            "PANNIER_BUILD_CACHE": windows_path(cache_folder()),
         }
 
     def start_services(self, variables: Mapping[str, str] | None = None) -> None:
@@ -87,6 +93,11 @@ class Wine:
                 stderr=subprocess.DEVNULL,
                 start_new_session=True,
             )
+
+    def end_all(self) -> None:
+        """Every program in the prefix."""
+        for flag in ("--kill", "--wait"):
+            subprocess.run(("wineserver", flag), env={**os.environ, **self.variables()})
 
     def run_python(
         self,

@@ -1,18 +1,29 @@
 """The engine's flash attention against a plain statement of its maths."""
 
 import ctypes
+import sys
 from ctypes import c_float, c_int, c_int64, c_size_t, c_void_p
 
 import numpy as np
 import pytest
 
-from runtime.native.library import bind, start_backends
+from runtime.native.library import bind, llama, start_backends
 
 TYPES = {"float32": 0, "float16": 1, "int32": 26}
 
 
 class Arena(ctypes.Structure):
     _fields_ = (("size", c_size_t), ("buffer", c_void_p), ("no_alloc", ctypes.c_bool))
+
+
+def compute(arena, graph, threads):
+    name, types = "ggml_graph_compute_with_ctx", (c_int, c_void_p, c_void_p, c_int)
+    if sys.platform != "win32":
+        return bind(name, *types)(arena, graph, threads)
+    # There, a function is found only in the library that holds it.
+    file = "-".join(filter(None, ("ggml-cpu", start_backends().cpu_variant)))
+    library = ctypes.CDLL(str(llama._base_path / f"{file}.dll"))
+    return ctypes.CFUNCTYPE(*types)((name, library))(arena, graph, threads)
 
 
 def by_ggml(queries, keys, values, mask, cap, sinks, threads, listed):
@@ -41,7 +52,7 @@ def by_ggml(queries, keys, values, mask, cap, sinks, threads, listed):
         bind("ggml_flash_attn_ext_add_sinks", None, c_void_p, c_void_p)(result, tensor(sinks))
     graph = bind("ggml_new_graph", c_void_p, c_void_p)(arena)
     bind("ggml_build_forward_expand", None, c_void_p, c_void_p)(graph, result)
-    bind("ggml_graph_compute_with_ctx", c_int, c_void_p, c_void_p, c_int)(arena, graph, threads)
+    compute(arena, graph, threads)
     out = np.empty((queries.shape[1], len(queries), values.shape[-1]), np.float32)
     ctypes.memmove(out.ctypes.data, data(result), out.nbytes)
     bind("ggml_free", None, c_void_p)(arena)

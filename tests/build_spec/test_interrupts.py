@@ -1,9 +1,12 @@
 import os
-import pty
 import signal
 import subprocess
 import sys
 import time
+
+import pytest
+
+pty = pytest.importorskip("pty", reason="Windows lacks POSIX terminals")
 
 PROMPTING = """
 import readline

@@ -11,7 +11,7 @@ from tests.support.quantised_models import TYPES, write_quantised
 
 pytestmark = [
     pytest.mark.slow,
-    pytest.mark.skipif(sys.platform != "linux", reason="libraries are swapped by Linux's rules"),
+    pytest.mark.skipif(sys.platform != "linux", reason="it needs Linux's loader and compiler"),
 ]
 THREADS = {"threads": 2, "batch_threads": 2}
 

@@ -11,6 +11,10 @@ import pytest
 from build_spec.executable import build_executable
 from tests.support.pannier import PATIENCE_S, Server
 
+# tests/windows_executable takes their place.
+if sys.platform == "win32":
+    collect_ignore_glob = ["test_*.py"]
+
 
 @pytest.fixture(scope="session")
 def executable(tmp_path_factory):
