@@ -3,15 +3,33 @@
 import os
 import secrets
 import shutil
-from collections.abc import Iterator
+import sys
+import time
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+
+from runtime.long_paths import openable
+
+# Windows neither renames, replaces nor deletes a file that is open, as in a virus scanner.
+_PAUSES_S = (0.01, 0.05, 0.2, 0.5, 1, 2) if sys.platform == "win32" else ()
+
+
+def once_released(change: Callable[[], object]) -> None:
+    """Waits a little for whoever else has the file open."""
+    for pause_s in _PAUSES_S:
+        try:
+            change()
+            return
+        except PermissionError:
+            time.sleep(pause_s)
+    change()
 
 
 @contextmanager
 def replacing(path: Path, private: bool = False) -> Iterator[Path]:
     """Yields a file to write, which takes the place of `path` only once it is whole."""
-    path = path.resolve()
+    path = openable(path.resolve())
     draft = path.with_name(f".{secrets.token_hex(4)}.partial")
     draft.touch(0o600 if private else 0o666, exist_ok=False)
     try:
@@ -20,6 +38,6 @@ def replacing(path: Path, private: bool = False) -> Iterator[Path]:
             os.fsync(file.fileno())
         if path.exists() and not private:
             shutil.copymode(path, draft)
-        draft.replace(path)
+        once_released(lambda: draft.replace(path))
     finally:
         draft.unlink(missing_ok=True)

@@ -85,7 +85,7 @@ def starter():
         [*pannier.COMMAND, "pull", "starter"],
         env=os.environ | {"PANNIER_HOME": str(cache_folder() / "test-home")},
         stdout=subprocess.PIPE,
-        text=True,
+        encoding="utf-8",
         check=True,
     )
     return result.stdout.splitlines()[-1]
@@ -162,6 +162,7 @@ def stores(tmp_path, monkeypatch):
     """An empty machine, for a test that lists or downloads."""
     for name in ("PANNIER_HOME", "HF_HOME", "HF_HUB_CACHE", "OLLAMA_MODELS", "HOME"):
         monkeypatch.setenv(name, str(tmp_path / name.lower()))
+    monkeypatch.setenv("USERPROFILE", os.environ["HOME"])
     return tmp_path
 
 

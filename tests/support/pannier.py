@@ -14,6 +14,8 @@ import httpx
 import psutil
 import pytest
 
+from tests.support.system import IS_WINDOWS, OWN_TERMINAL, ask_to_stop
+
 COMMAND = (sys.executable, "-P", "-m", "launcher")
 # Only a bound on a hang: no test measures speed.
 PATIENCE_S = 120
@@ -23,7 +25,7 @@ def run(*arguments, env=None, **options):
     return subprocess.run(
         [*COMMAND, *map(str, arguments)],
         capture_output=True,
-        text=True,
+        encoding="utf-8",
         timeout=PATIENCE_S,
         env=os.environ | (env or {}),
         **options,
@@ -78,7 +80,7 @@ class Server:
     def __init__(
         self, *arguments, port=0, env=None, wait=True, verify=True, cwd=None, command=COMMAND
     ):
-        self._folder = tempfile.TemporaryDirectory()
+        self._folder = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
         self._log = Path(self._folder.name) / "log"
         with self._log.open("ab") as log:
             self.process = subprocess.Popen(
@@ -88,7 +90,7 @@ class Server:
                 stderr=log,
                 env=os.environ | (env or {}),
                 cwd=cwd,
-                start_new_session=True,
+                **OWN_TERMINAL,
             )
         self.url = self.wait_for_log(r"Ready at (\S+)")[1] if wait else f"http://127.0.0.1:{port}"
         self.http = httpx.Client(
@@ -106,7 +108,7 @@ class Server:
 
     @property
     def log(self):
-        return self._log.read_text(errors="replace")
+        return self._log.read_text("utf-8", errors="replace")
 
     def wait_for_log(self, pattern):
         def found():
@@ -116,6 +118,11 @@ class Server:
             return match
 
         return wait_for(found)
+
+    def stop(self):
+        """Its exit code."""
+        ask_to_stop(self.process)
+        return self.process.wait(PATIENCE_S)
 
     def children(self):
         return psutil.Process(self.process.pid).children(recursive=True)
@@ -127,7 +134,8 @@ class Server:
             except psutil.NoSuchProcess:
                 return []
 
-        return wait_for(find)[0]
+        # On Windows, a virtual environment's python.exe only starts the real one.
+        return wait_for(find)[-1 if IS_WINDOWS else 0]
 
     def generate(self, **fields):
         response = self.http.post(

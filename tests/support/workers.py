@@ -4,16 +4,18 @@ import re
 import subprocess
 
 import psutil
+import pytest
 
 from launcher.units import MIB
-from tests.support.pannier import COMMAND, wait_for
+from tests.support.pannier import COMMAND
+from tests.support.system import IS_WINDOWS, OWN_TERMINAL
 
 
 class Worker:
     def __init__(self, *flags):
         command = [*COMMAND, "worker", "0", "--threads", "1", *flags]
         self.process = subprocess.Popen(
-            command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
+            command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, **OWN_TERMINAL
         )
         ready = self.process.stdout.readline()
         assert ready, self.process.stderr.read()
@@ -28,10 +30,13 @@ class Worker:
 
     @property
     def engine(self):
-        return wait_for(psutil.Process(self.process.pid).children)[0]
+        children = psutil.Process(self.process.pid).children(recursive=True)
+        return [x for x in children if "runtime.engine" in x.cmdline()][-1]
 
     def limit_memory(self, mib):
         """It still reports all of the machine's RAM as free, as a card with a hidden cost would."""
+        if IS_WINDOWS:
+            pytest.skip("Windows lacks rlimit, and Wine does not enforce a job's limits")
         limit = self.engine.memory_info().data + mib * MIB
         self.engine.rlimit(psutil.RLIMIT_DATA, (limit, limit))
 
