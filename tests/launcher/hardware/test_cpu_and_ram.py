@@ -1,8 +1,11 @@
 import os
+import struct
+import sys
 
+import psutil
 import pytest
 
-from launcher.hardware.cpu import count_fast_cores, probe_cpu
+from launcher.hardware.cpu import count_fast_cores, count_fast_windows_cores, probe_cpu
 from launcher.hardware.ram import Ram, probe_ram
 
 
@@ -19,6 +22,44 @@ def siblings(*lists):
     }
 
 
+def capacities(*values):
+    return {f"sys/devices/system/cpu/cpu{n}/cpu_capacity": x for n, x in enumerate(values)}
+
+
+def core_records(*kinds, group=0):
+    """Each kind is a count of cores, their efficiency class, and the threads of each."""
+    records, first = b"", 0
+    for count, efficiency_class, threads in kinds:
+        for _ in range(count):
+            core = struct.pack("<BB20xH", threads > 1, efficiency_class, 1)
+            affinity = struct.pack("<QH6x", (1 << threads) - 1 << first, group)
+            records += struct.pack("<II", 0, 48) + core + affinity
+            first += threads
+    return records
+
+
+@pytest.mark.parametrize(
+    ("records", "allowed", "is_amd", "cores"),
+    [
+        (core_records((8, 1, 2), (16, 0, 1)), range(32), False, 8),
+        (core_records((8, 1, 2), (16, 0, 1)), range(4), False, 2),
+        (core_records((8, 1, 2), (16, 0, 1)), range(16, 32), False, 16),
+        (core_records((6, 2, 2), (8, 1, 1), (2, 0, 1)), range(22), False, 6),
+        (core_records((6, 0, 2)), range(12), False, 6),
+        (core_records((4, 1, 2), (8, 0, 2)), range(24), True, 12),
+        (core_records((24, 0, 2)) + core_records((24, 0, 2), group=1), range(48), False, 48),
+    ],
+    ids=["hybrid", "two cores", "efficient alone", "three kinds", "even", "compact", "groups"],
+)
+def test_windows_cores_are_physical_fast_and_allowed(records, allowed, is_amd, cores):
+    assert count_fast_windows_cores(records, allowed, is_amd) == cores
+
+
+def test_this_machine_has_no_more_fast_cores_than_cores():
+    cpu = probe_cpu()
+    assert 1 <= cpu.cores <= psutil.cpu_count(logical=False)
+
+
 @pytest.mark.parametrize(
     ("files", "allowed", "cores"),
     [
@@ -27,6 +68,9 @@ def siblings(*lists):
         (siblings("0-1", "0-1", "2", "3") | {"sys/devices/cpu_atom/cpus": "2-3"}, {0, 1, 2, 3}, 1),
         (siblings("0-1", "0-1", "2", "3") | {"sys/devices/cpu_atom/cpus": "2-3"}, {2, 3}, 2),
         ({}, {0, 1, 2}, 3),
+        (capacities(400, 400, 400, 400, 1024, 1024, 1024, 1024), set(range(8)), 4),
+        (capacities(300, 300, 870, 870, 870, 1024), set(range(6)), 4),
+        (capacities(400, 400, 1024, 1024), {0, 1}, 2),
     ],
 )
 def test_cores_are_physical_fast_and_allowed(tmp_path, files, allowed, cores):
@@ -44,6 +88,7 @@ def test_cores_are_physical_fast_and_allowed(tmp_path, files, allowed, cores):
         ("3:cpu:/", {"cpu/cpu.cfs_quota_us": -1, "cpu/cpu.cfs_period_us": 100000}, 16),
     ],
 )
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux has control groups")
 def test_a_containers_quota_caps_the_threads(tmp_path, monkeypatch, groups, files, cores):
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: set(range(16)))
     write(

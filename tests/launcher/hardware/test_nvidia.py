@@ -10,11 +10,14 @@ from launcher.hardware.nvidia import NvidiaProbe, as_gpu, has_nvidia_hardware
 from launcher.units import GIB, MIB
 from runtime.protocol import Device, EngineBuild
 from tests.support.pannier import run
+from tests.support.system import IS_WINDOWS, windows_lacks
 
 
 @pytest.fixture(scope="module")
 def driver(tmp_path_factory):
     """The environment in which the real binding finds the stand-in library."""
+    if IS_WINDOWS:
+        pytest.skip("Windows lacks cc, which builds the stand-in for NVIDIA's library")
     folder = tmp_path_factory.mktemp("nvml")
     source = Path(__file__).with_name("fake_nvml.c")
     subprocess.run(
@@ -90,6 +93,7 @@ def test_cards_are_joined_by_pci_id_and_not_by_number(report):
     assert (joined.free_bytes, joined.bandwidth_bytes_per_s > 9e11) == (GIB, True)
 
 
+@windows_lacks("sysfs")
 def test_a_card_is_noticed_without_its_driver(tmp_path):
     assert not has_nvidia_hardware(tmp_path)
     slot = tmp_path / "sys/bus/pci/devices/0000:01:00.0"
