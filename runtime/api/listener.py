@@ -10,6 +10,7 @@ from runtime.errors import UsageError
 
 EVERY_INTERFACE = ""
 _BACKLOG = 1024
+_LAST_PRIVILEGED_PORT = 1023
 _UNSENT_BYTES = 16 << 10
 
 
@@ -75,10 +76,17 @@ def _explain(error: OSError | UnicodeError, host: str, port: int, flag: str) -> 
             f"Stop that program, or choose another port, such as {flag}port {port % 65535 + 1}.",
             (f"{flag}port", str(port % 65535 + 1)),
         )
+    if code == errno.EACCES and port > _LAST_PRIVILEGED_PORT:
+        # Windows keeps whole ranges for Hyper-V and WSL, so the next port is no better.
+        return UsageError(
+            f"Port {port} is reserved, by the system or by another program.",
+            f"Choose a {flag}port that is a few hundred away from it.",
+            (f"{flag}port", str(port + 500 if port < 65000 else port - 500)),
+        )
     if code == errno.EACCES:
         return UsageError(
             f"You may not open port {port}.",
-            f"Choose a {flag}port above 1023.",
+            f"Choose a {flag}port above {_LAST_PRIVILEGED_PORT}.",
             (f"{flag}port", ""),
         )
     return UsageError(

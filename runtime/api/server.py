@@ -14,6 +14,7 @@ from starlette.routing import Route
 from runtime.api import embeddings, identity, metrics, web_page
 from runtime.api.anthropic import routes as anthropic
 from runtime.api.errors import Refusal, error_response
+from runtime.api.event_loop import new_event_loop
 from runtime.api.gateway import Gateway
 from runtime.api.kobold import admin, generation, performance, stories, tokens
 from runtime.api.ollama import routes as ollama
@@ -111,7 +112,8 @@ def serve(
     )
     server = _Server(config, on_ready, station, stop)
     try:
-        server.run([listener])
+        with asyncio.Runner(loop_factory=new_event_loop) as runner:
+            runner.run(server.serve([listener]))
     finally:
         station.stop()
         station.service.close()

@@ -1,6 +1,5 @@
 import json
 import math
-import stat
 import uuid
 from concurrent.futures import ThreadPoolExecutor
 
@@ -8,6 +7,7 @@ import httpx
 import pytest
 
 from tests.support.pannier import Server, assert_explained, events, forcing, run, wait_for
+from tests.support.system import is_private
 from tests.support.tiny_models import BOS, IM_START, token_of
 
 STORY = {"gamestarted": True, "prompt": "Once \ud83d"}
@@ -283,7 +283,7 @@ def test_story_slots_keep_stories_and_all_else_in_their_file(equipped):
         "future": 1,
         "pannier": {"format": 1},
     }
-    assert stat.S_IMODE(equipped.slots_file.stat().st_mode) == 0o600
+    assert is_private(equipped.slots_file)
 
 
 @pytest.mark.parametrize("content", ['{"0": {"ti', "[]", '{"pannier": {"format": 2}}'])

@@ -234,8 +234,7 @@ def test_stopping_in_the_middle_of_a_swap_leaves_no_process(folder):
         reload(running, "seeing.kcpps")
         time.sleep(0.2)
         children = running.children()
-        running.process.terminate()
-        assert running.process.wait(pannier.PATIENCE_S) == 0
+        assert running.stop() == 0
         pannier.wait_for(lambda: all(map(pannier.is_gone, children)))
         assert "Traceback" not in running.log
 
