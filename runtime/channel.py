@@ -8,6 +8,8 @@ import threading
 from collections.abc import Iterator
 from typing import IO
 
+from runtime.streams import take_parents_pipes
+
 
 def write_message(pipe: IO[bytes], message: object) -> None:
     pipe.write(pickle.dumps(message))
@@ -29,9 +31,12 @@ class ParentChannel:
     def __init__(self) -> None:
         self._inbox: queue.SimpleQueue[object] = queue.SimpleQueue()
         self._write_lock = threading.Lock()
-        # Native libraries print to stdout, which would corrupt the messages.
-        self._pipe_out = os.fdopen(os.dup(sys.stdout.fileno()), "wb")
-        os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
+        self._pipe_in, self._pipe_out = take_parents_pipes()
+        if sys.platform == "win32":
+            import msvcrt
+
+            # A crash, or a library that cannot load, must not wait in a dialog for someone's click.
+            msvcrt.SetErrorMode(msvcrt.SEM_FAILCRITICALERRORS | msvcrt.SEM_NOGPFAULTERRORBOX)
         threading.Thread(target=self._watch_parent, daemon=True).start()
 
     def receive(self) -> object:
@@ -45,8 +50,7 @@ class ParentChannel:
                 os._exit(0)
 
     def _watch_parent(self) -> None:
-        with os.fdopen(os.dup(sys.stdin.fileno()), "rb") as pipe_in:
-            for message in read_messages(pipe_in):
-                self._inbox.put(message)
+        for message in read_messages(self._pipe_in):
+            self._inbox.put(message)
         # The main thread may be deep in a native call that lasts for seconds.
         os._exit(0)

@@ -1,7 +1,6 @@
 """Starts the engine for any command or way of running."""
 
 import contextlib
-import signal
 import sys
 import threading
 from collections.abc import Callable, Iterator
@@ -22,6 +21,7 @@ from launcher.planning.spec import as_loaded
 from launcher.settings.options import hardware
 from launcher.settings.values import Settings
 from runtime.host.engine_host import EngineHost, raise_if_failed
+from runtime.interrupts import interrupt_on_stop_signals
 from runtime.protocol import Finished, GenerationRequest, Text
 
 _HIGH_NICENESS = -10
@@ -74,7 +74,7 @@ def stopping(host: EngineHost, reporter: Reporter) -> Iterator[EngineHost]:
 @contextmanager
 def until_stopped() -> Iterator[None]:
     """For what runs until it is told to stop, which is then no failure."""
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    interrupt_on_stop_signals()
     with contextlib.suppress(KeyboardInterrupt):
         yield
 

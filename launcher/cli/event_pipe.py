@@ -14,6 +14,8 @@ from typing import IO, Any
 from launcher import events
 from launcher.cli.terminal import say, show_notices
 from runtime.errors import PannierError
+from runtime.interrupts import interrupt_on_stop_signals
+from runtime.streams import take_parents_pipes
 
 _STOPPING_S = 4
 _MAX_UNSENT_LOG_LINES = 10_000
@@ -60,14 +62,11 @@ class EventPipe:
 
 def work_for_the_window(work: Callable[[Any, EventPipe], None]) -> int:
     """`work` is given the one line of JSON that the window sends, and SIGTERM when it closes."""
-    # Programs that we start, such as the browser, must get neither pipe.
-    pipe_in = os.fdopen(os.dup(sys.stdin.fileno()), "rb")
-    pipe = EventPipe(os.fdopen(os.dup(sys.stdout.fileno()), "wb"))
-    os.dup2(os.open(os.devnull, os.O_RDONLY), sys.stdin.fileno())
-    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
+    pipe_in, pipe_out = take_parents_pipes()
+    pipe = EventPipe(pipe_out)
     if not (line := pipe_in.readline()):
         return 0
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    interrupt_on_stop_signals()
     threading.Thread(target=_stop_with_the_window, args=(pipe_in,), daemon=True).start()
     try:
         work(json.loads(line), pipe)

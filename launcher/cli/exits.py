@@ -1,5 +1,6 @@
 """Turns whatever ends a command into a message and an exit code."""
 
+import errno
 import os
 import sys
 from collections.abc import Callable
@@ -22,7 +23,14 @@ def explained(work: Callable[[], int]) -> int:
     except OSError as error:
         # Or Python would complain again as it flushes stdout on its way out.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        if isinstance(error, BrokenPipeError):
+        if _is_closed_pipe(error):
             return _PIPE_CLOSED
         show_error(UsageError(f"The system refused: {error}.", "Check free space and permissions."))
         return UsageError.exit_code
+
+
+def _is_closed_pipe(error: OSError) -> bool:
+    if sys.platform == "win32" and error.errno == errno.EINVAL:
+        # Its C library has no better word for that. Other such errors name a file or a code.
+        return not (error.filename or error.winerror)
+    return isinstance(error, BrokenPipeError)

@@ -1,15 +1,14 @@
 """The `pannier` command."""
 
 import importlib
-import io
 import os
 import sys
 from collections.abc import Sequence
-from pathlib import Path
 
 from launcher.cli.exits import explained
 from launcher.settings.near_misses import nearest
 from runtime.errors import UsageError
+from runtime.streams import prepare_streams
 
 # Each is a module of this package, with a function run(arguments) that returns the exit code.
 COMMANDS = {
@@ -66,17 +65,8 @@ KoboldCpp's other flags and spellings are accepted too: see docs/options.md.
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    _prepare_streams()
+    prepare_streams()
     return explained(lambda: _dispatch(sys.argv[1:] if arguments is None else arguments))
-
-
-def _prepare_streams() -> None:
-    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
-        if getattr(sys, name) is None:
-            setattr(sys, name, Path(os.devnull).open(mode))  # noqa: SIM115
-    for stream in (sys.stdin, sys.stdout):
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="replace")
 
 
 def _dispatch(arguments: Sequence[str]) -> int:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from launcher.cli.terminal import say, show_notices
 from launcher.progress import Progress
 from launcher.texts import printable
+from runtime.interrupts import interrupt_on_stop_signals
 
 if TYPE_CHECKING:
     import rich.progress
@@ -86,7 +87,7 @@ class TerminalProgress:
 
 def in_terminal(work: Work, arguments: Sequence[str]) -> Mapping[str, Any]:
     # So that a job which is told to stop removes its draft, as after Ctrl-C.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    interrupt_on_stop_signals()
     # nohup ignores it, and that must hold.
     if sys.platform != "win32" and signal.getsignal(signal.SIGHUP) is signal.SIG_DFL:
         signal.signal(signal.SIGHUP, signal.default_int_handler)

@@ -15,6 +15,7 @@ from launcher.cli.terminal import show_notices
 from launcher.settings.options import server
 from launcher.settings.values import Settings
 from runtime.api.listener import listen, local_url
+from runtime.interrupts import STOP_SIGNALS
 
 
 @until_stopped()
@@ -25,7 +26,7 @@ def serve(settings: Settings, reporter: Reporter | None = None) -> None:
     options, shelf = lineup.options, FolderShelf(settings, lineup, reporter)
     # A KeyboardInterrupt in the middle of an import can get lost, or come out as another error.
     stop = threading.Event()
-    for number in (signal.SIGINT, signal.SIGTERM):
+    for number in (signal.SIGINT, *STOP_SIGNALS):
         signal.signal(number, lambda *_: stop.set())
     with (
         listen(options.host, options.port) as listener,

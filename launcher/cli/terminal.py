@@ -7,8 +7,6 @@ from launcher.settings.notices import WARNING
 from launcher.texts import printable
 from runtime.errors import PannierError
 
-_BOLD_RED = "\x1b[1;31m{}\x1b[0m"
-
 
 def say(line: str) -> None:
     _write(printable(line))
@@ -37,7 +35,13 @@ def write_reply(text: str) -> None:
 
 
 def _shout(line: str) -> None:
-    _write((_BOLD_RED if sys.stderr.isatty() else "{}").format(printable(line)))
+    if sys.stderr.isatty():
+        # Windows' old console would print escape codes as they are.
+        from rich.console import Console
+
+        Console(stderr=True).out(printable(line), style="bold red", highlight=False)
+    else:
+        say(line)
 
 
 def _write(line: str) -> None:

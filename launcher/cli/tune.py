@@ -5,7 +5,6 @@ As a module it is the window's child: it takes settings on stdin, and ends when 
 
 import json
 import os
-import sys
 import threading
 from collections.abc import Sequence
 
@@ -25,6 +24,7 @@ from launcher.texts import printable
 from launcher.tuning.bench import Bench
 from launcher.tuning.search import search, speeds_text
 from runtime.errors import UsageError
+from runtime.streams import take_parents_pipes
 
 _BUDGET_S = 300
 
@@ -72,7 +72,8 @@ def _tune(bench: Bench, budget_s: int) -> int:
 
 
 def _tune_for_the_window() -> int:
-    pipe = os.fdopen(os.dup(sys.stdin.fileno()), "rb")
+    # The window shows stderr, and stdout with it.
+    pipe, _ = take_parents_pipes()
     settings = from_record(json.loads(pipe.readline()))
 
     def end_with_the_window() -> None:

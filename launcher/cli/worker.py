@@ -1,6 +1,7 @@
 """`pannier worker`: lends this machine's devices to a Pannier on another."""
 
 import socket
+import sys
 import time
 from collections.abc import Sequence
 from typing import Any
@@ -50,7 +51,7 @@ def lend_devices(settings: Settings) -> None:
         show_notices([*notices, _warning(host)])
         threads = max(settings[hardware.THREADS], 0) or found.machine.cpu.cores
         engine.child.send(ServeDevices(f"{host}:{port}", tuple(devices), threads))
-        if _starts_listening(engine):
+        if _starts_listening(engine, (host, port)):
             print(
                 f"Ready at {host}:{port}  Lending {', '.join(devices)}. Use it with --rpctargets.",
                 flush=True,
@@ -91,16 +92,18 @@ def _warning(host: str) -> str:
 
 
 def _sockets(engine: EngineLink) -> list[Any]:
-    # On Windows, a virtual environment's python.exe only starts the real one.
+    if sys.platform == "win32":
+        # There, anyone may read the whole table, and our child may only have started the engine.
+        return psutil.net_connections("tcp4")
     top = psutil.Process(engine.child.pid)
-    return [x for process in (top, *top.children()) for x in process.net_connections()]
+    return [x for process in (top, *top.children()) for x in process.net_connections("tcp4")]
 
 
-def _starts_listening(engine: EngineLink) -> bool:
+def _starts_listening(engine: EngineLink, address: tuple[str, int]) -> bool:
     """Watched from outside: a connection of ours would take the worker's one place."""
     while engine.child.alive:
         try:
-            if any(x.status == psutil.CONN_LISTEN for x in _sockets(engine)):
+            if any((x.status, x.laddr) == (psutil.CONN_LISTEN, address) for x in _sockets(engine)):
                 return True
         except psutil.Error:
             return False

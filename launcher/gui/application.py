@@ -22,6 +22,7 @@ from launcher.gui import dialogs
 from launcher.gui.opening import Opening
 from launcher.gui.state.log import Origin
 from launcher.gui.window import MainWindow
+from runtime.interrupts import STOP_SIGNALS
 
 
 def run_application(opening: Opening, without_window: Callable[[str], int]) -> int:
@@ -78,7 +79,7 @@ def _leave_on_signals(window: MainWindow, waker: socket.socket, woken: socket.so
 
     waker.setblocking(False)
     signal.set_wakeup_fd(waker.fileno())
-    for number in (signal.SIGINT, signal.SIGTERM):
+    for number in (signal.SIGINT, *STOP_SIGNALS):
         signal.signal(number, lambda *_: None)
     QSocketNotifier(woken.fileno(), QSocketNotifier.Type.Read, window).activated.connect(leave)
 

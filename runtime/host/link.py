@@ -1,7 +1,6 @@
 """One engine process, and the questions that it answers before it loads."""
 
 import os
-import queue
 import shlex
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -10,6 +9,7 @@ from typing import TypeVar
 
 from runtime.errors import EngineError
 from runtime.host.child import ChildProcess
+from runtime.interrupts import call_interruptibly
 from runtime.protocol import (
     ConnectWorker,
     DevicesListed,
@@ -53,8 +53,7 @@ class EngineLink:
         environment = {**defaults, **(environment or {})}
         wrapper = os.environ.get(_WRAPPER_VARIABLE, "")
         try:
-            words = shlex.split(wrapper, posix=os.name != "nt")
-            self.child = ChildProcess("runtime.engine", on_log_line, environment, words)
+            self.child = ChildProcess("runtime.engine", on_log_line, environment, _words(wrapper))
         except (OSError, ValueError) as error:
             remedy = f"Correct or unset {_WRAPPER_VARIABLE}." if wrapper else "Start Pannier again."
             raise EngineError(f"The engine cannot be started: {error}.", remedy) from None
@@ -85,32 +84,34 @@ class EngineLink:
 
     def messages(self) -> Iterator[object]:
         """Ends only by raising EngineDied."""
-        refusal = None
-        for message in self._messages:
-            if isinstance(message, LoadFailed):
-                refusal = message
-            else:
-                yield message
-        raise EngineDied(*self.child.wait(), refusal)
+        is_main = threading.current_thread() is threading.main_thread()
+        while True:
+            yield call_interruptibly(self._receive) if is_main else self._receive()
 
     def ask(self, question: object, answer_type: type[T], timeout_s: float) -> T:
-        outcome: queue.SimpleQueue[object] = queue.SimpleQueue()
-
-        def listen() -> None:
-            try:
-                outcome.put(next(self.messages()))
-            except EngineDied as death:
-                outcome.put(death)
-
         self.child.send(question)
-        # On a thread, because even a killed process keeps its pipe open while a driver holds it.
-        threading.Thread(target=listen, daemon=True).start()
         try:
-            answer = outcome.get(timeout=timeout_s)
-        except queue.Empty:
+            # On a thread in any case: even a killed process keeps its pipe while a driver holds it.
+            answer = call_interruptibly(self._receive, timeout_s)
+        except TimeoutError:
             self.child.kill()
-            raise TimeoutError from None
-        if isinstance(answer, EngineDied):
-            raise answer
+            raise
         assert isinstance(answer, answer_type)
         return answer
+
+    def _receive(self) -> object:
+        refusal = None
+        for message in self._messages:
+            if not isinstance(message, LoadFailed):
+                return message
+            refusal = message
+        raise EngineDied(*self.child.wait(), refusal)
+
+
+def _words(command: str) -> list[str]:
+    splitter = shlex.shlex(command, posix=True)
+    splitter.whitespace_split, splitter.commenters = True, ""
+    if os.name == "nt":
+        # There, backslashes and apostrophes are parts of paths.
+        splitter.escape, splitter.quotes = "", '"'
+    return list(splitter)

@@ -1,5 +1,6 @@
 """A child for work on strangers' input that no thread could be stopped in."""
 
+import contextlib
 import faulthandler
 import sys
 import threading
@@ -64,6 +65,12 @@ def work_for_parent(work: Callable[[Any], object]) -> None:
         import resource
 
         resource.setrlimit(resource.RLIMIT_DATA, (MEMORY_LIMIT_BYTES, MEMORY_LIMIT_BYTES))
+    elif sys.platform == "win32":
+        from runtime.kernel32 import limit_own_memory
+
+        # Whatever has started us may forbid a job of our own. The deadline still holds.
+        with contextlib.suppress(OSError):
+            limit_own_memory(MEMORY_LIMIT_BYTES)
     while job := channel.receive():
         # This watchdog needs no GIL, so it also ends a job that is stuck in one huge operation.
         faulthandler.dump_traceback_later(DEADLINE_S, exit=True)

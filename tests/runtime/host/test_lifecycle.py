@@ -1,7 +1,5 @@
 import http.client
 import json
-import os
-import signal
 import socket
 from concurrent.futures import ThreadPoolExecutor
 
@@ -9,6 +7,7 @@ import httpx
 import pytest
 
 from tests.support.pannier import Server, events, free_port, is_gone, wait_for
+from tests.support.system import KILLED, send_signal, signals
 from tests.support.tiny_models import write_model
 
 ENDLESS = {"prompt": "Hi", "max_length": 3000, "ban_eos_token": True}
@@ -44,7 +43,7 @@ def test_a_killed_engine_fails_its_clients_and_comes_back(starter):
                 next(kobold_events)
             server.engine().kill()
             assert list(kobold_events)[-1]["finish_reason"] == "error"
-            assert "killed" in list(events(openai))[-2]["error"]["message"]
+            assert KILLED in list(events(openai))[-2]["error"]["message"]
         assert whole.result().status_code == 503
         assert server.generate(ban_eos_token=True)["completion_tokens"] == 8
 
@@ -69,11 +68,11 @@ def test_an_engine_that_keeps_dying_ends_the_server_with_the_reason(model):
             wait_for(lambda engine=engine: is_gone(engine))
         assert server.process.wait() == 3
         assert "Gave up after 3 restarts" in server.log
-        assert "SIGKILL" in server.log
+        assert KILLED in server.log
         assert "Traceback" not in server.log
 
 
-@pytest.mark.parametrize("sent", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+@pytest.mark.parametrize("sent", signals("SIGINT", "SIGTERM", "SIGKILL"))
 @pytest.mark.parametrize("moment", ["loading", "generating"])
 def test_no_process_outlives_the_server(starter, sent, moment):
     with Server(starter, port=free_port(), wait=moment != "loading") as server:
@@ -84,8 +83,8 @@ def test_no_process_outlives_the_server(starter, sent, moment):
             stream.__enter__()
         children = server.children()
         # As a terminal does: to the whole group.
-        os.killpg(server.process.pid, sent)
-        assert server.process.wait() == (-sent if sent == signal.SIGKILL else 0)
+        killed = send_signal(server.process, sent, to_group=True)
+        assert server.process.wait() == (killed if sent == "SIGKILL" else 0)
         wait_for(lambda: all(map(is_gone, children)))
         assert "Traceback" not in server.log
 
