@@ -4,6 +4,7 @@ import contextlib
 import os
 import shutil
 from collections.abc import Callable, Iterator
+from hashlib import sha256
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -11,6 +12,8 @@ from filelock import FileLock, Timeout
 from launcher import storage
 from launcher.units import MIB, size_text
 from runtime.errors import UsageError
+from runtime.files import once_released
+from runtime.long_paths import openable
 
 PARTIAL_SUFFIX = ".partial"
 # These files get deleted, so their names must be none of the user's.
@@ -61,7 +64,7 @@ def publish(draft: Path, path: Path) -> None:
     with draft.open("rb+") as file:
         os.fsync(file.fileno())
     check_new(path)
-    draft.rename(path)
+    once_released(lambda: draft.rename(path))
 
 
 @contextlib.contextmanager
@@ -71,7 +74,9 @@ def creating(path: Path, size_bytes: int) -> Iterator[Path]:
     def refuse() -> None:
         raise UsageError(f"Another Pannier is writing {path}.", "Let it finish, or name another.")
 
-    draft = path.with_name(path.name + _OURS + PARTIAL_SUFFIX)
+    # On Windows the engine can write only to a name in ASCII.
+    name = path.name if path.name.isascii() else sha256(os.fsencode(path.name)).hexdigest()[:16]
+    draft = openable(path.with_name(name + _OURS + PARTIAL_SUFFIX))
     try:
         check_new(path)
         with locked(path, refuse):
@@ -81,7 +86,7 @@ def creating(path: Path, size_bytes: int) -> Iterator[Path]:
                 yield draft
                 publish(draft, path)
             finally:
-                draft.unlink(missing_ok=True)
+                once_released(lambda: draft.unlink(missing_ok=True))
     except OSError as error:
         raise UsageError(
             f"Cannot write {path}: {error.strerror or error}.", "Check free space and permissions."

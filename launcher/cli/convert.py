@@ -9,12 +9,14 @@ from launcher import storage
 from launcher.cli.own_flags import positionals, split_own_flags
 from launcher.cli.progress import in_terminal
 from launcher.converting.conversion import AUTOMATIC, TYPE_NAMES, Conversion
+from launcher.converting.files import folder_to_open
 from launcher.downloads.references import Repository, parse_reference
 from launcher.new_files import check_new
 from launcher.progress import Progress
 from launcher.settings.paths import as_path
 from launcher.units import size_text
 from runtime.errors import UsageError
+from runtime.long_paths import openable
 
 _USAGE = "Run: pannier convert FOLDER|owner/repo [OUT.gguf] [--type q8_0]"
 
@@ -45,7 +47,7 @@ def work(arguments: Sequence[str], progress: Progress) -> dict[str, Any]:
     conversion = Conversion(folder, name, type_name)
     if is_folder:
         target.mkdir(parents=True, exist_ok=True)
-        check_new(target := target / f"{name}-{conversion.type_name.upper()}.gguf")
+        check_new(target := openable(target / f"{name}-{conversion.type_name.upper()}.gguf"))
     progress.notices(conversion.notices())
     progress.say(f"It will take {size_text(conversion.size_bytes)}, in {conversion.type_name}.")
     conversion.write(target, progress)
@@ -60,7 +62,7 @@ def _checkpoint(typed: str, chosen: Path | None, progress: Progress) -> tuple[Pa
             raise UsageError(
                 f"{path.name} is a GGUF already.", "pannier quantize changes its type."
             )
-        folder = (path if path.is_dir() else path.parent).resolve()
+        folder = folder_to_open((path if path.is_dir() else path.parent).resolve())
         is_cached = folder.parent.name == "snapshots"
         return folder, folder.parents[1].name.rpartition("--")[2] if is_cached else folder.name
     if not isinstance(repository := parse_reference(typed), Repository):

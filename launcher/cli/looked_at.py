@@ -1,10 +1,8 @@
 """A model to look at and not to run, for which the header is enough."""
 
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 from launcher.cli import files
@@ -15,6 +13,7 @@ from launcher.loading.imagined import THIS_MACHINE, Imagined
 from launcher.loading.model_files import find_model, stand_in_notices
 from launcher.models.layout import ModelLayout
 from launcher.models.reading import read_layout
+from launcher.models.sparse import sparse_folder
 from launcher.settings.options.text import MODEL
 from launcher.settings.paths import MissingFile, find_setting
 from launcher.settings.values import Settings
@@ -40,12 +39,10 @@ def looked_at(settings: Settings, imagined: Imagined = THIS_MACHINE) -> Iterator
     from launcher.library.offers import recommend, why_none
     from launcher.library.pulling import Puller
 
-    with tempfile.TemporaryDirectory() as scratch:
+    with sparse_folder() as scratch:
         try:
             with TerminalProgress() as progress:
-                offers, report = Puller(settings, progress, imagined).offers(
-                    reference, Path(scratch)
-                )
+                offers, report = Puller(settings, progress, imagined).offers(reference, scratch)
         except Unreachable as failure:
             if not path:
                 raise

@@ -21,6 +21,7 @@ from launcher.settings.values import Settings
 from runtime.api.options import INITIAL_MODEL, Lineup, model_name
 from runtime.errors import BadRequest, PannierError, UsageError
 from runtime.host.engine_host import EngineHost
+from runtime.long_paths import openable
 
 _CONFIG_SUFFIXES = (".kcpps", ".kcppt")
 _SUFFIXES = (*_CONFIG_SUFFIXES, ".gguf")
@@ -135,7 +136,7 @@ class FolderShelf:
                 "names no config or model in the folder of --admindir.",
                 "/api/admin/list_options lists them.",
             )
-        return self._folder / name
+        return openable(self._folder / name)
 
 
 def _folder_of(settings: Settings, reporter: Reporter) -> Path | None:

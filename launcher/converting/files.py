@@ -6,11 +6,18 @@ from typing import Any
 
 from launcher.units import MIB
 from runtime.errors import UsageError
+from runtime.long_paths import openable
 
 MAX_JSON_BYTES = 100 * MIB
 LLAMA_CPP = "Use convert_hf_to_gguf.py from https://github.com/ggml-org/llama.cpp"
 DOWNLOAD_AGAIN = "Download it again."
 LFS_POINTER = b"version https://git-lfs"
+_LONGEST_NAME = "model.safetensors-00001-of-00001.safetensors"
+
+
+def folder_to_open(folder: Path) -> Path:
+    """In a form in which Windows can open the checkpoint's files, however deep it lies."""
+    return openable(folder / _LONGEST_NAME).parent
 
 
 def read_object(path: Path, optional: bool = False) -> dict[str, Any]:

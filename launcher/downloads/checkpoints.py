@@ -6,6 +6,7 @@ from pathlib import Path
 
 from launcher.converting.config import read_config
 from launcher.converting.conversion import Conversion
+from launcher.converting.files import folder_to_open
 from launcher.converting.safetensors import INDEX_FILE, SINGLE_FILE, shard_names
 from launcher.converting.tokenizer import TOKENIZER_FILES
 from launcher.downloads.failures import explained
@@ -15,6 +16,7 @@ from launcher.downloads.references import Repository
 from launcher.new_files import locked
 from launcher.progress import Progress
 from runtime.errors import UsageError
+from runtime.long_paths import extended
 
 
 def fetch_checkpoint(repository: Repository, chosen: Path | None, progress: Progress) -> Path:
@@ -34,13 +36,15 @@ def fetch_converted(name: str, path: Path, progress: Progress) -> Path:
                 # A stale login would only get in the way.
                 folder = _fetch(list_repository(repository, anonymous=True), scratch, progress)
                 Conversion(folder, name.partition("/")[2], "q8_0").write(path, progress)
-                shutil.rmtree(scratch)
+                shutil.rmtree(extended(scratch))
     return path
 
 
 def _fetch(listing: Listing, chosen: Path | None, progress: Progress) -> Path:
     def fetch(names: Sequence[str]) -> Path:
-        return fetch_from_hub(listing, listing.named(names), chosen, progress).parent
+        return folder_to_open(
+            fetch_from_hub(listing, listing.named(names), chosen, progress).parent
+        )
 
     if not {INDEX_FILE, SINGLE_FILE} & {*listing.files}:
         raise UsageError(

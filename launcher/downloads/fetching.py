@@ -19,6 +19,7 @@ from launcher.settings.config_file import MAX_FILE_BYTES
 from launcher.settings.paths import file_name
 from runtime.errors import EngineError, UsageError
 from runtime.files import replacing
+from runtime.long_paths import openable
 
 _MAKE_ROOM = "Make room, or choose a folder on another drive with --downloaddir."
 
@@ -29,7 +30,7 @@ def fetch_link(link: Link, chosen: Path | None, progress: Progress) -> Path:
     try:
         with explained(link):
             remotes, folder = model_behind(link), folder_of(link, chosen)
-            return _fetch_to([(x, folder / x.name) for x in remotes], progress, {})
+            return _fetch_to([(x, openable(folder / x.name)) for x in remotes], progress, {})
     except EngineError as error:
         # It is the download that has failed, and no load.
         raise UsageError(error.cause, error.remedy) from None
@@ -47,7 +48,7 @@ def fetch_from_hub(
         names = (
             file_name(x.name) if repository.file else f"{repository.name}/{x.name}" for x in remotes
         )
-        targets = [(remote, chosen / name) for remote, name in zip(remotes, names, strict=True)]
+        targets = [(x, openable(chosen / name)) for x, name in zip(remotes, names, strict=True)]
         cached = {
             x.name: listing.cached_path(x) for x in remotes if listing.cached_path(x).exists()
         }
@@ -63,7 +64,7 @@ def _fetch_to_cache(listing: Listing, remotes: Sequence[Remote], progress: Progr
             # A hard link, so that either store may delete its own. Across drives it is copied.
             with contextlib.suppress(OSError):
                 blob.parent.mkdir(parents=True, exist_ok=True)
-                blob.hardlink_to(copy.resolve())
+                blob.hardlink_to(openable(copy.resolve()))
     check_room(listing.cached_path(remotes[0]).parent, _missing(targets), _MAKE_ROOM)
     for remote, blob in targets:
         download(remote, blob, progress, copies.get(remote.name))
@@ -95,7 +96,7 @@ def fetch_config(reference: Reference, typed: str) -> Path:
             (remote,) = list_repository(reference).named([reference.file])
         # One byte more, so that the reader of configs refuses it.
         data = read_range(remote, 0, MAX_FILE_BYTES + 1)
-        path = folder_of(Link(typed), None) / file_name(remote.name)
+        path = openable(folder_of(Link(typed), None) / file_name(remote.name))
         path.parent.mkdir(parents=True, exist_ok=True)
         with replacing(path, private=True) as draft:
             draft.write_bytes(data)

@@ -19,6 +19,8 @@ from launcher.models.impostors import is_cut_piece
 from launcher.models.names import by_label, is_gguf, labels_meant, part_names, projector_for
 from launcher.settings.near_misses import nearest
 from runtime.errors import UsageError
+from runtime.files import once_released
+from runtime.long_paths import extended, openable
 
 _DIGEST = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
 _NAMED_LABELS = 40
@@ -65,10 +67,10 @@ class Listing:
         return self.files[name] if name else None
 
     def blob_path(self, remote: Remote) -> Path:
-        return cache_folder_of(self.repository) / "blobs" / remote.digest
+        return openable(cache_folder_of(self.repository) / "blobs" / remote.digest)
 
     def cached_path(self, remote: Remote) -> Path:
-        return cache_folder_of(self.repository) / "snapshots" / self.commit / remote.name
+        return openable(cache_folder_of(self.repository) / "snapshots" / self.commit / remote.name)
 
     def name_blob(self, remote: Remote) -> None:
         """As huggingface_hub would."""
@@ -76,12 +78,11 @@ class Listing:
         path.parent.mkdir(parents=True, exist_ok=True)
         if not path.exists():
             path.unlink(missing_ok=True)
-            try:
-                with contextlib.suppress(FileExistsError):
-                    path.symlink_to(os.path.relpath(blob, path.parent))
-            except OSError:
-                # Windows lets few users make links.
-                blob.replace(path)
+            with contextlib.suppress(OSError):
+                path.symlink_to(os.path.relpath(extended(blob), extended(path.parent)))
+        if not path.exists():
+            # Windows lets few users make links.
+            once_released(lambda: blob.replace(path))
         if self.repository.revision != self.commit:
             pointer = cache_folder_of(self.repository) / "refs" / self.repository.revision
             pointer.parent.mkdir(parents=True, exist_ok=True)

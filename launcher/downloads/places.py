@@ -14,10 +14,11 @@ from launcher.models.names import by_label, has_all_parts, is_gguf, whole_name
 from launcher.models.stores import hub_cache
 from launcher.settings.options.companions import PROJECTOR
 from launcher.settings.paths import file_name, without_credentials
+from runtime.long_paths import extended, openable
 
 
 def cache_folder_of(repository: Repository) -> Path:
-    return hub_cache() / f"models--{repository.name.replace('/', '--')}"
+    return extended(hub_cache() / f"models--{repository.name.replace('/', '--')}")
 
 
 def folder_of(link: Link, chosen: Path | None) -> Path:
@@ -35,7 +36,7 @@ def folder_of(link: Link, chosen: Path | None) -> Path:
 def downloaded_copy(reference: Reference, chosen: Path | None, role: str) -> Path | None:
     """`role` is the flag that names it, since a repository means another file for each."""
     with contextlib.suppress(OSError, ValueError):
-        return next(filter(has_all_parts, _copies(reference, chosen, role)), None)
+        return next(filter(has_all_parts, map(openable, _copies(reference, chosen, role))), None)
     return None
 
 
@@ -62,7 +63,7 @@ def _copies(reference: Reference, chosen: Path | None, role: str) -> Iterator[Pa
         yield from (folder / reference.file for folder in snapshots)
         return
     # What other programs have fetched counts where there is no doubt.
-    for folder in [chosen / reference.name, *snapshots] if chosen else snapshots:
+    for folder in [extended(chosen / reference.name), *snapshots] if chosen else snapshots:
         names = (x.relative_to(folder).as_posix() for x in _ggufs(folder / reference.folder))
         files = by_label(names, projectors=role == PROJECTOR.key)
         meant = [x for x in files if reference.label.lower() in ("", x.lower())]
@@ -82,4 +83,6 @@ def _snapshots(repository: Repository) -> list[Path]:
 
 
 def _ggufs(folder: Path) -> list[Path]:
-    return sorted(path for path in folder.rglob("*") if is_gguf(path.name) and path.is_file())
+    return sorted(
+        path for path in extended(folder).rglob("*") if is_gguf(path.name) and path.is_file()
+    )

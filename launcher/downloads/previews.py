@@ -6,11 +6,12 @@ from pathlib import Path, PurePosixPath
 
 from launcher.downloads.remote import Remote, read_range
 from launcher.models.header import MAX_HEADER_BYTES, CutShort, read_header
-from launcher.models.hollow import extend_sparsely
 from launcher.models.layout import ModelLayout
 from launcher.models.reading import read_layout
+from launcher.models.sparse import extend_sparsely
 from launcher.units import KIB, MIB
 from runtime.errors import UsageError
+from runtime.long_paths import openable
 
 _FIRST_BYTES = 128 * KIB
 _COMPARED_BYTES = 1024
@@ -29,7 +30,7 @@ class Previews:
         self._count += 1
         folder = self._folder / str(self._count)
         folder.mkdir()
-        paths = [folder / PurePosixPath(part.name).name for part in parts]
+        paths = [openable(folder / PurePosixPath(part.name).name) for part in parts]
         for part, path in zip(parts, paths, strict=True):
             self._write(part, path)
         return replace(read_layout(paths[0]), suspicions=())

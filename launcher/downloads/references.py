@@ -3,6 +3,7 @@
 import os
 import re
 from dataclasses import dataclass
+from pathlib import Path
 from urllib.parse import quote, unquote, urlsplit, urlunsplit
 
 from launcher.settings.paths import is_reference, is_url, names_repository, without_credentials
@@ -99,5 +100,9 @@ def parse_reference(typed: str, may_be_path: bool = True) -> Reference | None:
 def is_inside(path: str) -> bool:
     """Whether a stranger's path stays within the folder that it is joined to, on any system."""
     return all(
-        part.strip(". ") and not re.search(r"[\\:\x00-\x1f]", part) for part in path.split("/")
+        part.strip(". ")
+        and not re.search(r"[\\:\x00-\x1f]", part)
+        # In any folder of Windows, a name such as nul.gguf or com1 is a device.
+        and not Path(part).is_reserved()
+        for part in path.split("/")
     )

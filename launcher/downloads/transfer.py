@@ -18,6 +18,7 @@ from launcher.new_files import PARTIAL_SUFFIX, locked, publish
 from launcher.progress import Progress
 from launcher.units import GIB, MIB, size_text
 from runtime.errors import UsageError
+from runtime.files import once_released
 
 # The hub's servers refuse to send more than 50 GB at once.
 _PIECE_BYTES = 8 * GIB
@@ -45,13 +46,13 @@ def download(remote: Remote, target: Path, progress: Progress, copy: Path | None
         partial = partial_path(remote, target)
         for earlier in target.parent.glob(f"{glob.escape(target.name)}.*{PARTIAL_SUFFIX}"):
             if earlier != partial or not _can_resume(remote):
-                earlier.unlink()
+                once_released(earlier.unlink)
         if copy:
             progress.stage(f"Copying {remote.name}")
             shutil.copyfile(copy, partial)
         _receive_patiently(remote, partial, progress)
         if not is_the_file(remote, partial, progress):
-            partial.unlink()
+            once_released(partial.unlink)
             raise UsageError(
                 f"The download of {remote.name} is damaged: its size or checksum is wrong.",
                 "It has been removed. Try again.",

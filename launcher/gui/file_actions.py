@@ -1,9 +1,6 @@
 """Opening and saving models and configs, with the questions that keep work from being lost."""
 
 import os
-import shlex
-import subprocess
-import sys
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -26,6 +23,7 @@ from launcher.settings.options.text import MODEL
 from launcher.settings.paths import file_name
 from launcher.settings.saving import save_template, with_suffix
 from launcher.settings.values import Source
+from launcher.shell import command_text
 from runtime.bundle import own_command
 from runtime.errors import PannierError
 
@@ -102,8 +100,7 @@ class FileActions(QObject):
 
     def copy_command_line(self) -> None:
         def copy(words: list[str]) -> None:
-            join = subprocess.list2cmdline if sys.platform == "win32" else shlex.join
-            QApplication.clipboard().setText(join(words))
+            QApplication.clipboard().setText(command_text(words))
             hint = f" The password is left out: put it in {PASSWORD.environment}."
             self.told.emit(f"Copied the command line.{hint if settings[PASSWORD] else ''}")
 

@@ -1,6 +1,5 @@
 """From what a user has typed to a file that is here."""
 
-import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -19,11 +18,13 @@ from launcher.library.catalogue import Choice
 from launcher.library.offer_view import offer_lines
 from launcher.library.offers import Offer, offers_json, recommend, weigh_offers, why_none
 from launcher.loading.imagined import THIS_MACHINE, Imagined
+from launcher.models.sparse import sparse_folder
 from launcher.progress import Progress
 from launcher.settings.options.companions import PROJECTOR
 from launcher.settings.paths import download_folder
 from launcher.settings.values import Settings
 from runtime.errors import UsageError
+from runtime.long_paths import openable
 
 _MODEL = "model"
 
@@ -60,7 +61,7 @@ class Puller:
             if isinstance(reference, Repository):
                 return self._pull_from(self._listing(reference), with_projector)
             # In a chosen folder, a file of that name may be another link's.
-            is_certain = copy and copy.parent != self._folder
+            is_certain = copy and openable(copy.parent) != self._folder
             return Pulled(copy if copy and is_certain else self._fetch_link(reference))
         except Unreachable as failure:
             if not copy:
@@ -86,7 +87,7 @@ class Puller:
     def pull_choice(self, choice: Choice) -> Pulled:
         if choice.is_checkpoint:
             name = f"{choice.reference.partition('/')[2]}-Q8_0.gguf"
-            path = (self._folder or storage.models_folder()) / name
+            path = openable((self._folder or storage.models_folder()) / name)
             return Pulled(fetch_converted(choice.reference, path, self._progress))
         reference = parse_reference(f"https://hf.co/{choice.reference}")
         assert reference
@@ -96,10 +97,8 @@ class Puller:
         repository, models, report = listing.repository, listing.models(), dict[str, Any]()
         parts: Sequence[Remote] = next(iter(models.values()))
         if not (repository.label or repository.file):
-            with tempfile.TemporaryDirectory() as scratch:
-                offers, report = self._weighed(
-                    repository, models, Path(scratch), listing, with_projector
-                )
+            with sparse_folder() as scratch:
+                offers, report = self._weighed(repository, models, scratch, listing, with_projector)
             for line in offer_lines(report):
                 self._progress.say(line)
             if not (best := recommend(offers)):

@@ -1,8 +1,6 @@
 """Models with a real header and no weights, which are enough to plan with."""
 
 import json
-import subprocess
-import sys
 from collections.abc import Iterable, Mapping, Sequence
 from importlib import resources
 from pathlib import Path
@@ -10,6 +8,8 @@ from typing import Any
 
 import gguf
 import numpy as np
+
+from launcher.models.sparse import extend_sparsely
 
 EXAMPLES = ("72b",)
 
@@ -55,12 +55,3 @@ def write_hollow_model(
     writer.close()
     extend_sparsely(path, writer.ggml_pad(path.stat().st_size, alignment) + data_bytes)
     return path
-
-
-def extend_sparsely(path: Path, size_bytes: int) -> None:
-    if sys.platform == "win32":
-        subprocess.run(["fsutil", "sparse", "setflag", path], check=True, capture_output=True)
-    if size_bytes > path.stat().st_size:
-        with path.open("r+b") as file:
-            file.seek(size_bytes - 1)
-            file.write(b"\0")

@@ -12,6 +12,7 @@ from launcher import storage
 from launcher.models.folders import added_folders
 from launcher.models.names import is_gguf
 from runtime.errors import UsageError
+from runtime.long_paths import extended, openable
 
 HUB, LM_STUDIO, OLLAMA, OWN, FOLDER = "Hugging Face", "LM Studio", "Ollama", "Pannier", "Folder"
 _MOST_DEPTH = 8
@@ -65,12 +66,13 @@ def files_in(store: Store) -> Iterator[Found]:
         yield from _ollama_models(store.folder)
         return
     # The latest revision first, since the same file is listed only once.
-    revisions = store.folder.glob("models--*/snapshots/*") if store.kind == HUB else [store.folder]
+    top = extended(store.folder)
+    revisions = top.glob("models--*/snapshots/*") if store.kind == HUB else [top]
     seen: set[str] = set()
     for folder in sorted(revisions, key=_modified_at, reverse=True):
         for entry in _walk(str(folder), _MOST_DEPTH, seen):
             if is_gguf(entry.name):
-                yield Found(entry.path, entry.name, store.kind)
+                yield Found(openable(entry.path), entry.name, store.kind)
 
 
 def files_named(name: str, more_folders: Sequence[Path] = ()) -> list[Path]:
@@ -117,11 +119,11 @@ def _lm_studio_folders(home: Path) -> Iterator[Path]:
 
 def _ollama_models(folder: Path) -> Iterator[Found]:
     """A manifest's path is its model's name, and its layers name files by their digests."""
-    for entry in _walk(str(folder / "manifests"), _MOST_DEPTH, set()):
+    for entry in _walk(str(extended(folder) / "manifests"), _MOST_DEPTH, set()):
         with contextlib.suppress(*_FAULTS), Path(entry.path).open("rb") as file:
             blobs = {
                 layer["mediaType"].removeprefix("application/vnd.ollama.image."): str(
-                    folder / "blobs" / layer["digest"].replace(":", "-")
+                    openable(folder / "blobs" / layer["digest"].replace(":", "-"))
                 )
                 for layer in json.loads(file.read(_MOST_MANIFEST_BYTES))["layers"]
                 if re.fullmatch(r"sha256:[0-9a-f]{64}", layer["digest"])

@@ -13,6 +13,7 @@ from launcher.settings.option import flags_of
 from launcher.settings.options import ALL_OPTIONS
 from launcher.settings.reading import Unset, read_values
 from runtime.errors import UsageError
+from runtime.long_paths import plain
 
 CONFIG_SUFFIXES = (".kcpps", ".kcppt")
 SEE_HELP = "See pannier --help."
@@ -89,7 +90,7 @@ def _stray_model_words(given: dict[str, _Given]) -> list[str]:
 
 
 def is_config(word: str) -> bool:
-    return word.lower().partition("?")[0].endswith(CONFIG_SUFFIXES)
+    return plain(word).lower().partition("?")[0].endswith(CONFIG_SUFFIXES)
 
 
 def _add_positionals(given: dict[str, _Given], words: list[str]) -> None:

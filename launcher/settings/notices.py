@@ -1,7 +1,6 @@
 """What a user should hear about their settings. Nothing here depends on the model or machine."""
 
 import itertools
-import shlex
 from collections.abc import Iterator
 
 from launcher.settings.config_file import ConfigFile
@@ -13,6 +12,7 @@ from launcher.settings.options.server import ALLOWED_HOSTS, HOST, ON_READY, PASS
 from launcher.settings.options.text import FULL_WINDOW_CACHE, LORA
 from launcher.settings.options.workers import RPC_MODE, TARGETS
 from launcher.settings.values import Settings, Source
+from launcher.shell import command_text
 from runtime.api.listener import is_loopback
 
 WARNING = "WARNING: "
@@ -40,7 +40,7 @@ def file_notices(file: ConfigFile, settings: Settings) -> Iterator[str]:
     if command := settings.kept.get(ON_READY.key):
         yield (
             "The config's onready command was not run: a config cannot start programs. "
-            f"If you trust it, add --onready {shlex.quote(str(command))}"
+            f"If you trust it, add --onready {command_text([command])}"
         )
     if HOST.key in file.raw and not file.raw[HOST.key] and not settings.is_chosen(HOST):
         yield (

@@ -9,6 +9,7 @@ from urllib.parse import unquote
 from launcher.settings.options.run import DOWNLOAD_FOLDER, IGNORE_MISSING
 from launcher.settings.values import Settings, Source
 from runtime.errors import UsageError
+from runtime.long_paths import openable
 
 _REPOSITORY = re.compile(
     r"((hf|huggingface)\.co/)?(?P<owner>\w[\w.-]*)/\w[\w.-]*(?P<label>:[\w./-]+)?", re.ASCII
@@ -87,7 +88,9 @@ def find_file(typed: str, what: str, folders: Sequence[Path], regular: bool = Tr
     spellings = [file_name(typed)] if is_url(typed) else [typed, _tidied(typed)]
     places = list(
         dict.fromkeys(
-            (folder / as_path(spelling)).absolute() for folder in folders for spelling in spellings
+            openable((folder / as_path(spelling)).absolute())
+            for folder in folders
+            for spelling in spellings
         )
     )
     # os.path, because pathlib raises for a name that is too long.
@@ -118,4 +121,5 @@ def _tidied(typed: str) -> str:
 
 
 def as_path(typed: str) -> Path:
-    return Path(os.path.expanduser(typed))  # noqa: PTH111  (pathlib raises for an unknown user)
+    # os.path, because pathlib raises for an unknown user.
+    return openable(Path(os.path.expanduser(typed)))  # noqa: PTH111

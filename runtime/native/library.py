@@ -5,11 +5,12 @@ import os
 import sys
 from ctypes import c_char_p, c_int, c_size_t, c_void_p
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 import llama_cpp.llama_cpp as llama
 
-from runtime.native.plugins import load_plugins
+from runtime.native.plugins import load_plugins, open_plugin
 from runtime.protocol import EngineBuild
 
 
@@ -18,10 +19,21 @@ def start_backends() -> EngineBuild:
     # The package's own logger misnumbers the levels and hides errors. With none set, the whole
     # log goes to stderr, where the parent keeps it even when we abort.
     bind("llama_log_set", None, c_void_p, c_void_p)(None, None)
-    load = bind("ggml_backend_load", c_void_p, c_char_p)
-    build = load_plugins(llama._base_path, lambda path: bool(load(os.fsencode(path))))
+    build = load_plugins(llama._base_path, _register_backend)
     llama.llama_backend_init()
     return build
+
+
+def _register_backend(path: Path) -> bool:
+    load = bind("ggml_backend_load", c_void_p, c_char_p)
+    if sys.platform != "win32":
+        return bool(load(os.fsencode(path)))
+    # ggml may read the folder's name in the wrong encoding. A loaded DLL needs no folder.
+    try:
+        open_plugin(path)
+    except OSError:
+        return False
+    return bool(load(path.name.encode()))
 
 
 @cache

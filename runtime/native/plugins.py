@@ -10,6 +10,7 @@ from runtime.errors import EngineError
 from runtime.protocol import CPU_LIMIT_VARIABLE, NO_GPU_VARIABLE, EngineBuild
 
 _PLUGIN = re.compile(r"(?:lib)?ggml-(?P<backend>[a-z]+)(?:-(?P<variant>[\w.]+))?\.(?:so|dll)")
+_LOAD_WITH_ALTERED_SEARCH_PATH = 8
 _GPU_BACKENDS = ("cuda", "hip", "metal", "vulkan")
 _LIMITED_VARIANTS = {
     "failsafe": ("x64",),
@@ -37,6 +38,11 @@ def load_plugins(folder: Path, register: Callable[[Path], bool]) -> EngineBuild:
     return EngineBuild(variant, gpu_backend, failure)
 
 
+def open_plugin(path: Path) -> ctypes.CDLL:
+    # On Windows, ctypes would not look on the PATH for what it needs, such as CUDA's libraries.
+    return ctypes.CDLL(str(path), winmode=_LOAD_WITH_ALTERED_SEARCH_PATH)
+
+
 def _best_variant(variants: dict[str, Path]) -> str | None:
     allowed = _LIMITED_VARIANTS.get(os.environ.get(CPU_LIMIT_VARIABLE, ""), ())
     # The limits mean nothing on other architectures.
@@ -48,14 +54,14 @@ def _best_variant(variants: dict[str, Path]) -> str | None:
 def _score(path: Path) -> int:
     """Zero if it needs an instruction that this processor lacks."""
     try:
-        return int(ctypes.CDLL(str(path)).ggml_backend_score())
+        return int(open_plugin(path).ggml_backend_score())
     except OSError:
         return 0
 
 
 def _why_not(path: Path) -> str:
     try:
-        ctypes.CDLL(str(path))
+        open_plugin(path)
     except OSError as error:
         return str(error)
     return "it did not start"

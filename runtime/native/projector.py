@@ -1,7 +1,6 @@
 """Turns images into what the model reads in place of tokens, through llama.cpp's mtmd."""
 
 import ctypes
-import os
 from collections.abc import Iterator
 from ctypes import c_float, c_size_t
 from dataclasses import dataclass
@@ -14,6 +13,7 @@ from numpy.typing import NDArray
 from runtime.errors import BadRequest, EngineError
 from runtime.native.devices import device_handle
 from runtime.native.model import Model, NativeRefusal
+from runtime.native.paths import path_to_read
 from runtime.protocol import CPU, ProjectorSpec
 
 Vectors = NDArray[np.float32]
@@ -84,7 +84,7 @@ class Projector:
         parameters.n_threads = threads
         parameters.image_min_tokens = spec.least_tokens or -1
         parameters.image_max_tokens = spec.most_tokens or -1
-        self._handle = mtmd.mtmd_init_from_file(os.fsencode(spec.path), model.handle, parameters)
+        self._handle = mtmd.mtmd_init_from_file(path_to_read(spec.path), model.handle, parameters)
         if not self._handle:
             raise NativeRefusal
         self._width = llama.llama_model_n_embd_inp(model.handle)

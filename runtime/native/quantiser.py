@@ -1,10 +1,10 @@
 """llama.cpp's quantiser."""
 
 import ctypes
-import os
 import re
 from collections import Counter
 from collections.abc import Callable, Mapping
+from contextlib import nullcontext
 from typing import Any
 
 import llama_cpp.llama_cpp as llama
@@ -13,6 +13,7 @@ from runtime.errors import EngineError
 from runtime.native import buffer_log
 from runtime.native.library import bind
 from runtime.native.model import metadata_overrides, zero_ended
+from runtime.native.paths import path_to_read, path_to_write
 from runtime.protocol import Quantise, TensorTypes
 
 _STEP = re.compile(r"\[ *(\d+)/ *(\d+)\] (\S+)")
@@ -57,10 +58,13 @@ def quantise(order: Quantise, on_progress: Callable[[float], None]) -> TensorTyp
         elif new_type := _NEW_TYPE.match(line):
             changed[current] = new_type[1]
 
-    paths = (os.fsencode(order.source), os.fsencode(order.target or ""))
+    source = path_to_read(order.source)
     run = bind("llama_model_quantize", ctypes.c_uint32, *[ctypes.c_char_p] * 2, ctypes.c_void_p)
-    with buffer_log.captured_log(hear=hear) as lines:
-        failed = run(*paths, ctypes.byref(parameters))
+    with (
+        path_to_write(order.target) if order.target else nullcontext(b"") as target,
+        buffer_log.captured_log(hear=hear) as lines,
+    ):
+        failed = run(source, target, ctypes.byref(parameters))
     if failed:
         reason = next((x[1] for x in map(_FAILURE.match, lines) if x), "it gave no reason")
         is_write = "iostream" in reason

@@ -1,3 +1,4 @@
+import os
 import shlex
 import socket
 import subprocess
@@ -6,6 +7,7 @@ import pytest
 
 from runtime import __version__
 from tests.support.pannier import COMMAND, assert_explained, run
+from tests.support.system import windows_lacks
 from tests.support.tiny_models import write_model
 
 
@@ -82,6 +84,15 @@ def test_a_mistyped_command():
     assert_explained(run("confg"), 2, "Did you mean pannier config?")
 
 
+def test_a_reader_that_has_left_is_no_fault():
+    reading, writing = os.pipe()
+    os.close(reading)
+    result = subprocess.run([*COMMAND, "--help"], stdout=writing, stderr=subprocess.PIPE)
+    os.close(writing)
+    assert (result.returncode, result.stderr) == (141, b"")
+
+
+@windows_lacks("/dev/full, and a shell that can close a stream")
 @pytest.mark.parametrize(
     ("redirection", "exit_code"), [(">/dev/full", 2), ("--cli <&-", 0), ("2>&-", 0)]
 )

@@ -6,6 +6,9 @@ import pytest
 
 from launcher.desktop import freedesktop
 from tests.support.pannier import assert_explained, run, wait_for
+from tests.support.system import windows_lacks
+
+pytestmark = windows_lacks("freedesktop.org's menus")
 
 
 @pytest.fixture

@@ -18,8 +18,7 @@ def home(tmp_path):
 def cached_tokens(model, home, *flags):
     with Server(model, "--contextsize", 2048, "--threads", 1, *flags, env=home) as server:
         reply = server.generate(prompt=STORY, max_context_length=2048)
-        server.process.terminate()
-        assert server.process.wait() == 0
+        assert server.stop() == 0
     return reply["cached_tokens"]
 
 

@@ -1,12 +1,12 @@
 import csv
 import json
-import os
 import re
 
 import psutil
 import pytest
 
 from tests.support.pannier import Server, assert_explained, forcing, run, wait_for
+from tests.support.system import IS_WINDOWS, QUOTE, link, write_script
 from tests.support.tiny_models import KINDS, write_model
 
 
@@ -44,7 +44,7 @@ def test_the_terminal_chat_remembers_and_ends_at_quit(model):
 
 def test_benchmark_fills_the_context_and_appends_rows(model, tmp_path):
     table, formula = tmp_path / "speed.csv", tmp_path / "=1+1.gguf"
-    formula.symlink_to(model)
+    link(formula, model)
     result = run(formula, "-c", 256, "--debugmode", "--benchmark", table)
     assert "GenerationSpeed" in result.stdout
     assert "Read 156 tokens" in result.stderr
@@ -80,19 +80,19 @@ def test_a_configs_template_cannot_publish_another_kind_of_file(model, tmp_path)
 
 def test_onready_runs_from_a_flag_and_never_from_a_config(model, tmp_path):
     config = tmp_path / "a.kcpps"
-    config.write_text(json.dumps({"model": str(model), "onready": ["touch from-file"]}))
+    config.write_text(json.dumps({"model": str(model), "onready": ["mkdir from-file"]}))
     with Server(config, cwd=tmp_path) as server:
         server.generate()
-        assert "--onready 'touch from-file'" in server.log
-    with Server(config, "--onready", "touch from-flag", cwd=tmp_path):
+        assert f"--onready {QUOTE}mkdir from-file{QUOTE}" in server.log
+    with Server(config, "--onready", "mkdir from-flag", cwd=tmp_path):
         wait_for((tmp_path / "from-flag").exists)
     assert not (tmp_path / "from-file").exists()
 
 
 def test_launch_opens_the_browser_at_a_page_that_answers(model, tmp_path):
-    browser, opened = tmp_path / "browser", tmp_path / "opened"
-    browser.write_text(f'#!/bin/sh\nprintf %s "$1" > {opened}\n')
-    browser.chmod(0o755)
+    opened = tmp_path / "opened"
+    code = f"import sys; open({str(opened)!r}, 'w').write(sys.argv[1])"
+    browser = write_script(tmp_path / "browser", code)
     with Server(model, "--launch", env={"BROWSER": str(browser)}) as server:
         assert wait_for(lambda: opened.exists() and opened.read_text()) == server.url
         assert "Pannier" in server.http.get("/").text
@@ -112,13 +112,18 @@ def test_what_the_log_shows(model, flags, text, engine_log):
 
 def test_highpriority_reaches_the_engine_or_says_why_not(model):
     with Server(model, "--highpriority") as server:
-        raised = server.engine().nice() < psutil.Process().nice()
+        priority, own = server.engine().nice(), psutil.Process().nice()
+        raised = priority == psutil.HIGH_PRIORITY_CLASS if IS_WINDOWS else priority < own
         assert raised != ("needs administrator rights" in server.log)
 
 
 def test_threads_follow_affinity(model):
-    one_cpu = {min(os.sched_getaffinity(0))}
-    result = run(model, "-p", "Hi", preexec_fn=lambda: os.sched_setaffinity(0, one_cpu))
+    allowed = (own := psutil.Process()).cpu_affinity()
+    own.cpu_affinity(allowed[:1])
+    try:
+        result = run(model, "-p", "Hi")
+    finally:
+        own.cpu_affinity(allowed)
     assert "1 thread(s)" in result.stderr
 
 

@@ -1,14 +1,15 @@
 import json
-import shlex
 import socket
-import stat
 import subprocess
 
 import pytest
 from PySide6.QtWidgets import QApplication, QMenu
 
 from launcher.gui.state import remembered
+from launcher.shell import command_text
+from runtime.bundle import own_command
 from tests.support.settings import chosen
+from tests.support.system import is_private, link
 from tests.support.window import until
 
 # Every later release must open this as it stands.
@@ -88,7 +89,7 @@ def test_a_name_with_a_dot_does_not_replace_a_config_unasked(start, config, tmp_
 
 
 def test_a_config_saved_to_another_folder_still_finds_its_model(start, config, model, tmp_path):
-    (tmp_path / "beside.gguf").symlink_to(model)
+    link(tmp_path / "beside.gguf", model)
     (tmp_path / "elsewhere").mkdir()
     user = start(config(model_param="beside.gguf"))
     saved_as(user, tmp_path / "elsewhere" / "moved.kcpps")
@@ -127,7 +128,7 @@ def test_a_shared_server_never_comes_back_without_a_password(start, model, home)
     user.press("Remember the password")
     user.quit()
     assert chosen(start().settings)["password"] == "hunter22"
-    assert stat.S_IMODE((home / "window.json").stat().st_mode) == 0o600
+    assert is_private(home / "window.json")
 
 
 def test_unsaved_changes_return_on_top_of_the_config_as_it_is_now(start, config):
@@ -188,9 +189,10 @@ def test_the_copied_command_line_does_the_same(start, config, tmp_path):
     user = start(config(contextsize=512, password="hunter22", jinja_kwargs={"a": "it's $HOME"}))
     user.menu("Copy command line")
     user.sees("KCPP_PASSWORD")
-    program, *words = shlex.split(QApplication.clipboard().text())
-    assert "hunter22" not in words
-    shown = json.loads(subprocess.check_output([program, "config", *words, "--json"], cwd="/"))
+    copied, program = QApplication.clipboard().text(), command_text(own_command())
+    assert copied.startswith(program) and "hunter22" not in copied
+    command = f"{program} config {copied.removeprefix(program)} --json"
+    shown = json.loads(subprocess.check_output(command, shell=True, cwd="/"))
     expected = chosen(user.settings) | {"password": None}
     assert shown["settings"].items() >= expected.items()
 

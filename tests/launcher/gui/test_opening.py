@@ -2,7 +2,6 @@
 
 import json
 import os
-import signal
 import subprocess
 
 import psutil
@@ -12,9 +11,10 @@ from launcher.gui.opening import DEBIAN_PACKAGES
 from launcher.models.starter import starter_path
 from tests.support.display import Display
 from tests.support.pannier import Server, assert_explained, is_gone, run, wait_for
+from tests.support.system import send_signal, signals, windows_lacks
 
 # Each test starts whole processes.
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, windows_lacks("X11, and sessions without a display")]
 
 HEADLESS = "pannier model.gguf --skiplauncher"
 
@@ -63,8 +63,7 @@ def test_a_model_that_asks_for_the_window_runs_without_one(model, environment):
     with Server(model, "--showgui", env=environment) as server:
         assert "The model runs without it" in server.log
         assert server.generate()["completion_tokens"]
-        server.process.terminate()
-        assert server.process.wait() == 0
+        assert server.stop() == 0
 
 
 def test_a_headless_run_never_loads_qt(display, model, tmp_path):
@@ -76,7 +75,7 @@ def test_a_headless_run_never_loads_qt(display, model, tmp_path):
             assert not [x for x in top.memory_maps() if "Qt6" in x.path]
 
 
-@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL])
+@pytest.mark.parametrize("ending", signals("SIGINT", "SIGKILL"))
 def test_the_starter_serves_in_the_window_and_nothing_outlives_it(display, starter, home, ending):
     starter_path().parent.mkdir(parents=True)
     starter_path().symlink_to(starter)
@@ -84,8 +83,8 @@ def test_the_starter_serves_in_the_window_and_nothing_outlives_it(display, start
         assert display.window_of(server.process)
         assert server.generate()["completion_tokens"]
         children = server.children()
-        server.process.send_signal(ending)
-        assert server.process.wait() == (0 if ending is signal.SIGINT else -ending)
+        killed = send_signal(server.process, ending)
+        assert server.process.wait() == (0 if ending == "SIGINT" else killed)
         wait_for(lambda: all(map(is_gone, children)))
         assert "Traceback" not in server.log
 

@@ -15,6 +15,7 @@ from launcher.gui.state.server_process import Phase
 from launcher.models.starter import starter_path
 from tests.support.pannier import PATIENCE_S, forcing, is_gone
 from tests.support.settings import chosen
+from tests.support.system import IS_WINDOWS, KILLED, link
 from tests.support.window import until
 from tests.support.workers import Worker, reserves_for
 
@@ -77,7 +78,7 @@ def test_a_killed_engine_is_explained_and_replaced(start, model):
     url = user.launch()
     user.engine().kill()
     user.sees("It has been restarted")
-    assert "SIGKILL" in user.text
+    assert KILLED in user.text
     assert "## Failure\nThe engine stopped" in user.window.report()
     assert reply(url) == "hello"
     user.press("Set Context size to 2048")
@@ -89,7 +90,7 @@ def test_a_killed_server_leaves_the_window_open_and_able_to_launch(start, model)
     user.launch()
     processes = user.processes()
     processes[0].kill()
-    user.sees("The server was killed")
+    user.sees("The server ended with status 15" if IS_WINDOWS else "The server was killed")
     until(lambda: all(map(is_gone, processes)))
     assert reply(user.launch()) == "hello"
 
@@ -265,7 +266,7 @@ def test_closing_while_serving_asks(start, model):
 
 def test_the_starter_is_one_click(start, starter):
     starter_path().parent.mkdir(parents=True)
-    starter_path().symlink_to(starter)
+    link(starter_path(), starter)
     user = start("--port", 0)
     user.press("Run the starter")
     assert reply(user.serving()) == "hello"

@@ -12,6 +12,7 @@ from tests.support import tiny_models
 from tests.support.commands import refusal, work
 from tests.support.pannier import assert_explained, run
 from tests.support.planning import gpu, plan_of
+from tests.support.system import HAS_SYMLINKS, link
 
 
 def put(source, path):
@@ -29,7 +30,7 @@ def test_each_store_is_listed_in_place(stores, model, companions):
     blob = put(model, stores / "hf_hub_cache" / "models--a--b" / "blobs" / "1")
     for revision in ("x", "y"):
         (blob.parents[1] / "snapshots" / revision).mkdir(parents=True)
-        (blob.parents[1] / "snapshots" / revision / "hub.GGUF").symlink_to(blob)
+        link(blob.parents[1] / "snapshots" / revision / "hub.GGUF", blob)
     ollama, layers = stores / "ollama_models", []
     for kind, digit, path in (("model", "a", model), ("projector", "b", companions["fixed"])):
         put(path, ollama / "blobs" / f"sha256-{digit * 64}")
@@ -41,8 +42,9 @@ def test_each_store_is_listed_in_place(stores, model, companions):
     (manifests / "1b").write_text(json.dumps({"layers": layers}))
     (manifests / "broken").write_text("[")
     own = put(model, stores / "mine" / "deep" / "own.gguf")
-    (own.parent / "circle").symlink_to(stores / "mine")
-    (own.parent / "dangling.gguf").symlink_to(stores / "nothing")
+    if HAS_SYMLINKS:
+        (own.parent / "circle").symlink_to(stores / "mine")
+        (own.parent / "dangling.gguf").symlink_to(stores / "nothing")
     models = listed("--add", stores / "mine")
     assert {name: x["store"] for name, x in models.items()} == {
         "hub": "Hugging Face",

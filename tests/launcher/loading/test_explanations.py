@@ -113,7 +113,7 @@ def test_a_real_abort_is_explained(tmp_path):
     [
         (-signal.SIGILL, [], "illegal instruction"),
         (0xC000001D, [], "illegal instruction"),
-        (-signal.SIGKILL, [], "when memory runs out"),
+        (-9, [], "when memory runs out"),
         (-signal.SIGSEGV, [], "Segmentation fault"),
         (
             -signal.SIGABRT,

@@ -2,7 +2,8 @@ import json
 
 import pytest
 
-from tests.support.pannier import Server, assert_explained, events, forcing, run
+from tests.support.pannier import Server, assert_explained, events, forcing, is_gone, run, wait_for
+from tests.support.system import ask_to_stop, send_signal
 from tests.support.workers import Worker
 
 
@@ -47,11 +48,19 @@ def test_a_lost_worker_is_named_to_clients_and_in_the_terminal(starter):
         with server.stream(max_length=3000, ban_eos_token=True) as response:
             stream = events(response)
             next(stream)
-            worker.process.terminate()
+            ask_to_stop(worker.process)
             assert worker.process.wait() == 0
             assert f"the worker at {worker.endpoint} was lost" in list(stream)[-1]["detail"]["msg"]
         assert server.process.wait() == 3
         assert f"{worker.endpoint} cannot be reached" in server.log
+
+
+def test_ctrl_c_stops_a_worker_and_its_engine():
+    with Worker() as worker:
+        engine = worker.engine
+        send_signal(worker.process, "SIGINT", to_group=True)
+        assert worker.process.wait() == 0
+        wait_for(lambda: is_gone(engine))
 
 
 @pytest.mark.slow

@@ -1,5 +1,4 @@
 import json
-import signal
 import struct
 import subprocess
 from pathlib import Path
@@ -20,6 +19,7 @@ from tests.support.engine import Engine, letters, small_spec
 from tests.support.mtp_models import write_mtp_model
 from tests.support.pannier import COMMAND, assert_explained, run, wait_for
 from tests.support.planning import gpu, plan_of
+from tests.support.system import OWN_TERMINAL, send_signal, signals
 
 pytestmark = pytest.mark.slow
 F16 = gguf.GGMLQuantizationType.F16
@@ -166,15 +166,15 @@ def test_a_value_that_is_no_number_leaves_no_file(source, tmp_path):
     assert [path.name for path in tmp_path.iterdir()] == ["bad.gguf"]
 
 
-@pytest.mark.parametrize("sent", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGKILL])
+@pytest.mark.parametrize("sent", signals("SIGINT", "SIGTERM", "SIGHUP", "SIGKILL"))
 def test_a_stopped_run_leaves_no_model(starter, tmp_path, sent):
     command = [*COMMAND, "quantize", starter, tmp_path / "out.gguf", "IQ4_NL"]
-    with subprocess.Popen(command, stderr=subprocess.DEVNULL) as process:
+    with subprocess.Popen(command, stderr=subprocess.DEVNULL, **OWN_TERMINAL) as process:
         wait_for((tmp_path / "out.gguf.pannier.partial").exists)
-        process.send_signal(sent)
+        send_signal(process, sent)
     left = {path.name for path in tmp_path.iterdir()}
     assert left == (
-        {"out.gguf.pannier.partial", "out.gguf.pannier.lock"} if sent == signal.SIGKILL else set()
+        {"out.gguf.pannier.partial", "out.gguf.pannier.lock"} if sent == "SIGKILL" else set()
     )
 
 

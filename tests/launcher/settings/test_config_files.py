@@ -10,6 +10,7 @@ from launcher.settings.saving import to_document
 from launcher.settings.values import Settings, Source
 from runtime.errors import UsageError
 from tests.support.settings import chosen, settings_of
+from tests.support.system import QUOTE
 
 CLEAN = {
     "model_param": "C:/modèles/a.gguf",
@@ -165,7 +166,7 @@ def test_the_environment_fills_only_a_files_null(line, stored, source):
     [
         ({"host": ""}, "this machine alone.*--host 0.0.0.0"),
         ({"host": "0.0.0.0"}, "WARNING.*NO password"),
-        ({"onready": "rm x"}, "not run.*--onready 'rm x'"),
+        ({"onready": "rm x"}, f"not run.*--onready {QUOTE}rm x{QUOTE}"),
         ({"flashattention": False}, "--flashattention"),
         ({"useswa": False}, "--useswa"),
         ({"gpulayers": 0}, "--gpulayers -1"),
@@ -206,5 +207,5 @@ def test_a_relative_path_is_tried_here_and_then_beside_the_config(tmp_path, monk
     for path in (here, beside):
         assert find_setting(settings, "m\\a.gguf", "model") == path
         path.unlink()
-    with pytest.raises(UsageError, match=f"{here}.*{beside}"):
+    with pytest.raises(UsageError, match=f"{re.escape(str(here))}.*{re.escape(str(beside))}"):
         find_setting(settings, "m/a.gguf", "model")

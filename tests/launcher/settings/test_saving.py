@@ -11,6 +11,7 @@ from launcher.settings.options import ALL_OPTIONS
 from launcher.settings.reference import reference_page
 from runtime.errors import UsageError
 from tests.support.settings import chosen, settings_of
+from tests.support.system import IS_WINDOWS, is_private
 
 CANDIDATES = (
     *(
@@ -156,7 +157,7 @@ def test_a_template_holds_no_secret_and_nothing_of_this_machine():
 def test_secrets_are_private_and_the_environments_stay_off_the_disk(tmp_path):
     assert "password" not in json.loads(saved(settings_of(environment={"KCPP_PASSWORD": "sesame"})))
     path = saving.save_config(settings_of("--password sesame"), str(tmp_path / "a"))
-    assert (path.name, path.stat().st_mode & 0o777) == ("a.kcpps", 0o600)
+    assert path.name == "a.kcpps" and is_private(path)
 
 
 def test_a_save_that_fails_leaves_the_old_file(tmp_path, monkeypatch):
@@ -173,7 +174,7 @@ def test_a_save_that_fails_leaves_the_old_file(tmp_path, monkeypatch):
 
 
 def test_a_template_never_replaces_a_config(tmp_path, monkeypatch):
-    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setenv("USERPROFILE" if IS_WINDOWS else "HOME", str(tmp_path))
     assert saving.save_config(settings_of(), "~/a") == tmp_path / "a.kcpps"
     with pytest.raises(UsageError, match="would replace the config"):
         saving.save_template(settings_of(), "~/a.kcpps")
@@ -183,4 +184,4 @@ def test_a_template_never_replaces_a_config(tmp_path, monkeypatch):
 
 def test_the_reference_in_the_docs_is_current():
     page = Path(__file__).parents[3] / "docs" / "options.md"
-    assert page.read_text() == reference_page(), "see the page's first lines"
+    assert page.read_text("utf-8") == reference_page(), "see the page's first lines"

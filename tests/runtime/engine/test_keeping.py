@@ -1,6 +1,5 @@
 import os
 import random
-import stat
 import sys
 from dataclasses import replace
 
@@ -9,6 +8,7 @@ import pytest
 from runtime.engine import copying, keeping
 from runtime.protocol import CacheSize, Lora, Snapshot
 from tests.support.engine import Engine, assert_as_if_alone, letters, small_spec
+from tests.support.system import is_private
 from tests.support.tiny_models import KINDS, write_lora, write_model
 
 RAM = 64 << 20
@@ -178,7 +178,7 @@ def test_one_that_is_too_long_for_its_ram_keeps_its_beginning(spec):
 @pytest.mark.skipif(sys.platform == "win32", reason="it has no such modes")
 def test_only_the_user_can_read_it(spec, folder):
     run_once(spec)
-    assert [stat.S_IMODE(x.stat().st_mode) for x in (folder, *folder.iterdir())] == [0o700, 0o600]
+    assert [is_private(x) for x in (folder, *folder.iterdir())] == [True, True]
 
 
 @pytest.mark.parametrize(
