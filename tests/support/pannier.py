@@ -1,5 +1,6 @@
 """Runs the real program, as a user would."""
 
+import contextlib
 import json
 import os
 import re
@@ -62,6 +63,22 @@ def is_gone(process):
         return process.status() == psutil.STATUS_ZOMBIE
     except psutil.NoSuchProcess:
         return True
+
+
+def running(module, processes):
+    """Those that run this module."""
+    found = []
+    for process in processes:
+        # Wine cannot read the command line of one that is starting.
+        with contextlib.suppress(psutil.Error, OSError):
+            found += [process] * (module in process.cmdline())
+    return found
+
+
+def engine_among(processes):
+    # On Windows, a virtual environment's python.exe only starts the real one.
+    engines = running("runtime.engine", processes)
+    return engines[-1 if IS_WINDOWS else 0] if engines else None
 
 
 def forcing(text):
@@ -128,14 +145,7 @@ class Server:
         return psutil.Process(self.process.pid).children(recursive=True)
 
     def engine(self):
-        def find():
-            try:
-                return [x for x in self.children() if "runtime.engine" in x.cmdline()]
-            except psutil.NoSuchProcess:
-                return []
-
-        # On Windows, a virtual environment's python.exe only starts the real one.
-        return wait_for(find)[-1 if IS_WINDOWS else 0]
+        return wait_for(lambda: engine_among(self.children()))
 
     def generate(self, **fields):
         response = self.http.post(

@@ -14,6 +14,8 @@ IS_WINDOWS = sys.platform == "win32"
 # How the death of an engine is told after psutil has killed it. Windows has only the status.
 KILLED = "ended with status 15" if IS_WINDOWS else "killed (SIGKILL)"
 QUOTE = '"' if IS_WINDOWS else "'"
+# Windows always has a display. Elsewhere the tests take it away.
+NO_WINDOW = ("--skiplauncher",) * IS_WINDOWS
 # For Popen, so that a signal can reach it and its children, and not us.
 OWN_TERMINAL = (
     {"creationflags": subprocess.CREATE_NO_WINDOW} if IS_WINDOWS else {"start_new_session": True}

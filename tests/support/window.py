@@ -22,7 +22,7 @@ from launcher.gui.opening import Opening
 from launcher.gui.state.server_process import Phase
 from launcher.gui.window import MainWindow
 from launcher.settings.command_line import parse_command_line
-from tests.support.pannier import PATIENCE_S
+from tests.support.pannier import PATIENCE_S, engine_among
 
 
 def until(condition):
@@ -163,13 +163,7 @@ class User:
         return [top, *top.children(recursive=True)]
 
     def engine(self):
-        def find():
-            try:
-                return [x for x in self.processes() if "runtime.engine" in x.cmdline()]
-            except psutil.NoSuchProcess:
-                return []
-
-        return until(find)[0]
+        return until(lambda: engine_among(self.processes()))
 
     def quit(self):
         while self.dialog:

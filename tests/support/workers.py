@@ -7,7 +7,7 @@ import psutil
 import pytest
 
 from launcher.units import MIB
-from tests.support.pannier import COMMAND
+from tests.support.pannier import COMMAND, engine_among, wait_for
 from tests.support.system import IS_WINDOWS, OWN_TERMINAL
 
 
@@ -30,8 +30,7 @@ class Worker:
 
     @property
     def engine(self):
-        children = psutil.Process(self.process.pid).children(recursive=True)
-        return [x for x in children if "runtime.engine" in x.cmdline()][-1]
+        return wait_for(lambda: engine_among(psutil.Process(self.process.pid).children(True)))
 
     def limit_memory(self, mib):
         """It still reports all of the machine's RAM as free, as a card with a hidden cost would."""

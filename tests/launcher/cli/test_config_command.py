@@ -2,6 +2,7 @@ import json
 from pathlib import Path
 
 from tests.support.pannier import assert_explained, run
+from tests.support.system import NO_WINDOW
 
 
 def test_config_shows_values_and_sources_and_masks_secrets(tmp_path):
@@ -41,7 +42,7 @@ def test_export_neither_opens_nor_fetches_a_model(tmp_path):
 def test_a_config_with_nothing_for_us_cannot_launch_but_can_be_exported(tmp_path):
     path = tmp_path / "images.kcpps"
     path.write_text('{"sdmodel": "flux.gguf"}')
-    assert_explained(run(path), 2, "nothing to run", "image generation")
+    assert_explained(run(path, *NO_WINDOW), 2, "nothing to run", "image generation")
     assert_explained(run(path, "--exportconfig", path), 0)
     assert json.loads(path.read_text())["sdmodel"] == "flux.gguf"
 

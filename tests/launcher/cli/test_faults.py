@@ -18,7 +18,10 @@ def test_version_and_help():
     assert "--sdmodel" not in text
 
 
-@pytest.mark.parametrize("arguments", [(), ("--skiplauncher",)])
+@pytest.mark.parametrize(
+    "arguments",
+    [pytest.param((), marks=windows_lacks("a session without a display")), ("--skiplauncher",)],
+)
 def test_nothing_to_run(arguments):
     assert_explained(run(*arguments), 2, "nothing to run", "--starter")
 

@@ -1,7 +1,7 @@
 import psutil
 import pytest
 
-from tests.support.pannier import is_gone, skip_if_busy
+from tests.support.pannier import is_gone, running, skip_if_busy
 from tests.support.window import until
 
 pytestmark = pytest.mark.slow
@@ -26,7 +26,7 @@ def test_cancel_ends_its_engine_and_stores_nothing(start, model, home):
     user.press("Tune…")
     until(lambda: "Measuring" in user.dialog.lines.toPlainText())
     processes = psutil.Process().children(recursive=True)
-    tuner = next(x for x in processes if "launcher.cli.tune" in x.cmdline())
+    tuner = running("launcher.cli.tune", processes)[0]
     family = [tuner, *tuner.children(recursive=True)]
     user.press("Cancel")
     until(lambda: all(map(is_gone, family)))

@@ -9,6 +9,7 @@ import openai
 import pytest
 
 from runtime.api.streams import with_pings
+from tests.support.clients import anthropic_client
 from tests.support.pannier import Server, forcing, wait_for
 from tests.support.tiny_models import token_of
 
@@ -43,7 +44,7 @@ def gpt(roomy):
 
 @pytest.fixture(scope="module")
 def claude(roomy):
-    return anthropic.Anthropic(base_url=roomy.url, api_key="secret", max_retries=0)
+    return anthropic_client(roomy.url, "secret")
 
 
 @pytest.fixture(scope="module")
@@ -246,9 +247,7 @@ def test_ollama_chats_generates_and_describes_the_model(llama):
 
 def test_errors_have_each_dialects_shape(roomy, llama):
     with pytest.raises(anthropic.AuthenticationError) as caught:
-        anthropic.Anthropic(base_url=roomy.url, api_key="wrong").messages.create(
-            model="any", max_tokens=1, messages=HI
-        )
+        anthropic_client(roomy.url, "wrong").messages.create(model="any", max_tokens=1, messages=HI)
     assert caught.value.body["error"]["type"] == "authentication_error"
     with pytest.raises(ollama.ResponseError, match=r"^top_p: "):
         llama.chat("any", HI, options={"top_p": 7})

@@ -59,7 +59,7 @@ def context_of(server):
 
 def engines(server):
     return [
-        x for x in server.children() if not pannier.is_gone(x) and "runtime.engine" in x.cmdline()
+        x for x in pannier.running("runtime.engine", server.children()) if not pannier.is_gone(x)
     ]
 
 

@@ -1,6 +1,5 @@
 import json
 
-import anthropic
 import gguf
 import numpy as np
 import ollama
@@ -9,6 +8,7 @@ import pytest
 from PIL import Image
 
 from tests.support import pannier, tiny_companions, tiny_models
+from tests.support.clients import anthropic_client
 from tests.support.tiny_companions import encoded, file_of, noise
 
 PICTURE = encoded(file_of(noise(1)))
@@ -58,7 +58,7 @@ def test_every_dialect_shows_the_model_the_same_image(full_server, client):
     # Only the same image at the same place is found in the cache.
     assert (usage.input_tokens, usage.input_tokens_details.cached_tokens) == (tokens, tokens - 1)
 
-    claude = anthropic.Anthropic(base_url=full_server.url, api_key="none", max_retries=0)
+    claude = anthropic_client(full_server.url, "none")
     block = {
         "type": "image",
         "source": {"type": "base64", "media_type": "image/png", "data": PICTURE},

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import httpx
 import pytest
 
-from tests.support.pannier import Server, events, free_port, is_gone, wait_for
+from tests.support.pannier import Server, events, free_port, is_gone, running, wait_for
 from tests.support.system import KILLED, send_signal, signals
 from tests.support.tiny_models import write_model
 
@@ -107,7 +107,7 @@ def test_a_client_that_hangs_up_stops_its_work(starter_server, path):
 
 def test_a_killed_template_process_is_replaced_unnoticed(server):
     server.chat("Hi")
-    sandboxes = [child for child in server.children() if "runtime.chat" in child.cmdline()]
+    sandboxes = running("runtime.chat", server.children())
     assert sandboxes
     for sandbox in sandboxes:
         sandbox.kill()
