@@ -8,6 +8,7 @@ import winreg
 from collections.abc import Sequence
 from pathlib import Path
 
+from runtime import kernel32
 from runtime.errors import UsageError
 
 assert sys.platform == "win32"
@@ -15,15 +16,19 @@ assert sys.platform == "win32"
 _CLASSES = "Software\\Classes"
 _PROGRAM_ID = "Pannier.File"
 _SUFFIXES = (".kcpps", ".kcppt", ".gguf")
-# The paths travel in the environment, where they need no quoting.
-_MAKE_SHORTCUT = (
-    "$s = (New-Object -ComObject WScript.Shell).CreateShortcut($env:LINK_PATH); "
-    "$s.TargetPath = $env:LINK_TARGET; $s.Arguments = $env:LINK_ARGUMENTS; $s.Save()"
-)
 
 
 def register(command: Sequence[str]) -> list[str]:
     program, arguments = command[0], subprocess.list2cmdline(command[1:])
+    # First, so that its failure leaves no half of a registration.
+    try:
+        _shortcut().parent.mkdir(parents=True, exist_ok=True)
+        kernel32.write_shortcut(_shortcut(), program, arguments)
+    except OSError as error:
+        cause = f"The Start menu's entry {_shortcut()} cannot be written: {error}."
+        raise UsageError(
+            cause, "Check that folder's permissions, or pin Pannier by hand."
+        ) from None
     values = {
         _PROGRAM_ID: "Pannier model or config",
         f"{_PROGRAM_ID}\\DefaultIcon": f'"{program}",0',
@@ -35,17 +40,9 @@ def register(command: Sequence[str]) -> list[str]:
         with winreg.CreateKey(winreg.HKEY_CURRENT_USER, f"{_CLASSES}\\{suffix}") as key:
             with winreg.CreateKey(key, "OpenWithProgids") as offers:
                 winreg.SetValueEx(offers, _PROGRAM_ID, 0, winreg.REG_SZ, "")
-            # Another program's claim is left as it is. This view holds the machine's too.
-            if not winreg.QueryValue(winreg.HKEY_CLASSES_ROOT, suffix):
+            # Another program's claim is left as it is.
+            if not _is_claimed(suffix):
                 winreg.SetValue(key, "", winreg.REG_SZ, _PROGRAM_ID)
-    link = {
-        "LINK_PATH": str(_shortcut()),
-        "LINK_TARGET": program,
-        "LINK_ARGUMENTS": arguments,
-    }
-    making = ["powershell", "-NoProfile", "-Command", _MAKE_SHORTCUT]
-    if subprocess.run(making, env=os.environ | link).returncode:
-        raise UsageError("PowerShell did not make the Start menu's entry.", "Pin Pannier by hand.")
     return [f"HKEY_CURRENT_USER\\{_CLASSES}\\{_PROGRAM_ID}", str(_shortcut())]
 
 
@@ -70,6 +67,14 @@ def unregister() -> list[str]:
         _shortcut().unlink()
         removed.append(str(_shortcut()))
     return removed
+
+
+def _is_claimed(suffix: str) -> bool:
+    for root in (winreg.HKEY_CURRENT_USER, winreg.HKEY_LOCAL_MACHINE):
+        with contextlib.suppress(FileNotFoundError):
+            if winreg.QueryValue(root, f"{_CLASSES}\\{suffix}"):
+                return True
+    return False
 
 
 def _shortcut() -> Path:
