@@ -16,6 +16,8 @@ KILLED = "ended with status 15" if IS_WINDOWS else "killed (SIGKILL)"
 QUOTE = '"' if IS_WINDOWS else "'"
 # Windows always has a display. Elsewhere the tests take it away.
 NO_WINDOW = ("--skiplauncher",) * IS_WINDOWS
+# Windows has no such variable.
+IS_WINE = IS_WINDOWS and "WINECONFIGDIR" in os.environ
 # For Popen, so that a signal can reach it and its children, and not us.
 OWN_TERMINAL = (
     {"creationflags": subprocess.CREATE_NO_WINDOW} if IS_WINDOWS else {"start_new_session": True}
@@ -43,10 +45,11 @@ def windows_lacks(thing):
     return pytest.mark.skipif(IS_WINDOWS, reason=f"Windows lacks {thing}")
 
 
+def wine_lacks(thing):
+    return pytest.mark.skipif(IS_WINE, reason=f"Wine lacks {thing}")
+
+
 HAS_SYMLINKS = _can_make_symlinks()
-needs_symlinks = pytest.mark.skipif(
-    not HAS_SYMLINKS, reason="Wine lacks symbolic links, as Windows does outside developer mode"
-)
 
 
 def signals(*names):

@@ -6,6 +6,7 @@ import pytest
 
 from tests.support.pannier import Server, assert_explained, forcing, run
 from tests.support.settings import chosen, settings_of
+from tests.support.system import NO_WINDOW
 
 NOT_FOUND, IS_URL, NO_MODEL = "was not found", "Could not download", "nothing to run"
 # By file: why it cannot run as it is, some of its values, and what its log says with the starter.
@@ -79,7 +80,10 @@ def test_it_opens_saves_and_names_the_remedy(shared, tmp_path, name):
     path, (cause, values, _) = shared / "kcpps" / name, OUTCOMES[name]
     assert values.items() <= json.loads(run("config", path, "--json").stdout)["settings"].items()
     assert_explained(
-        run(path, cwd=tmp_path), 2, cause, "model.gguf" if cause == IS_URL else "--model"
+        run(path, *NO_WINDOW, cwd=tmp_path),
+        2,
+        cause,
+        "model.gguf" if cause == IS_URL else "--model",
     )
     run(path, "--exportconfig", tmp_path / "new")
     new = (tmp_path / "new.kcpps").read_bytes()

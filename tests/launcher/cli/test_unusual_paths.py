@@ -19,7 +19,7 @@ KEEPS_THE_LIMIT = f"""
 import os, sys
 
 def check(event, arguments):
-    if event == "open" or event.startswith(("os.", "shutil.")):
+    if event.startswith(("open", "os.", "shutil.")) and event != "os.putenv":
         for path in (str(x) for x in arguments if isinstance(x, (str, os.PathLike))):
             if len(path) >= {MAX_PATH} and path[1:3] == ":\\\\":
                 sys.exit(f"{{event}} was given {{path}}")

@@ -6,7 +6,7 @@ import psutil
 import pytest
 
 from tests.support.pannier import Server, assert_explained, forcing, run, wait_for
-from tests.support.system import IS_WINDOWS, QUOTE, link, write_script
+from tests.support.system import IS_WINDOWS, QUOTE, link, wine_lacks, write_script
 from tests.support.tiny_models import KINDS, write_model
 
 
@@ -110,6 +110,7 @@ def test_what_the_log_shows(model, flags, text, engine_log):
         assert "\x1b" not in server.log
 
 
+@wine_lacks("priority classes in CreateProcess")
 def test_highpriority_reaches_the_engine_or_says_why_not(model):
     with Server(model, "--highpriority") as server:
         priority, own = server.engine().nice(), psutil.Process().nice()
