@@ -1,10 +1,8 @@
 """`pannier plan`: where a model would go, on this machine or on another."""
 
 import json
-import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from pathlib import Path
 
 from launcher.cli import files
 from launcher.cli.looked_at import LookedAt, looked_at
@@ -15,6 +13,7 @@ from launcher.loading.forecast import Forecaster
 from launcher.loading.imagined import imagine
 from launcher.models.hollow import EXAMPLES, example_table, write_hollow_model
 from launcher.models.reading import read_layout
+from launcher.models.sparse import sparse_folder
 from launcher.planning import plan_view
 from launcher.planning.alternatives import alternatives, automatic_plan
 from launcher.settings.command_line import parse_command_line
@@ -78,6 +77,6 @@ def run(arguments: Sequence[str]) -> int:
 def _example(name: str) -> Iterator[LookedAt]:
     if name.lower() not in EXAMPLES:
         raise UsageError(f"There is no example {name}.", f"Choose from: {', '.join(EXAMPLES)}.")
-    with tempfile.TemporaryDirectory() as folder:
-        path = write_hollow_model(Path(folder, f"{name}.gguf"), *example_table(name.lower()))
+    with sparse_folder() as folder:
+        path = write_hollow_model(folder / f"{name}.gguf", *example_table(name.lower()))
         yield LookedAt(read_layout(path))

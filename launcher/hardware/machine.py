@@ -16,7 +16,9 @@ class Cpu:
 class Gpu(Device):
     # 0 if the driver does not say.
     bandwidth_bytes_per_s: float = 0.0
-    # False for one that is only imagined, on which the engine cannot try a plan.
+    # As CUDA writes it: 860 is 8.6. 0 if the driver does not say.
+    compute_capability: int = 0
+    # False for one that is only imagined.
     present: bool = True
 
 

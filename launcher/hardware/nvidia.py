@@ -67,7 +67,12 @@ def as_gpu(device: Device, cards: Sequence[Card]) -> Gpu:
         return gpu
     # The engine's figure allows for its own context; the driver's for other programs on Windows.
     free_bytes = gpu.free_bytes if card.free_bytes is None else min(gpu.free_bytes, card.free_bytes)
-    return replace(gpu, free_bytes=free_bytes, bandwidth_bytes_per_s=card.bandwidth_bytes_per_s)
+    return replace(
+        gpu,
+        free_bytes=free_bytes,
+        bandwidth_bytes_per_s=card.bandwidth_bytes_per_s,
+        compute_capability=round(float(card.compute_capability or 0) * 100),
+    )
 
 
 def _slot(pci_id: str) -> str:

@@ -7,11 +7,11 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from launcher import storage
+from launcher.loading.cuda_errors import cuda_error
 from launcher.loading.survey import flags_without_workers, worker_endpoints
 from launcher.loading.tensor_faults import describe_tensor_fault
 from launcher.models.layout import ModelLayout
 from launcher.settings.options.companions import EMBEDDER, PROJECTOR
-from launcher.settings.options.hardware import SPLIT_MODE
 from launcher.settings.options.reuse import DRAFT_MODEL
 from launcher.settings.options.text import METADATA_OVERRIDES, MODEL
 from launcher.settings.paths import file_name
@@ -27,7 +27,6 @@ class _Remedy(NamedTuple):
     flags: tuple[str, ...] = ()
 
 
-_SPLIT_BY_LAYER = ("--splitmode", "layer")
 _USE_LESS_MEMORY = _Remedy(
     "Lower --contextsize or --gpulayers, close other programs, or choose a smaller model."
 )
@@ -39,6 +38,7 @@ _REPORT = "If that keeps happening, report it with the engine's log."
 _LAST_LINES = 50
 _WORKER_CHECK_S = 1
 _WINDOWS_ILLEGAL_INSTRUCTION = 0xC000001D
+_LEAST_WINDOWS_CRASH = 0xC0000000
 _SIGKILL = 9
 
 # llama.cpp's last word on a failure, as opposed to the lines that only repeat that it failed.
@@ -46,7 +46,8 @@ _REASON = re.compile(
     r"error loading model: (?:\w+: )?(.+)"
     r"|failed to initialize the context: (.+)"
     r"|^llama_init_from_model: (?!failed to init)(.*(?:requires?|not |cannot).*)"
-    r"|^(?P<abort>\S+\.(?:c|cpp|cu|cuh|h|m):\d+: .+)"
+    # Without the folders of the machine that built the engine.
+    r"|^(?:[A-Za-z]:)?(?:[^:]*[\\/])?(?P<abort>[\w.-]+\.(?:c|cpp|cu|cuh|h|m):\d+: .+)"
     r"|^\s*what\(\):\s+(.+)"
     r"|^((?:\w+\.)*\w+Error(?:: .+)?)$"
 )
@@ -66,10 +67,6 @@ _REMEDIES = (
         _Remedy("This model needs --quantkv f16.", ("--quantkv", "f16")),
     ),
     (
-        r"split.mode|SPLIT_MODE",
-        _Remedy("This model needs --splitmode layer, or flash attention.", _SPLIT_BY_LAYER),
-    ),
-    (
         r"regex|Mismatched|Invalid .* in regular",
         _Remedy("Correct the pattern in --overridetensors."),
     ),
@@ -81,6 +78,8 @@ _REMEDIES = (
 
 
 def ran_out_of_memory(death: EngineDied) -> bool:
+    if error := cuda_error(last_words(death)):
+        return error.is_out_of_memory
     return any(map(_OUT_OF_MEMORY.search, last_words(death)))
 
 
@@ -133,7 +132,10 @@ def _reason_and_remedy(
         )
     if loading and model and (gone := [part for part in model.parts if not part.exists()]):
         return f"{gone[0]} is no longer there", _Remedy("Put it back, or start with another model.")
-    reason = _logged_reason(death)
+    cuda = cuda_error(last_words(death))
+    if cuda and not cuda.is_out_of_memory:
+        return cuda.reason, _Remedy(cuda.remedy)
+    reason = cuda.reason if cuda else _logged_reason(death)
     if (
         loading
         and not ran_out_of_memory(death)
@@ -147,10 +149,6 @@ def _reason_and_remedy(
     for pattern, remedy in _REMEDIES:
         if re.search(pattern, reason):
             return reason, remedy
-    if settings[SPLIT_MODE] == "tensor":
-        return reason, _Remedy(
-            "A tensor split fails with many models: use --splitmode layer.", _SPLIT_BY_LAYER
-        )
     if loading and settings[METADATA_OVERRIDES]:
         return reason, _Remedy(
             f"First try without --overridekv. If that is not it: {_TOO_NEW}", ("--overridekv", "")
@@ -185,10 +183,11 @@ def _logged_reason(death: EngineDied) -> str:
     for line in reversed(death.log[-_LAST_LINES:]):
         if match := _REASON.search(line):
             reason = " ".join(match[match.lastindex or 0].split()).rstrip(".")
-            # Without the folders of the machine that built the engine.
-            return f"it aborted at {re.sub(r'^[^ ]*/', '', reason)}" if match["abort"] else reason
+            return f"it aborted at {reason}" if match["abort"] else reason
     if death.status < 0:
         return f"it ended on signal {-death.status} ({signal.strsignal(-death.status)})"
+    if death.status >= _LEAST_WINDOWS_CRASH:
+        return f"it crashed with Windows' status 0x{death.status:X}"
     return f"it ended with status {death.status}"
 
 

@@ -95,8 +95,8 @@ class Forecaster:
                 situation, tuned = with_stored_tuning(situation, calibrated)
                 notices += [*remembered, *tuned]
                 totals[CPU] = probe_ram().total_bytes
-            if on_gpus and machine.gpus:
-                situation, plan = settle(self._started(settings), situation)
+            if (on_gpus and machine.gpus) or imagined.gpus:
+                situation, plan = settle(self._started(engine_settings), situation)
             else:
                 plan = make_plan(situation)
         return Forecast(situation, plan, tuple(notices), totals)
@@ -169,6 +169,6 @@ class Forecaster:
 
 def _assumptions(imagined: Imagined) -> Iterator[str]:
     if imagined.gpus:
-        yield "Compute buffers are estimates, since those GPUs are not here."
+        yield "Those GPUs are not here, so compute buffers are sized for recent NVIDIA cards."
     if imagined.ram_bytes is None:
         yield "RAM is assumed to be enough; --ram gives its size."

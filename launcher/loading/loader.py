@@ -1,16 +1,16 @@
 """Decides what each engine loads, and steps down when memory runs out."""
 
-import sys
 from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
 from typing import Protocol
 
 from launcher.hardware.advice import users_text
+from launcher.hardware.cards import Card
 from launcher.hardware.nvidia import card_of
-from launcher.loading import ceilings, failures
+from launcher.loading import ceilings, failures, recovery
 from launcher.loading.audit import audit
-from launcher.loading.recovery import STEPS, smaller_plan
+from launcher.loading.spills import find_spills
 from launcher.loading.survey import Survey, connect_engine, engine_environment, survey
 from launcher.loading.trials import calibrate, settle
 from launcher.loading.tunings import with_stored_tuning
@@ -28,10 +28,12 @@ from runtime.errors import EngineError
 from runtime.host.link import EngineDied, EngineLink
 from runtime.protocol import Loaded, LoadSpec
 
+ALSO_USED_BY = "is also used by"
 _LEAST_USEFUL_CONTEXT = 512
 _KEPT_AS_SET = (
     "What you set is never lowered: --autofit and an unset --contextsize let Pannier choose."
 )
+_END_THE_SPILL = "Close other programs that use the GPU, or lower --gpulayers or --contextsize."
 
 
 class LoadObserver(Protocol):
@@ -54,7 +56,7 @@ def recalled(situation: Situation) -> tuple[Situation, list[str]]:
 def memory_users(found: Survey) -> list[str]:
     cards = ((gpu, card_of(gpu, found.nvidia.cards)) for gpu in found.machine.gpus)
     return [
-        f"{gpu.name} is also used by {users_text(card)}."
+        f"{gpu.name} {ALSO_USED_BY} {users_text(card)}."
         for gpu, card in cards
         if card and card.users
     ]
@@ -79,7 +81,8 @@ class ModelLoader:
         self.environment = engine_environment(settings)
         self._current: tuple[Situation, Plan] | None = None
         self._steps_taken = 0
-        self._shortage: EngineDied | None = None
+        self._shortage: recovery.Shortage | None = None
+        self._cards: tuple[Card, ...] = ()
         self._learned = False
 
     def choose(self, engine: EngineLink) -> LoadSpec:
@@ -96,17 +99,25 @@ class ModelLoader:
             saved_disk_bytes=self._settings[DISK_CACHE] * MIB,
         )
 
-    def loaded(self, report: Loaded) -> None:
+    def accept(self, report: Loaded) -> bool:
         assert self._current
         situation, plan = self._current
+        if spills := find_spills(plan, report, situation.machine.gpus, self._cards):
+            shortage = recovery.spilled(spills)
+            if recovery.can_be_lowered(situation, plan, shortage, self._steps_taken):
+                self._shortage = shortage
+                return False
+            autofit = " --autofit lets Pannier choose the layers." if plan.by_hand else ""
+            self._observer.notices([f"{shortage.cause} {_END_THE_SPILL}{autofit}"])
         self._observer.loaded(report)
-        self._observer.notices(audit(plan, report, can_spill=sys.platform == "win32"))
-        if self._learned:
+        self._observer.notices(audit(plan, report))
+        if self._learned and not spills:
             self._learned = False
             try:
                 ceilings.remember(situation)
             except OSError as error:
                 self._observer.notices([f"What worked cannot be saved for next time: {error}."])
+        return True
 
     def explain(self, death: EngineDied, loading: bool) -> EngineError:
         error = failures.explain(death, loading, self._settings, self._model)
@@ -116,12 +127,20 @@ class ModelLoader:
         return error
 
     def step_down(self, death: EngineDied) -> bool:
-        if self._current and failures.ran_out_of_memory(death) and self._steps_taken < len(STEPS):
-            self._shortage = death
-        return self._shortage is death
+        has_steps = self._steps_taken < len(recovery.STEPS)
+        if not (self._current and failures.ran_out_of_memory(death) and has_steps):
+            return False
+        situation, plan = self._current
+        self._shortage = recovery.failed_allocation(death, plan, situation)
+        return True
+
+    def _survey(self, engine: EngineLink) -> Survey:
+        found = survey(engine, self._settings)
+        self._cards = found.nvidia.cards
+        return found
 
     def _first_plan(self, engine: EngineLink) -> tuple[Situation, Plan]:
-        found = survey(engine, self._settings)
+        found = self._survey(engine)
         calibrated = partial(
             calibrate, engine, model=self._model, cpu=found.machine.cpu, companions=self._companions
         )
@@ -159,15 +178,19 @@ class ModelLoader:
         return situation, plan
 
     def _smaller_plan(
-        self, engine: EngineLink, situation: Situation, failed: Plan, death: EngineDied
+        self, engine: EngineLink, situation: Situation, failed: Plan, shortage: recovery.Shortage
     ) -> tuple[Situation, Plan]:
-        found = survey(engine, self._settings)
-        smaller = smaller_plan(
-            engine, replace(situation, machine=found.machine), failed, death, self._steps_taken
+        found = self._survey(engine)
+        smaller = recovery.smaller_plan(
+            engine, replace(situation, machine=found.machine), failed, shortage, self._steps_taken
         )
         self._steps_taken += 1
         if not smaller:
-            error = self.explain(death, loading=True)
+            if not shortage.death:
+                # It was slow, but it ran.
+                self._steps_taken = len(recovery.STEPS)
+                return situation, failed
+            error = self.explain(shortage.death, loading=True)
             if failed.by_hand:
                 raise EngineError(error.cause, f"{_KEPT_AS_SET} {error.remedy}", ("--autofit",))
             raise error

@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import shlex
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
@@ -34,6 +33,7 @@ from launcher.settings.paths import (
     is_url,
 )
 from launcher.settings.values import Settings
+from launcher.shell import command_text
 from runtime.errors import PannierError
 
 
@@ -108,7 +108,7 @@ def _with_match(missing: MissingFile, settings: Settings) -> MissingFile:
     others = f" So is one in {matches[1].parent}." if matches[1:] else ""
     return MissingFile(
         f"{missing.cause} A file of that name is in {matches[0].parent}.{others}",
-        f"To use it, add --model {shlex.quote(str(matches[0]))}",
+        f"To use it, add --model {command_text([matches[0]])}",
         ("--model", str(matches[0])),
     )
 

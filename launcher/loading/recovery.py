@@ -1,11 +1,14 @@
 """Finds a smaller plan after one that should have fitted ran out of memory."""
 
 import re
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
+from launcher.loading.cuda_errors import cuda_error
 from launcher.loading.failures import last_words
+from launcher.loading.spills import DRIVER_TOLERANCE_BYTES, Spill
 from launcher.loading.trials import settle
-from launcher.planning.plan import Plan
+from launcher.planning.plan import Plan, make_plan
 from launcher.planning.situation import Situation
 from launcher.units import size_text
 from runtime.host.link import EngineDied, EngineLink
@@ -16,40 +19,91 @@ STEPS = (0.9, 0.7, 0.5)
 
 
 @dataclass(frozen=True)
+class Shortage:
+    # By device. 0 where it is not known by how much.
+    missing_bytes: Mapping[str, int]
+    cause: str
+    # None for a load that spilled, and did not fail.
+    death: EngineDied | None = None
+
+
+@dataclass(frozen=True)
 class SmallerPlan:
     situation: Situation
     plan: Plan
     notice: str
 
 
+def failed_allocation(death: EngineDied, plan: Plan, situation: Situation) -> Shortage:
+    devices = _short_devices(death, plan, situation)
+    names = " and ".join("RAM" if name == CPU else name for name in devices)
+    return Shortage(dict.fromkeys(devices, 0), f"{names} ran out of memory.", death)
+
+
+def spilled(spills: Sequence[Spill]) -> Shortage:
+    missing = {x.device.name: x.size_bytes + DRIVER_TOLERANCE_BYTES for x in spills if x.is_certain}
+    return Shortage(
+        {x.device.name: missing.get(x.device.name, 0) for x in spills},
+        " ".join(spill.cause for spill in spills),
+    )
+
+
+def can_be_lowered(situation: Situation, plan: Plan, shortage: Shortage, steps_taken: int) -> bool:
+    """Asked before a model that works, however slowly, is given up."""
+    candidates = _lowered(situation, plan, shortage, steps_taken)
+    return any(_relieves(make_plan(x), plan, shortage) for x in candidates)
+
+
 def smaller_plan(
-    engine: EngineLink, situation: Situation, failed: Plan, death: EngineDied, steps_taken: int
+    engine: EngineLink, situation: Situation, failed: Plan, shortage: Shortage, steps_taken: int
 ) -> SmallerPlan | None:
     """`situation` holds a new probe. None if only the user's own values are left to lower."""
-    short = _short_devices(death, failed, situation)
-    used = {x.name: x.use.total_bytes for x in failed.devices if x.name in short}
     # If another program took the memory, the new probe shows it, and no ceiling is needed.
-    for share in (None, *STEPS[steps_taken:]):
-        lowered = {name: int(size * share) for name, size in used.items()} if share else {}
-        candidate, plan = settle(
-            engine, replace(situation, ceilings={**situation.ceilings, **lowered})
-        )
-        if not plan.problem and any(x.use.total_bytes < used.get(x.name, 0) for x in plan.devices):
-            change = _difference(failed, plan)
-            notice = f"{' and '.join(used)} ran out of memory. Trying again with {change}."
-            return SmallerPlan(candidate, plan, notice)
+    for candidate in (situation, *_lowered(situation, failed, shortage, steps_taken)):
+        settled, plan = settle(engine, candidate)
+        if _relieves(plan, failed, shortage):
+            notice = f"{shortage.cause} Trying again with {_difference(failed, plan)}."
+            return SmallerPlan(settled, plan, notice)
     return None
 
 
+def _lowered(
+    situation: Situation, failed: Plan, shortage: Shortage, steps_taken: int
+) -> Iterator[Situation]:
+    for share in STEPS[steps_taken:]:
+        ceilings = {
+            name: max(0, min(int(size * share), size - shortage.missing_bytes[name]))
+            for name, size in _used_bytes(failed, shortage).items()
+        }
+        yield replace(situation, ceilings={**situation.ceilings, **ceilings})
+
+
+def _relieves(plan: Plan, failed: Plan, shortage: Shortage) -> bool:
+    before, after = _used_bytes(failed, shortage), _used_bytes(plan, shortage)
+    return not plan.problem and any(
+        size < before[name] and size <= max(0, before[name] - shortage.missing_bytes[name])
+        for name, size in after.items()
+    )
+
+
+def _used_bytes(plan: Plan, shortage: Shortage) -> dict[str, int]:
+    return {x.name: x.use.total_bytes for x in plan.devices if x.name in shortage.missing_bytes}
+
+
 def _short_devices(death: EngineDied, plan: Plan, situation: Situation) -> list[str]:
-    named = re.findall(r"(?:unable|failed) to allocate (\S+) buffer", "\n".join(last_words(death)))
+    log = last_words(death)
+    error = cuda_error(log)
+    if error and error.device in plan.spec.devices:
+        return [error.device]
+    named = re.findall(r"(?:unable|failed) to allocate (?!compute )(\S+) buffer", "\n".join(log))
     if not named:
         return list(plan.spec.devices) or [CPU]
-    # A worker's buffers are named after its address, and numbered apart from its devices.
+    # The last, since the engine tries again without its pipeline. A worker's buffers are named
+    # after its address, and numbered apart from its devices.
     gpus = [
         gpu.name
         for gpu in situation.machine.gpus
-        if (f"[{gpu.description}]" in named[0] if gpu.backend == RPC else gpu.name == named[0])
+        if (f"[{gpu.description}]" in named[-1] if gpu.backend == RPC else gpu.name == named[-1])
     ]
     return gpus or [CPU]
 

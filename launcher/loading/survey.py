@@ -2,7 +2,7 @@
 
 import os
 import socket
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache
 
@@ -16,6 +16,8 @@ from launcher.hardware.nvidia import (
     has_nvidia_hardware,
 )
 from launcher.hardware.ram import probe_ram
+from launcher.loading.cuda_errors import start_failure
+from launcher.loading.runnable_cards import runnable
 from launcher.settings.options import hardware, workers
 from launcher.settings.structured import parse_endpoints
 from launcher.settings.values import Settings
@@ -39,9 +41,14 @@ _NO_GPUS = {
 class Survey:
     machine: Machine
     nvidia: NvidiaReport
-    # Each a sentence and its remedy.
-    problems: tuple[str, ...]
     build: EngineBuild
+    # Each a sentence and its remedy.
+    gpu_problems: tuple[str, ...] = ()
+    cpu_problems: tuple[str, ...] = ()
+
+    @property
+    def problems(self) -> tuple[str, ...]:
+        return self.gpu_problems + self.cpu_problems
 
 
 def engine_environment(settings: Settings) -> Mapping[str, str]:
@@ -113,21 +120,31 @@ def survey(engine: EngineLink, settings: Settings) -> Survey:
     finally:
         nvidia = probe.report() if probe else NvidiaReport()
     devices, build = listed.devices, listed.build
-    gpus = tuple(as_gpu(device, nvidia.cards) for device in devices)
-    expects_driver = not gpus and (build.gpu_backend == "cuda" or has_nvidia_hardware())
+    gpus, left_out = runnable(
+        [as_gpu(device, nvidia.cards) for device in devices],
+        listed.cuda_architectures,
+        engine_environment(settings),
+    )
+    expects_driver = not devices and (build.gpu_backend == "cuda" or has_nvidia_hardware())
     problems = [x for x in nvidia.problems if x != NO_DRIVER or expects_driver]
     problems += unusable_cards(nvidia, devices, os.environ, build)
-    if probe and not gpus and build.gpu_backend:
+    problems += left_out
+    if probe and NO_DRIVER not in nvidia.problems and (reason := start_failure(engine.child.log)):
+        problems.append(f'CUDA does not start, and says "{reason}".')
+    if probe and not devices and build.gpu_backend:
         problems.insert(0, idle_backend(build, explained=bool(problems)))
+    machine = Machine(probe_cpu(), gpus, probe_ram().free_bytes)
+    return Survey(machine, nvidia, build, tuple(problems), tuple(_cpu_problems(settings, build)))
+
+
+def _cpu_problems(settings: Settings, build: EngineBuild) -> Iterator[str]:
     if (limit := _cpu_limit(settings)) and not build.cpu_variant:
-        problems.append(f"{limit} does nothing here: this engine was built for this processor.")
+        yield f"{limit} does nothing here: this engine was built for this processor."
     elif limit:
-        problems.append(
+        yield (
             f"{limit} keeps the engine to its {build.cpu_variant} variant, which may cost speed. "
             "Without it, the best that this processor can run is chosen."
         )
-    machine = Machine(probe_cpu(), gpus, probe_ram().free_bytes)
-    return Survey(machine, nvidia, tuple(problems), build)
 
 
 def _list_gpus(engine: EngineLink) -> DevicesListed:

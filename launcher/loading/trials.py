@@ -1,12 +1,13 @@
 """Lets the engine try plans without allocating, until one is known to the byte."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 
 from launcher.hardware.machine import Cpu
 from launcher.models.checks import check_text_model
 from launcher.models.companions import ALONE, Companions
 from launcher.models.layout import ModelLayout
+from launcher.planning.buffers import real_compute_bytes
 from launcher.planning.plan import Plan, make_plan
 from launcher.planning.situation import Situation, calibration_order
 from launcher.planning.spec import as_loaded
@@ -16,7 +17,7 @@ from runtime.host.link import EngineLink
 from runtime.protocol import DryRun, DryRunReport
 
 DRY_RUN_DEADLINE_S = 60
-_MOST_TRIALS = 3
+_MOST_TRIALS = 5
 
 
 def calibrate(
@@ -34,32 +35,39 @@ def calibrate(
 def settle(engine: EngineLink, situation: Situation) -> tuple[Situation, Plan]:
     """Plans, and replaces the estimated compute buffers with the engine's own figures."""
     plan = make_plan(situation)
-    present = all(gpu.present for gpu in situation.machine.gpus)
+    absent = tuple(gpu.name for gpu in situation.machine.gpus if not gpu.present)
     for trial in range(_MOST_TRIALS):
-        # A tensor split's buffers are logged as one, so they cannot be told apart.
-        if not (present and plan.spec.devices and plan.spec.split_mode == "layer"):
+        if not plan.spec.devices:
             break
         alone = replace(plan.spec, projector=None, embedder=None, draft_model=None)
-        report = dry_run(engine, DryRun(alone, (plan.spec.context_tokens,)))
-        measured = report.contexts[0].compute_bytes
+        order = DryRun(alone, (plan.spec.context_tokens,), absent_gpus=absent)
+        (report,) = dry_run(engine, order).contexts
+        sizes = real_compute_bytes(report, situation.model, plan.spec)
+        measured = _with_compute(plan, sizes, absent)
         corrections = dict(situation.compute_corrections)
-        for device in plan.devices:
-            error = measured.get(device.name, 0) - device.use.compute_bytes
-            if device.use.total_bytes:
+        for estimate, device in zip(plan.devices, measured.devices, strict=True):
+            error = device.use.compute_bytes - estimate.use.compute_bytes
+            if estimate.use.total_bytes:
                 # Later trials only add, so that two plans cannot chase each other.
                 change = max(error, 0) if trial else error
                 corrections[device.name] = corrections.get(device.name, 0) + change
-        situation = replace(situation, compute_corrections=corrections)
-        tried, plan = plan, make_plan(situation)
-        if plan.spec == replace(tried.spec, saved_ram_bytes=plan.spec.saved_ram_bytes):
-            return situation, _with_compute(plan, measured)
+        situation = replace(
+            situation,
+            compute_corrections=corrections,
+            lacks_flash_attention=situation.lacks_flash_attention or report.lacks_flash_attention,
+        )
+        plan = make_plan(situation)
+        if plan.spec == replace(measured.spec, saved_ram_bytes=plan.spec.saved_ram_bytes):
+            return situation, _with_compute(plan, sizes, absent)
     return situation, plan
 
 
-def _with_compute(plan: Plan, measured: Mapping[str, int]) -> Plan:
+def _with_compute(plan: Plan, measured: Mapping[str, int], absent: Collection[str]) -> Plan:
     devices = (
         replace(
-            x, use=replace(x.use, compute_bytes=measured.get(x.name, 0)), compute_is_estimate=False
+            x,
+            use=replace(x.use, compute_bytes=measured.get(x.name, 0) + x.scratch_bytes),
+            compute_is_estimate=x.compute_is_estimate and x.name in absent,
         )
         for x in plan.devices
     )

@@ -88,11 +88,12 @@ def _of_backend(
     gpus = [gpu for gpu in available if gpu.backend in backends]
     if not gpus:
         return _instead_of(label, available, notices)
-    if missing := [str(number) for number in numbers if number >= len(gpus)]:
+    # By name, since a card that the build cannot run keeps its number.
+    by_number = {gpu.name.removeprefix(gpu.backend): gpu for gpu in gpus}
+    asked = dict.fromkeys(map(str, numbers))
+    if missing := [number for number in asked if number not in by_number]:
         notices.append(f"There is no {label} GPU number {', '.join(missing)}; the others are used.")
-    return [
-        gpus[number] for number in dict.fromkeys(numbers) if number < len(gpus)
-    ] or of_best_backend(gpus)
+    return [by_number[number] for number in asked if number in by_number] or of_best_backend(gpus)
 
 
 def _instead_of(label: str, available: Sequence[Gpu], notices: list[str]) -> list[Gpu]:

@@ -4,13 +4,14 @@ from collections.abc import Iterator
 
 from launcher.models.layout import ModelLayout
 from launcher.models.tensor_types import TYPES_BY_NAME
-from launcher.units import MIB
-from runtime.protocol import CPU, CacheReport, DryRunReport, LoadSpec
+from runtime.protocol import CPU, CacheReport, ContextReport, DryRunReport, LoadSpec
 
 _CELL_PADDING = 256
 _FLOAT_BYTES, _HALF_BYTES = 4, 2
 # With several GPUs and nothing in RAM, the engine keeps this many sets of inputs in flight.
 _PIPELINE_COPIES = 4
+# Each set has the mask, and up to this many times a batch's hidden states.
+_INPUT_ACTIVATIONS = 3
 
 
 class Buffers:
@@ -18,6 +19,7 @@ class Buffers:
         self._model = model
         self._calibration = calibration
         self._spec = spec
+        self._largest_caches: dict[int, int] = {}
         self.output_bytes = calibration.contexts[-1].output_bytes
 
     def cache_by_layer(self, context: int) -> list[int]:
@@ -39,25 +41,25 @@ class Buffers:
         share = (context - first.context_tokens) / (last.context_tokens - first.context_tokens)
         return round(low + (high - low) * share)
 
-    def gpu_compute(
-        self, context: int, holds_output: bool, pipelined: bool, borrowed_bytes: int
-    ) -> int:
-        """An estimate. A dry run on the GPU itself replaces it, where there is one."""
-        tokens = min(self._spec.micro_batch_tokens, context)
-        activations = tokens * int(self._model.number("embedding_length")) * _FLOAT_BYTES
+    def gpu_compute(self, context: int, pipelined: bool, borrowed_bytes: int) -> int:
+        """A first estimate, which errs on the high side. A dry run of the plan replaces it."""
         size = self.cpu_compute(context) + borrowed_bytes
-        mask_values = tokens * context
-        if holds_output:
-            # More than this engine needs. But the logs that the estimate is held to come from
-            # engines that kept logits for every token, and the attention mask in two types.
-            logits = tokens * self._model.vocabulary_size * _FLOAT_BYTES
-            size = max(
-                size, logits + activations + mask_values * (_FLOAT_BYTES + _HALF_BYTES) + MIB
-            )
+        if self._spec.flash_attention and self._spec.key_cache_type != "f16":
+            # A batch attends to a copy of one layer's cache in f16.
+            growth = _HALF_BYTES / _value_bytes(self._spec.key_cache_type)
+            size += round(self.largest_cache_bytes(context) * growth)
         if pipelined:
-            mask = mask_values * (_HALF_BYTES if self._spec.flash_attention else _FLOAT_BYTES)
-            size += _PIPELINE_COPIES * (mask + activations)
+            tokens = min(self._spec.micro_batch_tokens, context)
+            activations = _activation_bytes(self._model, tokens)
+            mask = tokens * context * (_HALF_BYTES if self._spec.flash_attention else _FLOAT_BYTES)
+            size += _PIPELINE_COPIES * (mask + _INPUT_ACTIVATIONS * activations)
         return size
+
+    def largest_cache_bytes(self, context: int) -> int:
+        """Of any one layer."""
+        if context not in self._largest_caches:
+            self._largest_caches[context] = max(self.cache_by_layer(context))
+        return self._largest_caches[context]
 
     def _caches(self, context: int) -> Iterator[tuple[CacheReport, float]]:
         reports = self._calibration.contexts
@@ -89,6 +91,26 @@ class Buffers:
         # Without flash attention, every layer's values are as wide as the widest's.
         keys, values = cache.key_bytes / sum(counts), cache.value_bytes / len(counts)
         return [keys * count + values or 1.0 for count in counts]
+
+
+def real_compute_bytes(report: ContextReport, model: ModelLayout, spec: LoadSpec) -> dict[str, int]:
+    """A load normalises a GPU's first input on that GPU. A dry run forgets to.
+
+    It then counts that input twice, which matters where a pipeline keeps several copies.
+    """
+    sizes = dict(report.compute_bytes)
+    if report.is_pipelined and any(x.role == "attn_norm" for x in model.tensors):
+        blocks = dict(zip(spec.devices, spec.tensor_split, strict=True))
+        # The last has the output layer too.
+        blocks[[name for name in blocks if blocks[name]][-1]] -= 1
+        tokens = min(spec.micro_batch_tokens, spec.context_tokens)
+        for name in [name for name in blocks if blocks[name]][1:]:
+            sizes[name] -= _PIPELINE_COPIES * _activation_bytes(model, tokens)
+    return sizes
+
+
+def _activation_bytes(model: ModelLayout, tokens: int) -> int:
+    return tokens * int(model.number("embedding_length")) * _FLOAT_BYTES
 
 
 def _padded(context: int) -> int:

@@ -1,11 +1,13 @@
 """Where the projector, embeddings model and draft model go. They are placed before any layer."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 
+from launcher.hardware.machine import Gpu
 from launcher.models.companions import Companions, looks_both_ways, pooling_of
 from launcher.models.layout import ModelLayout
+from launcher.planning.scratch import Scratch, projector_scratch_bytes
 from launcher.planning.weights import layer_of
 from launcher.settings.options import companions as options
 from launcher.settings.options import reuse
@@ -53,36 +55,50 @@ def place_companions(
     settings: Settings,
     companions: Companions,
     report: DryRunReport,
-    budgets: Sequence[tuple[str, int]],
+    budgets: Sequence[tuple[Gpu, int]],
     notices: list[str],
 ) -> CompanionPlan:
     """`budgets` are those of the GPUs in use, the best first."""
     sizes: Counter[str] = Counter()
 
-    def device_for(what: str, wants_gpu: bool, size: int) -> str:
-        able = (name for name, budget in budgets if sizes[name] + size <= budget * _GPU_SHARE)
-        device = next(able, CPU) if wants_gpu else CPU
-        if wants_gpu and budgets and device == CPU:
+    def device_for(what: str, wants_gpu: bool, on_gpu: Callable[[Gpu], int], on_cpu: int) -> str:
+        for gpu, budget in budgets if wants_gpu else ():
+            if sizes[gpu.name] + on_gpu(gpu) <= budget * _GPU_SHARE:
+                sizes[gpu.name] += on_gpu(gpu)
+                return gpu.name
+        if wants_gpu and budgets:
             notices.append(f"The {what} would take over half of any GPU, so it runs on the CPU.")
-        sizes[device] += size
-        return device
+        sizes[CPU] += on_cpu
+        return CPU
 
     def placed(
         what: str, wants_gpu: bool, spec: LoadSpec, model: ModelLayout, needs: ContextReport
     ) -> LoadSpec:
         cache = sum(x.key_bytes + x.value_bytes + x.state_bytes for x in needs.caches)
-        device = device_for(what, wants_gpu, model.size_bytes + cache + needs.compute_bytes[CPU])
+        whole = model.size_bytes + cache + needs.compute_bytes[CPU]
+        inputs = sum(x.size_bytes for x in model.tensors if layer_of(x, model.block_count) is None)
+        # Without an output of its own, a model that writes gets a copy of its embeddings.
+        is_tied = not spec.pooling and all(x.name != "output.weight" for x in model.tensors)
+        offloaded, scratch = whole - (0 if is_tied else inputs), Scratch(model, spec)
+        device = device_for(
+            what, wants_gpu, lambda x: offloaded + scratch.size_bytes(x, spec.context_tokens), whole
+        )
         sizes[CPU] += needs.output_bytes
         if device == CPU:
             return spec
-        inputs = (x for x in model.tensors if layer_of(x, model.block_count) is None)
-        sizes[CPU] += sum(x.size_bytes for x in inputs) + needs.compute_bytes[CPU]
+        sizes[CPU] += inputs + needs.compute_bytes[CPU]
         return replace(spec, devices=(device,), gpu_layers=model.block_count + 1)
 
     projector, embedder = report.spec.projector, report.spec.embedder
     if projector and report.projector and companions.projector:
-        size = companions.projector.size_bytes + report.projector.compute_bytes
-        device = device_for("projector", not settings[options.PROJECTOR_IN_RAM], size)
+        compute = report.projector.compute_bytes
+        size = companions.projector.size_bytes + compute
+        device = device_for(
+            "projector",
+            not settings[options.PROJECTOR_IN_RAM],
+            lambda gpu: size + projector_scratch_bytes(gpu, compute),
+            size,
+        )
         sizes[CPU] += ENCODED_IMAGES_BYTES
         projector, batch = replace(projector, device=device), report.spec.micro_batch_tokens
         if report.projector.needs_whole_pieces and report.projector.piece_tokens > batch:

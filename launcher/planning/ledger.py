@@ -2,10 +2,13 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import cache
 
 from launcher.hardware.machine import Gpu
 from launcher.planning.buffers import Buffers
 from launcher.planning.placement import Placement
+from launcher.planning.scratch import Scratch
 from launcher.planning.situation import Situation
 from launcher.planning.weights import Weight, Weights, layer_of
 from runtime.protocol import CPU, RPC, LoadSpec, MemoryUse, WeightShape
@@ -27,23 +30,30 @@ class Ledger:
         model = situation.model
         self.weights = Weights(model, situation.calibration, spec.tensor_overrides)
         self._buffers = Buffers(model, situation.calibration, spec)
+        as_run = replace(spec, flash_attention=False) if situation.lacks_flash_attention else spec
+        self._scratch = cache(Scratch(model, as_run).size_bytes)
         self._lora_by_layer: Counter[int | None] = Counter()
         for tensor in situation.lora.tensors if situation.lora else ():
             self._lora_by_layer[layer_of(tensor, model.block_count)] += tensor.size_bytes
 
     def attached_bytes(self, context: int) -> list[int]:
         return [
-            cache * self._spec.cache_on_gpu + self._lora_by_layer[layer]
-            for layer, cache in enumerate(self._buffers.cache_by_layer(context))
+            (size if self._spec.cache_on_gpu else 0) + self._lora_by_layer[layer]
+            for layer, size in enumerate(self._buffers.cache_by_layer(context))
         ]
 
-    def gpu_compute(self, context: int, card: int, placement: Placement, holds_output: bool) -> int:
+    def gpu_compute(self, context: int, card: int, placement: Placement) -> int:
         has_rules = placement.experts_apart or bool(self._spec.tensor_overrides)
         pipelined = placement.all_layers and len(placement.cards) > 1 and not has_rules
-        size = self._buffers.gpu_compute(
-            context, holds_output, pipelined, self._borrowed(card, placement)
-        )
-        return max(0, size + self._situation.compute_corrections.get(self._gpus[card].name, 0))
+        borrowed = self._borrowed(context, card, placement)
+        size = self._buffers.gpu_compute(context, pipelined, borrowed)
+        gpu = self._gpus[card]
+        size = max(0, size + self._situation.compute_corrections.get(gpu.name, 0))
+        return size + self.scratch_bytes(gpu, context)
+
+    def scratch_bytes(self, gpu: Gpu, context: int) -> int:
+        # An MTP layer has a context of its own.
+        return self._scratch(gpu, context) * (2 if self._spec.mtp else 1)
 
     def memory(self, placement: Placement, context: int, repack: bool) -> dict[str, MemoryUse]:
         weights: Counter[str] = Counter()
@@ -56,25 +66,23 @@ class Ledger:
                 plain = 0 if weight.is_copy else size
                 size = repacked.get(WeightShape(weight.tensor.type_id, weight.tensor.shape), plain)
             weights[device] += size
-        cache: Counter[str] = Counter()
+        caches: Counter[str] = Counter()
         other = Counter({CPU: self._buffers.output_bytes + self._lora_by_layer[None]})
         other += self._companion_bytes
         layers = zip(
             self._layer_devices(placement), self._buffers.cache_by_layer(context), strict=True
         )
         for layer, (device, size) in enumerate(layers):
-            cache[device if self._spec.cache_on_gpu else CPU] += size
+            caches[device if self._spec.cache_on_gpu else CPU] += size
             other[device] += self._lora_by_layer[layer]
         compute = {
-            self._gpus[card].name: self.gpu_compute(
-                context, card, placement, placement.holds_output(card)
-            )
+            self._gpus[card].name: self.gpu_compute(context, card, placement)
             for card in placement.cards
         }
         correction = self._situation.compute_corrections.get(CPU, 0) if placement.cards else 0
         compute[CPU] = max(0, self._buffers.cpu_compute(context) + correction)
         return {
-            name: MemoryUse(weights[name], cache[name], compute[name], other[name])
+            name: MemoryUse(weights[name], caches[name], compute[name], other[name])
             for name in compute
         }
 
@@ -90,13 +98,15 @@ class Ledger:
                 read[device] = read.get(device, 0) + weight.tensor.size_bytes * share
         return read
 
-    def _borrowed(self, card: int, placement: Placement) -> int:
-        """For prompts, the first local GPU also computes RAM's matrices, one copy at a time."""
-        in_ram = (
+    def _borrowed(self, context: int, card: int, placement: Placement) -> int:
+        """For prompts, the first local GPU also computes with what is in RAM, a copy at a time."""
+        is_first = card == next((x for x in placement.cards if self._gpus[x].backend != RPC), None)
+        has_weights_in_ram = (
             placement.experts_apart or not placement.all_layers or self.weights.pins_blocks_to_ram
         )
-        first_local = next((x for x in placement.cards if self._gpus[x].backend != RPC), None)
-        return self.weights.largest_in_a_block if in_ram and card == first_local else 0
+        matrix = self.weights.largest_in_a_block if is_first and has_weights_in_ram else 0
+        reads_cache_in_ram = not self._spec.cache_on_gpu or (is_first and not placement.all_layers)
+        return max(matrix, self._buffers.largest_cache_bytes(context) if reads_cache_in_ram else 0)
 
     def _layer_devices(self, placement: Placement) -> list[str]:
         offloaded = [

@@ -23,9 +23,6 @@ class Placement:
     def layers(self) -> int:
         return sum(self.counts)
 
-    def holds_output(self, card: int) -> bool:
-        return self.counts[card] > 0 and not any(self.counts[card + 1 :])
-
     def with_cards(self, cards: Iterable[int]) -> "Placement":
         return replace(self, cards=tuple(sorted({*self.cards, *cards})))
 
@@ -40,8 +37,8 @@ class Rig:
     required: frozenset[int]
     # The user's tensor_split, if any.
     shares: Sequence[float]
-    # A GPU's compute buffer in a placement, by whether it holds the output. Counts are not read.
-    compute_bytes: Callable[[int, Placement, bool], int]
+    # A GPU's compute buffer in a placement, whose counts are not read.
+    compute_bytes: Callable[[int, Placement], int]
 
-    def room(self, card: int, placement: Placement, holds_output: bool) -> int:
-        return self.budgets[card] - self.compute_bytes(card, placement, holds_output)
+    def room(self, card: int, placement: Placement) -> int:
+        return self.budgets[card] - self.compute_bytes(card, placement)

@@ -11,7 +11,7 @@ from launcher.units import MIB
 
 # A smaller matrix saves less time than its trip to the GPU takes.
 _LEAST_PIECE_BYTES = 4 * MIB
-_MOST_PIECES_OF_A_LAYER = 7
+_MOST_PIECES = 7
 
 
 class Placer:
@@ -82,7 +82,7 @@ class Placer:
         counts = list(self._from_the_end(aim, after, sizes, layers).counts)
         remaining = sizes[self._layer_count - layers : self._layer_count - sum(counts)]
         for card in sorted(card for card in group if card < slowest):
-            counts[card] = _how_many_fit(remaining, self._rig.room(card, aim, holds_output=False))
+            counts[card] = _how_many_fit(remaining, self._rig.room(card, aim))
             remaining = remaining[counts[card] :]
         counts[slowest] = len(remaining)
         return replace(aim, counts=tuple(counts))
@@ -93,7 +93,7 @@ class Placer:
         counts = [0] * len(aim.counts)
         remaining = sizes[::-1][:limit]
         for card in sorted(cards, reverse=True):
-            room = self._rig.room(card, aim, holds_output=not any(counts))
+            room = self._rig.room(card, aim)
             counts[card] = _how_many_fit(remaining, room)
             remaining = remaining[counts[card] :]
         return replace(aim, counts=tuple(counts))
@@ -126,26 +126,34 @@ class Placer:
         return self._trimmed(replace(placement, moved=moved))
 
     def _with_parts_of_layers(self, placement: Placement) -> Placement:
-        """Each GPU fills what it has left with matrices from one more block."""
+        """Each GPU fills what it has left with feed-forward matrices from the next two blocks."""
         moved: dict[Piece, int | None] = {}
         block = self._layer_count - placement.layers - 1
         spares = {card: self._spare(card, placement, self._whole) for card in placement.cards}
         # The emptiest first, since the blocks may run out.
         for card in sorted(spares, key=lambda card: -spares[card]) if placement.layers else ():
-            sizes = {
-                piece: size
-                for piece, size in self._weights.pieces.items()
-                if piece[0] == block and size >= _LEAST_PIECE_BYTES
-            }
-            if pieces := _fullest(sizes, spares[card]):
+            # At most a layer's worth, so that more memory never means fewer weights on the GPU.
+            room = min(spares[card], self._weights.by_layer[block])
+            if pieces := _fullest(self._movable(block) | self._movable(block - 1), room):
                 moved |= dict.fromkeys(pieces, card)
-                block -= 1
+                block = min(pieces)[0] - 1
         return replace(placement, moved=moved)
+
+    def _movable(self, block: int) -> dict[Piece, int]:
+        """Attention's matrices would draw attention away from its cache's device.
+
+        The engine would take that for a lack of support, and turn flash attention off everywhere.
+        """
+        return {
+            piece: size
+            for piece, size in self._weights.pieces.items()
+            if piece[0] == block and piece[1].startswith("ffn_") and size >= _LEAST_PIECE_BYTES
+        }
 
     def _able_cards(self, base: Placement) -> list[int]:
         """Those that can afford a compute buffer, even as the first GPU."""
         rig = self._rig
-        return [x for x in rig.ranking if rig.room(x, replace(base, cards=(x,)), False) > 0]
+        return [x for x in rig.ranking if rig.room(x, replace(base, cards=(x,))) > 0]
 
     def _trimmed(self, placement: Placement) -> Placement:
         """Without idle GPUs, unless that would push their duties onto another."""
@@ -153,7 +161,7 @@ class Placer:
         busy |= self._rig.required | {card for card in placement.moved.values() if card is not None}
         trimmed = replace(placement, cards=tuple(sorted(busy)))
         room = self._rig.room
-        costs_room = any(room(x, trimmed, False) < room(x, placement, False) for x in busy)
+        costs_room = any(room(x, trimmed) < room(x, placement) for x in busy)
         return placement if costs_room else trimmed
 
     def _fits(self, placement: Placement, sizes: Sequence[int]) -> bool:
@@ -164,7 +172,7 @@ class Placer:
     def _spare(self, card: int, placement: Placement, sizes: Sequence[int]) -> int:
         end = self._layer_count - sum(placement.counts[card + 1 :])
         held = sum(sizes[end - placement.counts[card] : end])
-        return self._rig.room(card, placement, placement.holds_output(card)) - held
+        return self._rig.room(card, placement) - held
 
 
 def _how_many_fit(sizes: Sequence[int], room: int) -> int:
@@ -172,7 +180,7 @@ def _how_many_fit(sizes: Sequence[int], room: int) -> int:
 
 
 def _fullest(sizes: Mapping[Piece, int], room: int) -> tuple[Piece, ...]:
-    pieces = sorted(sizes, key=sizes.__getitem__, reverse=True)[:_MOST_PIECES_OF_A_LAYER]
+    pieces = sorted(sizes, key=sizes.__getitem__, reverse=True)[:_MOST_PIECES]
     subsets = (subset for count in range(len(pieces) + 1) for subset in combinations(pieces, count))
     totals = {subset: sum(sizes[piece] for piece in subset) for subset in subsets}
     return max((x for x in totals if totals[x] <= room), key=totals.__getitem__, default=())

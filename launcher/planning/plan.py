@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass, replace
 from functools import partial
 
+from launcher.hardware.machine import Gpu
 from launcher.planning import speed, verdict
 from launcher.planning.backends import choose_gpus
 from launcher.planning.companions import place_companions
@@ -27,6 +28,14 @@ from runtime.protocol import CPU, RPC, LoadSpec, MemoryUse
 _RAM_SHARE_FOR_GROWTH = 0.8
 # Of the speed without guesses, and of the context: an MTP layer may cost no more than the rest.
 _KEPT_WITH_MTP = 0.75
+_NO_TENSOR_SPLIT = (
+    "splitmode tensor is refused, and the model is split by layer. This engine's tensor split is "
+    "experimental: it aborts on some models, and does not say how much each GPU would need."
+)
+_NO_FLASH_ATTENTION = (
+    "The engine turns flash attention off for this load, which takes more memory. Either a GPU "
+    "has none for this model, or a layer's attention and its cache are on different devices."
+)
 PLACING_OPTIONS = (
     hardware.GPU_LAYERS,
     hardware.TENSOR_SPLIT,
@@ -64,7 +73,7 @@ class Plan:
 
 def make_plan(situation: Situation) -> Plan:
     plain = _Planner(situation).plan()
-    if not (report := situation.calibration.with_mtp) or plain.spec.split_mode == "tensor":
+    if not (report := situation.calibration.with_mtp):
         return plain
     guessing = _Planner(replace(situation, calibration=report)).plan()
     if _is_affordable(guessing, plain):
@@ -105,13 +114,12 @@ class _Planner:
         self._rules = asked_overrides(settings, model, self._gpus, self._notices)
         self._layer_count = model.block_count + 1
         self._asked_layers = min(settings[hardware.GPU_LAYERS], self._layer_count)
-        self._splits_tensors = settings[hardware.SPLIT_MODE] == "tensor" and len(self._gpus) > 1
         if settings[hardware.SPLIT_MODE] == "row":
             self._notices.append("This engine cannot split by row, so it splits by layer.")
-        if self._splits_tensors:
-            self._notices.append(
-                "A tensor split is experimental in this engine, and its plan is only approximate."
-            )
+        if settings[hardware.SPLIT_MODE] == "tensor" and len(self._gpus) > 1:
+            self._notices.append(_NO_TENSOR_SPLIT)
+        if situation.lacks_flash_attention:
+            self._notices.append(_NO_FLASH_ATTENTION)
         reserves = (
             *settings[hardware.RESERVES],
             *[settings[hardware.RESERVE]] * len(situation.machine.gpus),
@@ -156,14 +164,14 @@ class _Planner:
             by_hand=by_hand,
         )
 
-    def _hosts(self) -> list[tuple[str, int]]:
+    def _hosts(self) -> list[tuple[Gpu, int]]:
         """The GPUs that may take a companion model, with their budgets."""
         gpus, shares = self._gpus, self._choice.shares
         cards = sorted(
             (card for card in range(len(gpus)) if not shares or shares[card]),
             key=lambda x: (gpus[x].backend == RPC, x != self._choice.main, -self._budget(x)),
         )
-        return [(gpus[card].name, self._budget(card)) for card in cards]
+        return [(gpus[card], self._budget(card)) for card in cards]
 
     def _overdraws(self, placement: Placement, context: int) -> bool:
         """Whether a context that nobody asked for would take more than it should."""
@@ -184,7 +192,7 @@ class _Planner:
         weights, attached = self._ledger.weights, self._ledger.attached_bytes(context)
         placer = Placer(self._rig(context, keep_reserves=True), weights, attached)
         if self._asked_layers < 0 or not self._gpus:
-            whole = self._rules or self._splits_tensors or self._situation.tuning.whole_layers
+            whole = self._rules or self._situation.tuning.whole_layers
             return placer.automatic(not whole, expert_limit_bytes)
         if self._asked_layers == 0:
             # The GPU that the user named still reads prompts faster than the CPU does.
@@ -204,8 +212,6 @@ class _Planner:
             for card, gpu in enumerate(gpus)
         ]
         shares = self._choice.shares
-        if self._splits_tensors and not shares:
-            shares = tuple(max(budget, 1) for budget in budgets)
         ranking = sorted(
             (card for card in range(len(gpus)) if not shares or shares[card]),
             key=lambda x: (x != self._choice.main, -speed.bandwidth(gpus[x]), -budgets[x]),
@@ -242,7 +248,6 @@ class _Planner:
             # The engine keeps a split exactly only if it is whole counts that sum to the layers.
             tensor_split=tuple(placement.counts[card] for card in cards),
             main_gpu=cards.index(main) if main in cards else 0,
-            split_mode="tensor" if self._splits_tensors and len(cards) > 1 else "layer",
             tensor_overrides=self._rules + rules_for(moved_by_name(placement, self._gpus)),
         )
 
@@ -259,6 +264,11 @@ class _Planner:
                 use=memory.get(gpu.name, MemoryUse()),
                 layers=layers.get(gpu.name, 0),
                 compute_is_estimate=gpu.name in memory,
+                scratch_bytes=(
+                    self._ledger.scratch_bytes(gpu, spec.context_tokens)
+                    if gpu.name in memory
+                    else 0
+                ),
             )
             for gpu in machine.gpus
         )

@@ -1,12 +1,12 @@
 """A plan as text, and as JSON."""
 
-import shlex
 from collections.abc import Iterator
 
 from launcher.planning.alternatives import Alternative
 from launcher.planning.overrides import as_text
 from launcher.planning.plan import Plan
 from launcher.planning.verdict import ASSUMED_RAM, DevicePlan
+from launcher.shell import command_text
 from launcher.units import size_text, speed_text
 from runtime.protocol import CPU
 
@@ -53,7 +53,7 @@ def as_flags(plan: Plan) -> str:
         words += ["--tensor_split", *(gpu.layers for gpu in gpus)]
     if spec.tensor_overrides:
         words += ["--overridetensors", as_text(spec.tensor_overrides)]
-    return shlex.join(map(str, words))
+    return command_text(words)
 
 
 def alternative_line(alternative: Alternative) -> str:

@@ -30,6 +30,8 @@ class Situation:
     lora: ModelLayout | None = None
     # By device: what a dry run on it added to our estimate of its compute buffer.
     compute_corrections: Mapping[str, int] = field(default_factory=dict)
+    # A dry run has shown that the engine turns it off on these devices.
+    lacks_flash_attention: bool = False
     # By device: the most to use, since more ran out of memory.
     ceilings: Mapping[str, int] = field(default_factory=dict)
     companions: Companions = ALONE

@@ -22,6 +22,8 @@ class DevicePlan:
     use: MemoryUse
     layers: int = 0
     compute_is_estimate: bool = False
+    # The part of `use.compute_bytes` that is taken only as kernels run.
+    scratch_bytes: int = 0
 
     @property
     def spare_bytes(self) -> int:

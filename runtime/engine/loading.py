@@ -8,9 +8,9 @@ from runtime.channel import ParentChannel
 from runtime.engine.draft_model import DraftModel
 from runtime.engine.drafter import Drafter
 from runtime.engine.images import Sight
-from runtime.engine.measuring import compare, measure_importance
+from runtime.engine.measuring import compare, compute_logits, measure_importance
 from runtime.engine.mtp_drafter import MtpDrafter
-from runtime.native import buffer_log, devices
+from runtime.native import buffer_log, device_tests, devices
 from runtime.native.batch import Chunk
 from runtime.native.context import Context
 from runtime.native.dry_run import dry_run
@@ -22,9 +22,11 @@ from runtime.native.quantiser import quantise
 from runtime.native.vocabulary import Vocabulary
 from runtime.protocol import (
     Compare,
+    ComputeLogits,
     ConnectWorker,
     DevicesListed,
     DryRun,
+    FillDevice,
     ListDevices,
     Loaded,
     LoadProgress,
@@ -35,6 +37,7 @@ from runtime.protocol import (
     ModelInfo,
     Quantise,
     ServeDevices,
+    TryKernel,
 )
 
 
@@ -42,7 +45,15 @@ def answer_questions(channel: ParentChannel) -> LoadSpec:
     while True:
         match channel.receive():
             case ListDevices():
-                channel.send(DevicesListed(devices.list_gpus(), start_backends()))
+                gpus = devices.list_gpus()
+                channel.send(DevicesListed(gpus, start_backends(), devices.cuda_architectures()))
+            case TryKernel(device):
+                device_tests.run_a_kernel(device)
+                channel.send(True)
+            case FillDevice(device, spare_bytes):
+                channel.send(device_tests.fill(device, spare_bytes))
+            case ComputeLogits() as order:
+                channel.send(compute_logits(order))
             case ConnectWorker(endpoint):
                 channel.send(devices.connect_worker(endpoint))
             case DryRun() as order:
@@ -113,7 +124,7 @@ def load(channel: ParentChannel, spec: LoadSpec) -> Models:
         embedder_path=spec.embedder.model_path if spec.embedder else None,
     )
     taken = {name: free_before[name] - free_after[name] for name in spec.devices}
-    channel.send(Loaded(info, allocated, taken))
+    channel.send(Loaded(info, allocated, taken, free_after))
     return Models(vocabulary, context, sight, embedder, drafter)
 
 

@@ -1,4 +1,4 @@
-"""Has models read a text: to learn which weights matter, or what quantising has cost."""
+"""Has models read a text: to learn which weights matter, or what quantising or a GPU changes."""
 
 import math
 from collections.abc import Callable, Iterator
@@ -15,6 +15,7 @@ from runtime.protocol import (
     TEXT_CHUNK_TOKENS,
     Compare,
     Comparison,
+    ComputeLogits,
     LoadSpec,
     MeasureImportance,
     Reading,
@@ -62,6 +63,19 @@ def compare(order: Compare, on_progress: Callable[[float], None]) -> Comparison:
         kl_error=float(divergence.std() / math.sqrt(len(loss))),
         same_top_token=float(agreement.mean()),
     )
+
+
+def compute_logits(order: ComputeLogits) -> bytes:
+    model = Model(order.spec)
+    context, position, rows = Context(model, order.spec), 0, []
+    for tokens in order.batches:
+        results = context.read([Chunk(0, position, [*tokens], wants_logits=True)])
+        assert results and results[0] is not None
+        rows.append(results[0].tobytes())
+        position += len(tokens)
+    context.free()
+    model.free()
+    return b"".join(rows)
 
 
 def _spec(path: Path, reading: Reading) -> LoadSpec:

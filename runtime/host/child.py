@@ -68,6 +68,11 @@ class ChildProcess:
     def alive(self) -> bool:
         return self._process.poll() is None
 
+    @property
+    def log(self) -> list[str]:
+        """Its end, so far."""
+        return list(self._log)
+
     def send(self, message: object) -> None:
         """Never blocks or raises. A dead child shows as the end of `messages`."""
         self._unsent.put(message)
@@ -92,7 +97,7 @@ class ChildProcess:
         status = self._process.wait()
         self._unsent.put(None)
         self._log_reader.join()
-        return status, list(self._log)
+        return status, self.log
 
     def _write_messages(self, pipe: IO[bytes]) -> None:
         with contextlib.suppress(OSError), pipe:

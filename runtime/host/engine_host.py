@@ -48,7 +48,9 @@ class Loader(Protocol):
     @property
     def environment(self) -> Mapping[str, str]: ...
     def choose(self, engine: EngineLink) -> LoadSpec: ...
-    def loaded(self, report: Loaded) -> None: ...
+    def accept(self, report: Loaded) -> bool:
+        """False if the load has overfilled a GPU, and the next choice will need less."""
+
     def explain(self, death: EngineDied, loading: bool) -> EngineError: ...
     def step_down(self, death: EngineDied) -> bool:
         """Whether memory ran out, and the next choice will need less."""
@@ -203,7 +205,9 @@ class EngineHost:
                 case Loaded():
                     self._loaded_at = time.monotonic()
                     self._observer.loading_ended()
-                    self._loader.loaded(message)
+                    if not self._loader.accept(message):
+                        engine.child.kill()
+                        return
                     self._open_for_requests(engine.child, message.info)
 
     def _after_death(self, death: EngineDied) -> None:
@@ -211,7 +215,8 @@ class EngineHost:
         self.ready = False
         self._observer.loading_ended()
         error = self._loader.explain(death, loading=not self._loaded_at)
-        if self._loader.step_down(death) and not self._loaded_at:
+        needs_less_next = self._loader.step_down(death)
+        if needs_less_next and not self._loaded_at:
             return
         if not self.loaded.done():
             raise error
@@ -222,6 +227,10 @@ class EngineHost:
             raise EngineError(cause, error.remedy, error.flags)
         self._restarts += 1
         with self._lock:
+            for entry in self._requests.values():
+                # It only lacked memory, and its client has seen nothing of the reply.
+                if needs_less_next and not entry.texts:
+                    entry.received = False
             started = [key for key, entry in self._requests.items() if entry.received]
             self._fail(started, EngineError(error.cause, "Try again."))
         self._observer.engine_restarting(error)

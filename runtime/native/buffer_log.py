@@ -92,6 +92,14 @@ def unused_tensors(lines: Iterable[str]) -> frozenset[str]:
     return frozenset(match[1] for match in map(_UNUSED_TENSOR.search, lines) if match)
 
 
+def lacks_flash_attention(lines: Iterable[str]) -> bool:
+    return any("Flash Attention not supported" in line for line in lines)
+
+
+def is_pipelined(lines: Iterable[str]) -> bool:
+    return any("pipeline parallelism enabled" in line for line in lines)
+
+
 def projector_weights_bytes(lines: Iterable[str]) -> int:
     return max((_bytes(x[1]) for x in map(_PROJECTOR_WEIGHTS.match, lines) if x), default=0)
 

@@ -1,7 +1,6 @@
 """A model's working state: the batch that it reads, and the cache of every sequence."""
 
 import ctypes
-import os
 from collections.abc import Sequence
 from ctypes import c_float, c_size_t, c_uint8, c_void_p
 from typing import Any
@@ -14,6 +13,7 @@ from runtime.errors import EngineError
 from runtime.native.batch import Batch, Chunk, States
 from runtime.native.library import bind, new_thread_pool
 from runtime.native.model import Model, NativeRefusal, not_a_text_model
+from runtime.native.paths import path_to_read
 from runtime.native.projector import Piece, Projector, Vectors
 from runtime.protocol import LoadSpec, Lora
 
@@ -131,7 +131,7 @@ class Context:
         return logits.reshape(1 + earlier_rows, -1) if earlier_rows else logits
 
     def _apply_lora(self, lora: Lora) -> None:
-        adapter = llama.llama_adapter_lora_init(self._model.handle, os.fsencode(lora.path))
+        adapter = llama.llama_adapter_lora_init(self._model.handle, path_to_read(lora.path))
         if not adapter:
             raise EngineError(
                 f"The LoRA adapter {lora.path.name} cannot be applied to this model.",

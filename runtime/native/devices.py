@@ -1,30 +1,14 @@
 """The engine's own list of GPUs, on this machine and on RPC workers."""
 
 import ctypes
+import itertools
 from collections.abc import Iterable
-from ctypes import c_bool, c_char_p, c_int, c_size_t, c_void_p
+from ctypes import POINTER, c_char_p, c_int, c_size_t, c_void_p
 
 from runtime.errors import EngineError
+from runtime.native.backend_interface import GPU, INTEGRATED_GPU, DeviceProperties, Feature
 from runtime.native.library import bind, bind_from_backend, start_backends
 from runtime.protocol import RPC, Device, ServeDevices
-
-# Values of ggml_backend_dev_type.
-_GPU = 1
-_INTEGRATED_GPU = 2
-
-
-class _Properties(ctypes.Structure):
-    _fields_ = (
-        ("name", c_char_p),
-        ("description", c_char_p),
-        ("free_bytes", c_size_t),
-        ("total_bytes", c_size_t),
-        ("kind", c_int),
-        ("pci_id", c_char_p),
-        ("can_work_asynchronously", c_bool),
-        ("has_host_buffer", c_bool),
-        ("other_capabilities", c_bool * 3),
-    )
 
 
 def list_gpus() -> tuple[Device, ...]:
@@ -32,7 +16,16 @@ def list_gpus() -> tuple[Device, ...]:
     count = bind("ggml_backend_dev_count", c_size_t)()
     handles = map(bind("ggml_backend_dev_get", c_void_p, c_size_t), range(count))
     kind = bind("ggml_backend_dev_type", c_int, c_void_p)
-    return tuple(_describe(gpu) for gpu in handles if kind(gpu) in (_GPU, _INTEGRATED_GPU))
+    return tuple(_describe(gpu) for gpu in handles if kind(gpu) in (GPU, INTEGRATED_GPU))
+
+
+def cuda_architectures() -> tuple[int, ...]:
+    if not (registry := bind("ggml_backend_reg_by_name", c_void_p, c_char_p)(b"CUDA")):
+        return ()
+    ask = bind_from_backend(registry, "ggml_backend_get_features", POINTER(Feature), c_void_p)
+    features = itertools.takewhile(lambda feature: feature.name, ask(registry))
+    listed = next((x.value for x in features if x.name == b"ARCHS"), b"")
+    return tuple(int(word) for word in listed.split(b",") if word)
 
 
 def free_bytes(names: Iterable[str]) -> dict[str, int]:
@@ -85,7 +78,7 @@ def _rpc_registry() -> int:
 
 
 def _describe(handle: int) -> Device:
-    facts = _Properties()
+    facts = DeviceProperties()
     bind("ggml_backend_dev_get_props", None, c_void_p, c_void_p)(handle, ctypes.byref(facts))
     registry = bind("ggml_backend_dev_backend_reg", c_void_p, c_void_p)(handle)
     backend = _text(bind("ggml_backend_reg_name", c_char_p, c_void_p)(registry))
@@ -93,12 +86,12 @@ def _describe(handle: int) -> Device:
         name=_text(facts.name),
         backend=backend,
         description=_text(facts.description),
-        free_bytes=facts.free_bytes,
-        total_bytes=facts.total_bytes,
+        free_bytes=facts.memory_free,
+        total_bytes=facts.memory_total,
         # Metal calls Apple's GPUs discrete, although they work in RAM.
-        integrated=facts.kind == _INTEGRATED_GPU or backend == "MTL",
-        pci_id=_text(facts.pci_id),
-        pins_ram=facts.has_host_buffer,
+        integrated=facts.type == INTEGRATED_GPU or backend == "MTL",
+        pci_id=_text(facts.device_id),
+        pins_ram=facts.host_buffer,
     )
 
 

@@ -8,6 +8,7 @@ import llama_cpp.llama_cpp as llama
 
 from runtime.native import buffer_log, mtp
 from runtime.native.context import new_context
+from runtime.native.dry_run_gpus import add_dry_run_gpus
 from runtime.native.model import Model
 from runtime.native.projector import Projector
 from runtime.native.repacking import repacked_bytes
@@ -24,6 +25,7 @@ from runtime.protocol import (
 
 
 def dry_run(order: DryRun) -> DryRunReport:
+    add_dry_run_gpus(order.absent_gpus)
     model, contexts, unused = _size_model(order.spec, order.contexts)
     projector = _size_projector(model, order.spec.projector) if order.spec.projector else None
     model.free()
@@ -52,15 +54,23 @@ def _size_model(
 def _size_context(model: Model, spec: LoadSpec) -> ContextReport:
     caches: list[CacheReport] = []
     compute: Counter[str] = Counter()
-    output_bytes = 0
+    output_bytes, log = 0, []
     for each in (spec, mtp.layer_spec(spec)) if spec.mtp else (spec,):
         with buffer_log.captured_log() as lines:
             llama.llama_free(new_context(model, each))
         caches += buffer_log.caches(lines)
+        log += lines
         for device, use in buffer_log.allocations(lines, spec.devices).items():
             compute[device] += use.compute_bytes
             output_bytes += use.other_bytes
-    return ContextReport(spec.context_tokens, tuple(caches), dict(compute), output_bytes)
+    return ContextReport(
+        spec.context_tokens,
+        tuple(caches),
+        dict(compute),
+        output_bytes,
+        buffer_log.lacks_flash_attention(log),
+        buffer_log.is_pipelined(log),
+    )
 
 
 def _size_alone(spec: LoadSpec) -> ContextReport:

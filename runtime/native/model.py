@@ -1,7 +1,6 @@
 """Loads a model's weights."""
 
 import ctypes
-import os
 from collections.abc import Callable, Mapping
 from ctypes import c_char_p, c_float, c_void_p
 from functools import cached_property
@@ -12,10 +11,10 @@ import llama_cpp.llama_cpp as llama
 from runtime.errors import EngineError
 from runtime.native.devices import buffer_type, device_handle
 from runtime.native.library import start_backends
+from runtime.native.paths import path_to_read
 from runtime.native.vocabulary import Vocabulary
 from runtime.protocol import LoadSpec
 
-_SPLIT_MODES = {"layer": llama.LLAMA_SPLIT_MODE_LAYER, "tensor": llama.LLAMA_SPLIT_MODE_TENSOR}
 # By (mmap, mlock).
 _LOAD_MODES = {
     (False, False): llama.LLAMA_LOAD_MODE_NONE,
@@ -64,7 +63,7 @@ class Model:
             "tensor_split": self._split,
             "n_gpu_layers": spec.gpu_layers,
             "main_gpu": spec.main_gpu,
-            "split_mode": _SPLIT_MODES[spec.split_mode],
+            "split_mode": llama.LLAMA_SPLIT_MODE_LAYER,
             # A dry run aborts if it is asked to map the file.
             "load_mode": _LOAD_MODES[spec.mmap and not dry, spec.mlock and not dry],
             "load_mtp": spec.mtp,
@@ -74,7 +73,7 @@ class Model:
         }
         for name, value in fields.items():
             setattr(parameters, name, value)
-        handle = llama.llama_model_load_from_file(os.fsencode(spec.model_path), parameters)
+        handle = llama.llama_model_load_from_file(path_to_read(spec.model_path), parameters)
         if not handle:
             raise NativeRefusal
         self.handle = handle

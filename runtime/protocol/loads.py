@@ -14,7 +14,6 @@ NO_GPU_VARIABLE = "_PANNIER_NO_GPU"
 ENCODED_IMAGES_BYTES = 64 << 20
 SAVED_SUFFIX = ".conversation"
 
-SplitMode = Literal["layer", "tensor"]
 Pooling = Literal["mean", "first", "last"]
 
 
@@ -72,7 +71,6 @@ class LoadSpec:
     gpu_layers: int = 0
     tensor_split: tuple[float, ...] = ()
     main_gpu: int = 0
-    split_mode: SplitMode = "layer"
     tensor_overrides: tuple[TensorOverride, ...] = ()
     metadata_overrides: Mapping[str, bool | int | float | str] = field(default_factory=dict)
     flash_attention: bool = True
@@ -141,6 +139,29 @@ class ConnectWorker:
 
 
 @dataclass(frozen=True)
+class TryKernel:
+    """Answered by True. The engine aborts if it has no code that the device can run."""
+
+    device: str
+
+
+@dataclass(frozen=True)
+class FillDevice:
+    """Holds all but this much of its memory until the engine ends. Answered by how much."""
+
+    device: str
+    spare_bytes: int
+
+
+@dataclass(frozen=True)
+class ComputeLogits:
+    """Answered by bytes: the float32 logits after each batch."""
+
+    spec: LoadSpec
+    batches: tuple[tuple[int, ...], ...]
+
+
+@dataclass(frozen=True)
 class WeightShape:
     type_id: int
     shape: tuple[int, ...]
@@ -155,6 +176,8 @@ class DryRun:
     weights: tuple[WeightShape, ...] = ()
     # The same load with the MTP layer, which is sized too.
     with_mtp: LoadSpec | None = None
+    # The spec's devices that are CUDA cards of another machine.
+    absent_gpus: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -175,6 +198,9 @@ class ContextReport:
     caches: tuple[CacheReport, ...]
     compute_bytes: Mapping[str, int]
     output_bytes: int
+    # The engine has turned it off, since a device could not run it where it was needed.
+    lacks_flash_attention: bool = False
+    is_pipelined: bool = False
 
 
 @dataclass(frozen=True)
@@ -225,6 +251,8 @@ class EngineBuild:
 class DevicesListed:
     devices: tuple[Device, ...]
     build: EngineBuild
+    # The compute capabilities that its CUDA backend was compiled for: 860 is 8.6.
+    cuda_architectures: tuple[int, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -250,9 +278,10 @@ class MemoryUse:
 @dataclass(frozen=True)
 class Loaded:
     info: ModelInfo
-    # Both by device name: what the engine allocated, and how far the driver's free memory fell.
+    # By device name: what the engine allocated, how far its free memory fell, and what is left.
     allocated: Mapping[str, MemoryUse]
     taken_bytes: Mapping[str, int]
+    free_bytes: Mapping[str, int] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

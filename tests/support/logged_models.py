@@ -28,6 +28,10 @@ _KEYS = {
 
 
 def write_logged_model(path, architecture, sizes, matrix_type):
+    return write_hollow_model(path, *model_table(architecture, sizes, matrix_type))
+
+
+def model_table(architecture, sizes, matrix_type):
     metadata = {
         f"{architecture}.{_KEYS[key]}": value
         for key, value in sizes.items()
@@ -55,9 +59,7 @@ def write_logged_model(path, architecture, sizes, matrix_type):
         small = len(shape) == 1 or any(part in name for part in ("bias", "conv", "gate_inp"))
         return "F32" if small else matrix_type
 
-    return write_hollow_model(
-        path, metadata, [(x, kind(x, shape), shape) for x, shape in shapes.items()]
-    )
+    return metadata, [(x, kind(x, shape), shape) for x, shape in shapes.items()]
 
 
 def _block(architecture, sizes, block):

@@ -76,23 +76,20 @@ def test_a_split_computes_what_one_device_does(tiny, workers, kind, line):
 
 
 @pytest.mark.parametrize(
-    ("allocated_mib", "taken_mib", "can_spill", "words"),
+    ("allocated_mib", "taken_mib", "words"),
     [
-        (0, 300, True, None),
-        (500, 500, False, "where the plan said"),
-        (0, 2000, False, "to its driver or another program"),
-        (0, -900, True, "900 MiB meant for CUDA0 (A card) has spilled"),
-        (0, -900, False, None),
+        (0, 300, None),
+        (500, 500, "where the plan said"),
+        (0, 2000, "to its driver or another program"),
+        (0, -900, None),
     ],
 )
-def test_a_gap_or_a_spill_is_reported(model_72b, allocated_mib, taken_mib, can_spill, words):
+def test_a_gap_is_reported(model_72b, allocated_mib, taken_mib, words):
     """The figures are on top of the plan's."""
     plan = plan_of(model_72b, gpus=[gpu("CUDA0", 24 * GIB)])
-    planned = plan.devices[0].use.total_bytes
+    planned = plan.devices[0].use.total_bytes - plan.devices[0].scratch_bytes
     allocated = {"CUDA0": MemoryUse(planned + allocated_mib * MIB), "CPU": plan.devices[1].use}
-    notices = list(
-        audit(plan, Loaded(None, allocated, {"CUDA0": planned + taken_mib * MIB}), can_spill)
-    )
+    notices = list(audit(plan, Loaded(None, allocated, {"CUDA0": planned + taken_mib * MIB})))
     assert [words in notice for notice in notices] == ([True] if words else [])
 
 

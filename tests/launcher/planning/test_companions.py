@@ -40,7 +40,7 @@ def test_an_embeddings_model_takes_no_more_than_was_planned(wide, workers, embed
 
 
 def test_layers_make_room_for_the_projector_unless_it_is_to_stay_in_ram(wide, projector):
-    line = "-c 4096 -b 32 --autofitpadding 0"
+    line = "-c 32768 -b 32 --autofitpadding 0"
     need = plan_of(wide["dense"], line, gpus=[gpu("CUDA0")]).devices[0].use.total_bytes
     cards = [gpu("CUDA0", need + MIB)]
     on_gpu = plan_of(wide["dense"], f"{line} --mmproj {projector}", gpus=cards)

@@ -37,8 +37,6 @@ def engine_for(model, line, **more):
         ("--usevulkan 2", {"devices": ("Vulkan2",)}),
         ("--device vulkan1,CUDA0 -ts 1 1", {"devices": ("Vulkan1", "CUDA0")}),
         ("-ngl 3", {"gpu_layers": 3}),
-        ("-sm tensor", {"split_mode": "tensor"}),
-        ("--usecuda rowsplit", {"split_mode": "layer"}),
         ("--usecuda lowvram", {"cache_on_gpu": False}),
         (
             "-ot ffn=cuda0,attn=CUDA7,.=CPU",
@@ -53,6 +51,15 @@ def engine_for(model, line, **more):
 )
 def test_the_load_spec(tiny, line, expected):
     assert expected.items() <= vars(plan_of(tiny["experts"], line, gpus=RIG).spec).items()
+
+
+@pytest.mark.parametrize(
+    ("line", "reason"), [("-sm tensor", "aborts on some models"), ("--usecuda rowsplit", "by row")]
+)
+def test_other_splits_run_by_layer_and_say_why(tiny, line, reason):
+    asked, plain = (plan_of(tiny["sliding"], f"-ts 1 1 {x}", gpus=RIG) for x in (line, ""))
+    assert asked.spec == plain.spec
+    assert [reason in notice for notice in asked.notices] == [True]
 
 
 def test_moecpu_matches_the_experts_of_the_first_layers(tiny):

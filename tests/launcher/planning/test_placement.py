@@ -4,14 +4,19 @@ from dataclasses import replace
 
 import pytest
 
+from launcher.loading.forecast import Forecaster
+from launcher.loading.imagined import imagine
 from launcher.planning.alternatives import alternatives
 from launcher.planning.plan import make_plan
 from launcher.planning.plan_view import as_flags
 from launcher.planning.split import counts_by_shares
 from launcher.units import GIB, MIB
+from runtime.host.link import EngineLink
+from runtime.protocol import DryRun, TensorOverride
 from tests.support.logged_models import write_logged_model
-from tests.support.pannier import assert_explained, run
-from tests.support.planning import gpu, plan_of, situation_of
+from tests.support.pannier import PATIENCE_S, assert_explained, run
+from tests.support.planning import gpu, layout_of, plan_of, situation_of
+from tests.support.settings import settings_of
 
 RTX_3090_AND_3080 = [gpu("CUDA0", 24_076 * MIB), gpu("CUDA1", 9_740 * MIB)]
 SIZES = {
@@ -48,12 +53,35 @@ def layers(plan):
 
 
 def test_the_72b_case_beats_llama_cpps_fit(model_72b):
-    plan = plan_of(model_72b, "-c 4096", gpus=RTX_3090_AND_3080)
+    cards = imagine(",".join(f"{x.free_bytes // MIB}M" for x in RTX_3090_AND_3080), None)
+    plan = Forecaster().forecast(settings_of("-c 4096"), layout_of(model_72b), cards).plan
+    print(plan.gpu_weights_bytes / MIB)
     assert plan.gpu_weights_bytes >= 24_899 * MIB
     assert all(device.spare_bytes >= device.reserve_bytes == GIB for device in plan.devices[:2])
     assert plan.devices[-1].use.weights_bytes + plan.gpu_weights_bytes == pytest.approx(
         40.76 * GIB, rel=1e-3
     )
+
+
+def test_parts_of_layers_leave_flash_attention_on(model_72b):
+    spec = plan_of(model_72b, "-c 4096", gpus=RTX_3090_AND_3080).spec
+    with_attention = (*spec.tensor_overrides, TensorOverride(r"blk\.0\.attn_", "CUDA0"))
+    assert spec.tensor_overrides
+    with EngineLink() as engine:
+        for rules in (spec.tensor_overrides, with_attention):
+            order = DryRun(replace(spec, tensor_overrides=rules), (4096,), absent_gpus=spec.devices)
+            (report,) = engine.dry_run(order, PATIENCE_S).contexts
+            assert report.lacks_flash_attention == (rules is with_attention)
+
+
+def test_a_load_that_loses_flash_attention_is_planned_without_and_says_so(models):
+    def forecast(line):
+        settings = settings_of(f"-c 8192 -ngl 20 {line}")
+        return Forecaster().forecast(settings, layout_of(models["8b"]), imagine("24G", None)).plan
+
+    lost, off = forecast(r"-ot 'blk\.0\.attn_=CUDA0'"), forecast("-nofa")
+    assert ["turns flash attention off" in notice for notice in lost.notices] == [True]
+    assert lost.devices[0].scratch_bytes == off.devices[0].scratch_bytes > 256 * MIB
 
 
 def test_the_72b_figures(model_72b):
@@ -94,7 +122,7 @@ def test_random_rigs_stay_in_budget_and_more_memory_never_offloads_less(models, 
 
 @pytest.mark.parametrize(
     ("sizes_gib", "speeds", "expected"),
-    [((24, 24), (3, 9), [0, 33]), ((24, 4), (3, 9), [33, 0]), ((5, 5, 5), (9, 1, 5), [29, 0, 4])],
+    [((24, 24), (3, 9), [0, 33]), ((24, 4), (3, 9), [33, 0]), ((5, 5, 5), (9, 1, 5), [28, 0, 5])],
 )
 def test_the_fewest_and_fastest_cards_are_used(models, sizes_gib, speeds, expected):
     gpus = [

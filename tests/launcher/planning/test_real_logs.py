@@ -1,4 +1,7 @@
-"""Plans against the buffer sizes that llama.cpp logged on real GPUs. -s prints the errors."""
+"""Plans against the caches that llama.cpp logged on real GPUs.
+
+Those engines sized their compute buffers otherwise. test_cuda_recordings.py has this one's.
+"""
 
 import json
 import shlex
@@ -14,7 +17,7 @@ SPLITS = {2: "12 37", 3: "48 47", 6: "17 16"}
 
 
 @pytest.mark.parametrize("number", range(9))
-def test_caches_are_reproduced_and_compute_is_not_below(shared, tmp_path, number):
+def test_caches_are_reproduced(shared, tmp_path, number):
     log = json.loads((shared / "memory-logs.json").read_text())[number]
     counts = {name.upper(): count for name, count in log["tensor_types"].items() if name != "f32"}
     matrix_type = "MXFP4" if "MXFP4" in counts else max(counts, key=counts.get)
@@ -33,9 +36,5 @@ def test_caches_are_reproduced_and_compute_is_not_below(shared, tmp_path, number
         return sum(x["mib"] for key in keys for x in log.get(key, []) if x["device"] == device.name)
 
     for device in plan.devices[:-1]:
-        compute, seen = device.use.compute_bytes / MIB, logged(device, "compute_buffer_mib")
-        error = f"{compute / seen - 1:+.0%}"
-        print(f"\n| {log['model']} | {device.name} | {seen:.0f} | {compute:.0f} | {error} |")
         cache = logged(device, "kv_buffer_mib", "recurrent_buffer_mib")
         assert device.use.cache_bytes / MIB == pytest.approx(cache, abs=0.1)
-        assert seen <= compute <= 2.5 * seen
