@@ -20,6 +20,7 @@ class CudaKit:
     cmake_flags: tuple[str, ...]
     # With these beside the backend, a driver is all that a user needs.
     libraries: tuple[Path, ...]
+    include_folders: tuple[Path, ...]
 
 
 def complete_kit() -> CudaKit:
@@ -44,7 +45,9 @@ def complete_kit() -> CudaKit:
             f"The CUDA toolkit in {toolkit} lacks {' and '.join(missing)}.",
             "Install the whole toolkit, or set CUDACXX to the nvcc of one.",
         )
-    return CudaKit(tuple(flags), tuple(filter(None, found.values())))
+    headers = (folder for root in roots for folder in root.glob("targets/*/include"))
+    include_folders = (*(root / "include" for root in roots), *headers)
+    return CudaKit(tuple(flags), tuple(filter(None, found.values())), include_folders)
 
 
 def _ask_nvcc(pattern: str, *arguments: str) -> tuple[str, ...]:

@@ -36,7 +36,7 @@ _LIBRARY_SUFFIXES = (".so", ".dll", ".dylib")
 
 
 def portable_libraries(flavour: str) -> list[Path]:
-    libraries = _built("cpu", CORE_FLAGS, "all", lambda _: True)
+    libraries = built_libraries("cpu", CORE_FLAGS, "all", lambda _: True)
     if flavour != "cpu":
         libraries += _backend(flavour)
     return libraries
@@ -50,10 +50,10 @@ def _backend(flavour: str) -> list[Path]:
     if flavour == "cuda":
         kit = cuda_kit.complete_kit()
         flags, needed = [*kit.cmake_flags, *flags], kit.libraries
-    return [*_built(flavour, flags, target, lambda path: target in path.name), *needed]
+    return [*built_libraries(flavour, flags, target, lambda path: target in path.name), *needed]
 
 
-def _built(
+def built_libraries(
     flavour: str, flags: Sequence[str], target: str, wanted: Callable[[Path], bool]
 ) -> list[Path]:
     flags = (*COMMON_FLAGS, *flags)
