@@ -13,6 +13,10 @@ from runtime.streams import prepare_streams
 # Each is a module of this package, with a function run(arguments) that returns the exit code.
 COMMANDS = {
     "devices": ("devices [--json]", "Show the GPUs, CPU and RAM, and what the engine can use."),
+    "check": (
+        "check [--device CUDA0] [--json]",
+        "Test that each GPU computes rightly, and takes the memory and time that were planned.",
+    ),
     "inspect": ("inspect MODEL [--tensor-types] [--json]", "Show a model's facts and faults."),
     "plan": (
         "plan MODEL|CONFIG|--example 72b [--gpus 24G,9740M] [--ram 64G] [flags] [--json]",

@@ -11,6 +11,7 @@ from PySide6.QtGui import QAction, QActionGroup, QKeySequence
 from PySide6.QtWidgets import QMenu
 
 from launcher.gui import dialogs
+from launcher.gui.check_dialog import CheckDialog
 from launcher.gui.state.document import Document
 from launcher.gui.theme import THEMES, apply_theme
 from launcher.gui.widgets import literal
@@ -57,6 +58,7 @@ def add_menus(window: "MainWindow") -> None:
 
     menu = bar.addMenu("&Help")
     _add(menu, "Copy &report", window.copy_report)
+    _add(menu, "&Check this machine…", partial(_check, window))
     about = [
         "Runs GGUF language models on your own hardware. MIT licence.",
         f"Engine: {ENGINE}. The window uses Qt {qVersion()}, under the LGPL 3.",
@@ -66,6 +68,16 @@ def add_menus(window: "MainWindow") -> None:
         "&About Pannier",
         lambda: dialogs.ask(window, f"Pannier {__version__}", about, {"OK": None}),
     )
+
+
+def _check(window: "MainWindow") -> None:
+    if window.server.active or window.getting.job.active:
+        body = ["A check needs the GPUs and the processor to itself. Stop what is running first."]
+        dialogs.ask(window, "Pannier is busy", body, {"OK": None})
+        return
+    dialog = CheckDialog(window)
+    dialog.finished.connect(window.live_plan.refresh)
+    dialog.open()
 
 
 def _add(menu: QMenu, text: str, work: Callable[[], object], shortcut: str = "") -> QAction:
