@@ -8,6 +8,7 @@ from contextlib import contextmanager
 
 import pytest
 
+from launcher.checking.random_model import write_random_model
 from launcher.units import GIB, MIB
 from runtime.protocol import MemoryUse
 from tests.support.engine import distance
@@ -27,6 +28,12 @@ assert allocate(buffer_type(gpu.name), gpu.free_bytes - int(sys.argv[1]))
 print("taken", flush=True)
 sys.stdin.read()
 """
+
+
+@pytest.fixture(scope="module")
+def random_model(tmp_path_factory):
+    """Such a machine may have no network for the starter."""
+    return write_random_model(tmp_path_factory.mktemp("random") / "random.gguf")
 
 
 @contextmanager
@@ -63,28 +70,29 @@ def test_planned_against_used(wide, kind, line):
         print(kind, line, device.name, device.use, used, report.taken_bytes.get(device.name))
         assert used.weights_bytes == pytest.approx(device.use.weights_bytes, abs=MIB)
         assert used.cache_bytes == pytest.approx(device.use.cache_bytes, abs=MIB)
-        assert used.total_bytes == pytest.approx(device.use.total_bytes, abs=64 * MIB)
+        buffers_bytes = device.use.total_bytes - device.scratch_bytes
+        assert used.total_bytes == pytest.approx(buffers_bytes, abs=64 * MIB)
         assert report.taken_bytes.get(device.name, 0) <= used.total_bytes + device.reserve_bytes
 
 
-def test_the_gpu_computes_what_the_cpu_does(starter):
-    on_gpu, on_cpu = (logits_of(load(starter, line)[0].spec) for line in ("", "--usecpu"))
+def test_the_gpu_computes_what_the_cpu_does(random_model):
+    on_gpu, on_cpu = (logits_of(load(random_model, line)[0].spec) for line in ("", "--usecpu"))
     assert distance(on_gpu, on_cpu) < 0.1
 
 
-def test_a_card_that_is_mostly_taken_gets_a_smaller_plan(starter):
+def test_a_card_that_is_mostly_taken_gets_a_smaller_plan(random_model):
     with (
         card_taken_but_for(GIB + 512 * MIB),
-        Server(starter, "--usecuda", 0, "-c", 65536) as server,
+        Server(random_model, "--usecuda", 0, "-c", 32768) as server,
     ):
         assert server.generate(grammar=forcing("ok"))["text"] == "ok"
-        assert "31 of 31 layers" not in server.log
+        assert "17 of 17 layers" not in server.log
 
 
-def test_a_card_that_is_taken_after_planning_is_recovered_from(starter, tmp_path):
-    flags = (starter, "--usecuda", 0, "-c", 65536)
+def test_a_card_that_is_taken_after_planning_is_recovered_from(random_model, tmp_path):
+    flags = (random_model, "--usecuda", 0, "-c", 32768)
     with Server(*flags, env={"PANNIER_HOME": str(tmp_path)}) as server:
-        assert "31 of 31 layers" in server.log
+        assert "17 of 17 layers" in server.log
         # The server restarts with the plan that it has, so it is held until the card is taken.
         server.process.send_signal(signal.SIGSTOP)
         engine = server.engine()
