@@ -13,6 +13,7 @@ from typing import Protocol
 from runtime.errors import BadRequest, EngineError, PannierError
 from runtime.host.child import ChildProcess
 from runtime.host.link import EngineDied, EngineLink
+from runtime.interrupts import get_interruptibly
 from runtime.protocol import (
     Cancel,
     Failed,
@@ -165,10 +166,11 @@ class EngineHost:
         batches: queue.SimpleQueue[list[RequestEvent]] = queue.SimpleQueue()
         request_id = self.submit(request, batches.put)
         try:
-            for event in itertools.chain.from_iterable(iter(batches.get, None)):
-                yield event
-                if isinstance(event, LastEvent):
-                    return
+            while True:
+                for event in get_interruptibly(batches):
+                    yield event
+                    if isinstance(event, LastEvent):
+                        return
         finally:
             self.cancel(request_id)
 
