@@ -8,8 +8,8 @@ import winreg
 from collections.abc import Sequence
 from pathlib import Path
 
-from runtime import kernel32
 from runtime.errors import UsageError
+from runtime.win32 import shortcut
 
 assert sys.platform == "win32"
 
@@ -23,7 +23,7 @@ def register(command: Sequence[str]) -> list[str]:
     # First, so that its failure leaves no half of a registration.
     try:
         _shortcut().parent.mkdir(parents=True, exist_ok=True)
-        kernel32.write_shortcut(_shortcut(), program, arguments)
+        shortcut.write_shortcut(_shortcut(), program, arguments)
     except OSError as error:
         cause = f"The Start menu's entry {_shortcut()} cannot be written: {error}."
         raise UsageError(

@@ -31,7 +31,7 @@ def probe_cpu(root: Path = Path("/")) -> Cpu:
             return Cpu(min(cores, limit), min(logical, limit))
         return Cpu(cores, logical)
     if sys.platform == "win32":
-        from runtime.kernel32 import core_records
+        from runtime.win32.kernel32 import core_records
 
         cpus = psutil.Process().cpu_affinity()
         is_amd = "AuthenticAMD" in os.environ.get("PROCESSOR_IDENTIFIER", "")

@@ -45,7 +45,7 @@ def _holds_sparse_files(folder: Path) -> bool:
 
 def _mark_sparse(file: IO[bytes]) -> None:
     if sys.platform == "win32":
-        from runtime.kernel32 import mark_sparse
+        from runtime.win32.kernel32 import mark_sparse
 
         mark_sparse(file)
 

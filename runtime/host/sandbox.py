@@ -66,7 +66,7 @@ def work_for_parent(work: Callable[[Any], object]) -> None:
 
         resource.setrlimit(resource.RLIMIT_DATA, (MEMORY_LIMIT_BYTES, MEMORY_LIMIT_BYTES))
     elif sys.platform == "win32":
-        from runtime.kernel32 import limit_own_memory
+        from runtime.win32.kernel32 import limit_own_memory
 
         # Whatever has started us may forbid a job of our own. The deadline still holds.
         with contextlib.suppress(OSError):

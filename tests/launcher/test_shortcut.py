@@ -6,7 +6,7 @@ pytestmark = pytest.mark.skipif(not IS_WINDOWS, reason="other systems lack Windo
 
 
 def test_a_shortcut_keeps_foreign_names(tmp_path):
-    from runtime.kernel32 import write_shortcut
+    from runtime.win32.shortcut import write_shortcut
 
     program, path = tmp_path / "Müller 模型.exe", tmp_path / "模型.lnk"
     program.touch()

@@ -1,14 +1,11 @@
-"""The few calls to Windows that Python's library does not wrap. Each raises OSError."""
+"""Sparse files, processor cores and memory limits. Each function raises OSError."""
 
 import ctypes
 import msvcrt
 import sys
-from contextlib import ExitStack
-from ctypes import POINTER, byref, c_int, c_int64, c_size_t, c_uint64, c_void_p, c_wchar_p
+from ctypes import byref, c_int, c_int64, c_size_t, c_uint64, c_void_p
 from ctypes.wintypes import BOOL, DWORD, HANDLE
-from pathlib import Path
 from typing import IO, Any
-from uuid import UUID
 
 assert sys.platform == "win32"
 
@@ -17,14 +14,6 @@ _RELATION_PROCESSOR_CORE = 0
 _JOB_OBJECT_EXTENDED_LIMIT_INFORMATION = 9
 _JOB_OBJECT_LIMIT_PROCESS_MEMORY = 0x100
 _CURRENT_PROCESS = HANDLE(-1)
-_SHELL_LINK_CLASS = UUID("00021401-0000-0000-c000-000000000046").bytes_le
-_ISHELLLINKW = UUID("000214f9-0000-0000-c000-000000000046").bytes_le
-_IPERSISTFILE = UUID("0000010b-0000-0000-c000-000000000046").bytes_le
-_IN_PROCESS = 1
-# Places in the interfaces' tables of methods.
-_QUERY_INTERFACE, _RELEASE = 0, 2
-_SET_ARGUMENTS, _SET_PATH = 11, 20
-_SAVE = 6
 
 _kernel32 = ctypes.WinDLL("kernel32", use_last_error=True)
 
@@ -67,26 +56,6 @@ def limit_own_memory(limit_bytes: int) -> None:
     kind = c_int(_JOB_OBJECT_EXTENDED_LIMIT_INFORMATION)
     _call("SetInformationJobObject", job, kind, byref(limits), DWORD(ctypes.sizeof(limits)))
     _call("AssignProcessToJobObject", job, _CURRENT_PROCESS)
-
-
-def write_shortcut(path: Path, program: str, arguments: str) -> None:
-    ole32, link, file = ctypes.OleDLL("ole32"), c_void_p(), c_void_p()
-    with ExitStack() as cleanup:
-        ole32.CoInitialize(None)
-        cleanup.callback(ctypes.WinDLL("ole32").CoUninitialize)
-        ole32.CoCreateInstance(_SHELL_LINK_CLASS, None, _IN_PROCESS, _ISHELLLINKW, byref(link))
-        cleanup.callback(_call_method, link, _RELEASE)
-        _call_method(link, _SET_PATH, c_wchar_p(program))
-        _call_method(link, _SET_ARGUMENTS, c_wchar_p(arguments))
-        _call_method(link, _QUERY_INTERFACE, ctypes.c_char_p(_IPERSISTFILE), ctypes.pointer(file))
-        cleanup.callback(_call_method, file, _RELEASE)
-        _call_method(file, _SAVE, c_wchar_p(str(path)), c_int(True))
-
-
-def _call_method(interface: c_void_p, place: int, *arguments: Any) -> None:
-    methods = ctypes.cast(interface, POINTER(POINTER(c_void_p))).contents
-    signature = ctypes.WINFUNCTYPE(ctypes.HRESULT, c_void_p, *map(type, arguments))
-    signature(methods[place])(interface, *arguments)
 
 
 def _call(name: str, *arguments: object, result: Any = BOOL) -> int:
