@@ -4,6 +4,7 @@ import errno
 import ipaddress
 import socket
 import ssl
+import sys
 
 from runtime.api.options import Certificate
 from runtime.errors import UsageError
@@ -20,6 +21,9 @@ def listen(host: str, port: int, flag_prefix: str = "") -> socket.socket:
         listener = _bind(host, port)
     except (OSError, UnicodeError) as error:
         raise _explain(error, host, port, f"--{flag_prefix}") from None
+    if sys.platform == "win32" and _is_shared(listener):
+        listener.close()
+        raise _explain(OSError(errno.EADDRINUSE, ""), host, port, f"--{flag_prefix}")
     # Connections inherit this. asyncio sets it only on sockets of its own making, and without it
     # a reply's body waits 40 ms for the client to acknowledge its headers.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
@@ -38,6 +42,24 @@ def _bind(host: str, port: int) -> socket.socket:
     # IPv4 first: clients of "localhost" often try nothing else.
     family, *_, address = min(found, key=lambda entry: entry[0] != socket.AF_INET)
     return socket.create_server(address, family=family, backlog=_BACKLOG)
+
+
+def _is_shared(listener: socket.socket) -> bool:
+    """Windows lets one program listen on every address, and another on one of them."""
+    import psutil
+
+    host, port = listener.getsockname()[:2]
+    hosts = {
+        other.laddr.ip
+        for other in psutil.net_connections("tcp")
+        if other.status == psutil.CONN_LISTEN
+        and other.laddr
+        and other.laddr.port == port
+        and (other.family == listener.family or host == "::")
+    }
+    # A socket for both families is listed under each.
+    others = hosts - {host, *["0.0.0.0"] * (host == "::")}
+    return any(ipaddress.ip_address(x).is_unspecified for other in others for x in (host, other))
 
 
 def is_loopback(host: str) -> bool:
