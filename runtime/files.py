@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from runtime.long_paths import openable
+from runtime.long_paths import resolved
 
 # Windows neither renames, replaces nor deletes a file that is open, as in a virus scanner.
 _PAUSES_S = (0.01, 0.05, 0.2, 0.5, 1, 2) if sys.platform == "win32" else ()
@@ -29,7 +29,7 @@ def once_released(change: Callable[[], object]) -> None:
 @contextmanager
 def replacing(path: Path, private: bool = False) -> Iterator[Path]:
     """Yields a file to write, which takes the place of `path` only once it is whole."""
-    path = openable(path.resolve())
+    path = resolved(path)
     draft = path.with_name(f".{secrets.token_hex(4)}.partial")
     draft.touch(0o600 if private else 0o666, exist_ok=False)
     try:

@@ -1,9 +1,10 @@
 r"""Windows refuses a path of 260 characters or more, unless it has the extended form, \\?\C:\...
 
-On other systems these functions change nothing.
+On other systems there is only the plain form.
 """
 
 import ntpath
+import os
 import sys
 from pathlib import Path
 from typing import TypeVar
@@ -46,6 +47,14 @@ def plain(path: AnyPath) -> AnyPath:
     # A volume with no drive letter has no plain form.
     has_letter = text.startswith(_EXTENDED) and text[len(_EXTENDED) + 1 :].startswith(":")
     return type(path)(text.removeprefix(_EXTENDED)) if has_letter else path
+
+
+def resolved(path: AnyPath) -> AnyPath:
+    """Without links, where the system can tell. Some drives cannot, nor Wine for a long path."""
+    try:
+        return openable(type(path)(os.path.realpath(path)))
+    except OSError:
+        return openable(type(path)(Path(path).absolute()))
 
 
 def windows_length(path: str | Path) -> int:

@@ -16,7 +16,7 @@ from launcher.progress import Progress
 from launcher.settings.paths import as_path
 from launcher.units import size_text
 from runtime.errors import UsageError
-from runtime.long_paths import openable
+from runtime.long_paths import openable, resolved
 
 _USAGE = "Run: pannier convert FOLDER|owner/repo [OUT.gguf] [--type q8_0]"
 
@@ -62,7 +62,7 @@ def _checkpoint(typed: str, chosen: Path | None, progress: Progress) -> tuple[Pa
             raise UsageError(
                 f"{path.name} is a GGUF already.", "pannier quantize changes its type."
             )
-        folder = folder_to_open((path if path.is_dir() else path.parent).resolve())
+        folder = folder_to_open(resolved(path if path.is_dir() else path.parent))
         is_cached = folder.parent.name == "snapshots"
         return folder, folder.parents[1].name.rpartition("--")[2] if is_cached else folder.name
     if not isinstance(repository := parse_reference(typed), Repository):

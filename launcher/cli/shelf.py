@@ -21,7 +21,7 @@ from launcher.settings.values import Settings
 from runtime.api.options import INITIAL_MODEL, Lineup, model_name
 from runtime.errors import BadRequest, PannierError, UsageError
 from runtime.host.engine_host import EngineHost
-from runtime.long_paths import openable
+from runtime.long_paths import openable, resolved
 
 _CONFIG_SUFFIXES = (".kcpps", ".kcppt")
 _SUFFIXES = (*_CONFIG_SUFFIXES, ".gguf")
@@ -90,9 +90,9 @@ class FolderShelf:
         if not (name := self._reported.get(asked_for) or self._meant_by(asked_for)):
             return None
         path = self._folder / name
-        if path.resolve() == current.source.resolve():
+        if resolved(path) == resolved(current.source):
             return None
-        if path.resolve() == self._initial.source.resolve():
+        if resolved(path) == resolved(self._initial.source):
             return self._initial
         try:
             return self.open(name)

@@ -19,7 +19,7 @@ from launcher.settings.config_file import MAX_FILE_BYTES
 from launcher.settings.paths import file_name
 from runtime.errors import EngineError, UsageError
 from runtime.files import replacing
-from runtime.long_paths import openable
+from runtime.long_paths import openable, resolved
 
 _MAKE_ROOM = "Make room, or choose a folder on another drive with --downloaddir."
 
@@ -64,7 +64,7 @@ def _fetch_to_cache(listing: Listing, remotes: Sequence[Remote], progress: Progr
             # A hard link, so that either store may delete its own. Across drives it is copied.
             with contextlib.suppress(OSError):
                 blob.parent.mkdir(parents=True, exist_ok=True)
-                blob.hardlink_to(openable(copy.resolve()))
+                blob.hardlink_to(resolved(copy))
     check_room(listing.cached_path(remotes[0]).parent, _missing(targets), _MAKE_ROOM)
     for remote, blob in targets:
         download(remote, blob, progress, copies.get(remote.name))

@@ -12,7 +12,7 @@ from launcher import storage
 from launcher.models.folders import added_folders
 from launcher.models.names import is_gguf
 from runtime.errors import UsageError
-from runtime.long_paths import extended, openable
+from runtime.long_paths import extended, openable, resolved
 
 HUB, LM_STUDIO, OLLAMA, OWN, FOLDER = "Hugging Face", "LM Studio", "Ollama", "Pannier", "Folder"
 _MOST_DEPTH = 8
@@ -81,7 +81,7 @@ def files_named(name: str, more_folders: Sequence[Path] = ()) -> list[Path]:
     except UsageError:
         return []
     named = (x.path for each in stores for x in files_in(each) if x.name.lower() == name.lower())
-    return [*{os.path.realpath(path): Path(path) for path in named}.values()]
+    return [*{resolved(path): Path(path) for path in named}.values()]
 
 
 def _modified_at(path: Path) -> float:
@@ -93,7 +93,7 @@ def _modified_at(path: Path) -> float:
 
 def _walk(folder: str, depth: int, seen: set[str]) -> Iterator[os.DirEntry[str]]:
     """People link folders of models to each other, in circles too."""
-    if (real := os.path.realpath(folder)) in seen:
+    if (real := resolved(folder)) in seen:
         return
     seen.add(real)
     entries: list[os.DirEntry[str]] = []

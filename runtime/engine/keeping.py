@@ -11,6 +11,7 @@ from runtime.engine.copying import is_unkept
 from runtime.engine.disk_store import DiskStore
 from runtime.engine.slots import Slot
 from runtime.engine.store import Store
+from runtime.long_paths import resolved
 from runtime.native.library import build_facts
 from runtime.protocol import LoadSpec
 
@@ -32,7 +33,7 @@ def new_store(spec: LoadSpec) -> Store:
 def _key(spec: LoadSpec) -> str:
     def identity(path: Path) -> tuple[str, int, int]:
         facts = path.stat()
-        return str(path.resolve()), facts.st_size, facts.st_mtime_ns
+        return str(resolved(path)), facts.st_size, facts.st_mtime_ns
 
     lora, projector = spec.lora, spec.projector
     facts = (
