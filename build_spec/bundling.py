@@ -39,7 +39,7 @@ _QT_PLUGINS = re.compile(
     r"|platforminputcontexts/.*(compose|ibus)|(iconengines|imageformats)/(lib)?qsvg"
 )
 _UNUSED_FILES = re.compile(
-    r"/translations/|opengl32sw|^llama_cpp/lib/|_codecs_|_multibytecodec"
+    r"/translations/|opengl32sw|Qt6Network\.dll|^llama_cpp/lib/|_codecs_|_multibytecodec"
     # These come with the user's driver.
     r"|^(vulkan-1|nvcuda|nvml)\.dll"
     # These are part of Windows 10, which loads its own whatever a program brings.

@@ -19,6 +19,7 @@ _THREAD_THROTTLING = " ".join(
 )
 # GCC does not align the stack for AVX on Windows, yet spills to it with aligned moves.
 _UNALIGNED = "-Wa,-muse-unaligned-vector-move"
+_AMX_FIX = Path(__file__).with_name("amx")
 _FLAGS = (
     *COMMON_FLAGS,
     *CORE_FLAGS,
@@ -39,7 +40,8 @@ def libraries_for_tests() -> list[Path]:
 
 
 def libraries_for_any_processor() -> list[Path]:
-    return [*_core(), *_built("variants", _WITH_CPU, "ggml", "ggml-cpu-*.dll")]
+    fix = digest([path.read_bytes() for path in sorted(_AMX_FIX.iterdir())])
+    return [*_core(), *_built(f"variants-{fix}", _WITH_CPU, "ggml", "ggml-cpu-*.dll")]
 
 
 def _core() -> list[Path]:
@@ -55,8 +57,8 @@ def _built(part: str, flags: Sequence[str], target: str, pattern: str) -> list[P
     if not finished.exists():
         with exclusive(folder.name):
             if not finished.exists():
-                say(f"The engine for Windows ({part}) is built once, and kept in {folder}")
-                results = _compile(part, folder / "work", flags, target)
+                say(f"The engine for Windows is built once, and kept in {folder}")
+                results = _compile(folder / "work", flags, target)
                 libraries = list(results.glob(pattern))
                 if part == "core":
                     libraries = [x for x in libraries if not x.name.startswith("ggml-cpu")]
@@ -65,10 +67,17 @@ def _built(part: str, flags: Sequence[str], target: str, pattern: str) -> list[P
     return sorted(finished.iterdir())
 
 
-def _compile(part: str, work: Path, flags: Sequence[str], target: str) -> Path:
+def _compile(work: Path, flags: Sequence[str], target: str) -> Path:
     lacking = "" if mingw.defines("THREAD_POWER_THROTTLING_CURRENT_VERSION") else _THREAD_THROTTLING
-    flags = (*_FLAGS, f"-DCMAKE_C_FLAGS={_UNALIGNED} {lacking}", *flags)
-    return run_cmake(f"the engine for Windows ({part})", work, flags, target, "cpu", patched=True)
+    # A copy, because the build folder serves every checkout.
+    amx_fix = shutil.copytree(_AMX_FIX, work / "amx", dirs_exist_ok=True) / "project.cmake"
+    flags = (
+        *_FLAGS,
+        f"-DCMAKE_C_FLAGS={_UNALIGNED} {lacking}",
+        f"-DCMAKE_PROJECT_llama.cpp_INCLUDE={amx_fix}",
+        *flags,
+    )
+    return run_cmake("the engine for Windows", work, flags, target, "cpu", patched=True)
 
 
 def _keep_stripped(libraries: Sequence[Path], finished: Path) -> None:
