@@ -13,7 +13,8 @@ env:
   CUDA_PACKAGES: >-
     cuda-version=12.8 cuda-nvcc-impl cuda-cudart-dev cuda-nvml-dev libcublas-dev
   # Compiled for each generation, since the driver would take minutes to do it at the first load.
-  CUDA_ARCHITECTURES: 61-real;70-real;75-real;80-real;86-real;89-real;90-real;120a-real
+  # 90-virtual is PTX, which the driver compiles for cards that are newer than the build.
+  CUDA_ARCHITECTURES: 61-real;70-real;75-real;80-real;86-real;89-real;90-real;90-virtual;120a-real
   VULKAN_PACKAGES: libvulkan-headers libvulkan-loader shaderc spirv-headers
 
 defaults:
@@ -100,6 +101,12 @@ jobs:
         env:
           PANNIER_TEST_EXECUTABLE: dist/pannier
         run: .venv/bin/pytest tests/executable
+      - name: Test what ships for Windows
+        if: runner.os == 'Windows'
+        env:
+          PANNIER_TEST_EXECUTABLE: dist/pannier.exe
+          PANNIER_TEST_DISPOSABLE_ACCOUNT: "1"
+        run: .venv/Scripts/pytest.exe tests/windows_executable
 
       - name: Name the files
         run: |
@@ -112,9 +119,54 @@ jobs:
           path: release
           compression-level: 0
 
+  wine:
+    # Debian 12 has the Wine and the MinGW that the prefix's shims were written for.
+    runs-on: ubuntu-latest
+    container: python:3.11-bookworm
+    env:
+      PANNIER_BUILD_CACHE: /tmp/build-cache
+    steps:
+      - uses: actions/checkout@v6
+      - name: Install Wine and MinGW
+        run: |
+          apt-get update
+          apt-get install --yes --no-install-recommends wine wine64 g++-mingw-w64-x86-64-posix \
+            xvfb fonts-dejavu-core
+      - uses: mamba-org/setup-micromamba@v2
+        with:
+          init-shell: none
+      - uses: actions/cache@v5
+        with:
+          path: |
+            /tmp/build-cache/windows-engine-*/*
+            !/tmp/build-cache/windows-engine-*/work
+          key: wine-${{ hashFiles('build_spec/**') }}
+      - run: python run.py test --windows --full
+
+  simulated-cuda:
+    runs-on: ubuntu-22.04
+    steps:
+      - uses: actions/checkout@v6
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.11"
+      - name: Install Qt's system libraries, which pytest-qt loads
+        run: |
+          sudo apt-get update
+          sudo apt-get install --yes --no-install-recommends libegl1 libgl1 libxkbcommon-x11-0
+      - uses: mamba-org/setup-micromamba@v2
+        with:
+          init-shell: none
+      - name: Install nvcc and cuBLAS
+        run: |
+          read -ra packages <<< "$CUDA_PACKAGES cuda-driver-dev"
+          micromamba create --yes --prefix "$RUNNER_TEMP/kit" --channel conda-forge "${packages[@]}"
+          echo "CUDACXX=$RUNNER_TEMP/kit/bin/nvcc" >> "$GITHUB_ENV"
+      - run: python run.py test --flavour cuda --simulated
+
   publish:
     if: github.ref_type == 'tag'
-    needs: build
+    needs: [build, wine, simulated-cuda]
     runs-on: ubuntu-latest
     permissions:
       contents: write
