@@ -28,8 +28,8 @@ from build_spec.steps import CHECK_NETWORK, CHECKOUT, CONSTRAINTS, cache_folder,
 
 KIT = CHECKOUT / ".gpu-kit"
 UNFINISHED = 75
-_SOURCE = KIT / "engine.tar.xz"
-_LEFT_OUT = re.compile(r"/(docs|models|tests|examples|media|static|demo)(/|$)")
+_SOURCE = KIT / "engine.tar.gz"
+_LEFT_OUT = re.compile(r"/(\.git|docs|models|tests|examples|media|static|demo)(/|$)")
 _KEPT = re.compile(r"/(src|mtmd)/models(/|$)")
 _NOT_PACKED = ("llama-cpp-python", "PySide6")
 _TEST_PACKAGES = ("diskcache", "httpx", "hypothesis", "pytest", "pytest-timeout")
@@ -64,7 +64,10 @@ def pack(python_version: str) -> None:
     def needed(member: tarfile.TarInfo) -> tarfile.TarInfo | None:
         return member if _KEPT.search(member.name) or not _LEFT_OUT.search(member.name) else None
 
-    with tempfile.TemporaryDirectory() as folder, tarfile.open(_SOURCE, "w:xz") as archive:
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        tarfile.open(_SOURCE, "w:gz", compresslevel=6) as archive,
+    ):
         source = engine_source.unpacked_source(Path(folder), patched=True)
         say("Packing the engine's source...")
         archive.add(source, "engine", filter=needed)

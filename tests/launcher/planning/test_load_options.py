@@ -9,6 +9,7 @@ from runtime.protocol import TensorOverride
 from tests.support.engine import Engine, distance
 from tests.support.pannier import Server
 from tests.support.planning import gpu, plan_of
+from tests.support.system import windows_lacks
 from tests.support.tiny_models import write_lora
 
 RIG = [gpu("CUDA0"), gpu("CUDA1"), gpu("Vulkan0"), gpu("Vulkan1"), gpu("Vulkan2", integrated=True)]
@@ -172,6 +173,7 @@ def test_usemmap_maps_the_file(model, flags, mapped):
         assert (str(model) in [area.path for area in server.engine().memory_maps()]) == mapped
 
 
+@windows_lacks("/proc, which tells how much is locked")
 def test_usemlock_pins_the_weights(model):
     with Server(model, "--usemlock") as server:
         status = Path(f"/proc/{server.engine().pid}/status").read_text()
