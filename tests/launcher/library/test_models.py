@@ -1,5 +1,6 @@
 import json
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -12,7 +13,7 @@ from tests.support import tiny_models
 from tests.support.commands import refusal, work
 from tests.support.pannier import assert_explained, run
 from tests.support.planning import gpu, plan_of
-from tests.support.system import HAS_SYMLINKS, link
+from tests.support.system import HAS_SYMLINKS, QUOTE, link
 
 
 def put(source, path):
@@ -81,7 +82,7 @@ def test_projectors_pair_only_where_there_is_no_doubt(stores, model, companions)
     tiny_models.write_model(stores / "mixed" / "B-wider.gguf", width=256)
     for name in ("one/mmproj-model-f16", "mixed/mmproj-B-f16", "mixed/mmproj-F16"):
         put(companions["fixed"], stores / f"{name}.gguf")
-    pairs = {name: (x["projector"] or "").rpartition("/")[2] for name, x in listed(stores).items()}
+    pairs = {name: Path(x["projector"] or "").name for name, x in listed(stores).items()}
     assert pairs == {
         **dict.fromkeys(("A-Q4_0", "A-Q8_0"), "mmproj-model-f16.gguf"),
         **dict.fromkeys(("B-wider", "C-Q4_0", "mmproj-F16"), ""),
@@ -116,7 +117,7 @@ def test_its_verdict_is_the_planners(stores, model_72b, cards, ram):
 def test_a_moved_model_is_offered_and_not_taken(stores, model):
     path = put(model, stores / "pannier_home" / "models" / "Moved one.gguf")
     (stores / "old.kcpps").write_text(json.dumps({"model_param": "D:\\ai\\moved one.gguf"}))
-    assert_explained(run(stores / "old.kcpps"), 2, f"add --model '{path}'")
+    assert_explained(run(stores / "old.kcpps"), 2, f"add --model {QUOTE}{path}{QUOTE}")
 
 
 def test_a_damaged_list_of_folders_is_kept(stores):
