@@ -81,8 +81,10 @@ def test_a_killed_engine_is_explained_and_replaced(start, model):
     assert KILLED in user.text
     assert "## Failure\nThe engine stopped" in user.window.report()
     assert reply(url) == "hello"
-    user.press("Set Context size to 2048")
-    user.sees("2,048 tokens, none used yet")
+    # Windows lacks a killer for when memory runs out, so there a kill suggests no smaller context.
+    if not IS_WINDOWS:
+        user.press("Set Context size to 2048")
+        user.sees("2,048 tokens, none used yet")
 
 
 def test_a_killed_server_leaves_the_window_open_and_able_to_launch(start, model):
