@@ -4,7 +4,7 @@ from functools import partial
 from itertools import zip_longest
 
 from PySide6.QtCore import QSignalBlocker, Qt
-from PySide6.QtWidgets import QFormLayout, QLineEdit, QPushButton, QSlider, QWidget
+from PySide6.QtWidgets import QFormLayout, QLineEdit, QPushButton, QSlider, QSpinBox, QWidget
 
 from launcher.gui.state.document import Document
 from launcher.gui.state.live_plan import LivePlan
@@ -153,8 +153,7 @@ class Controls(Card):
                 self._stops = sorted({*(x for x in _CONTEXTS if x <= most), tokens, most})
                 self.slider.setRange(0, len(self._stops) - 1)
                 self.slider.setValue(self._stops.index(tokens))
-            if self.context.value() != tokens:
-                self.context.setValue(tokens)
+            _show_number(self.context, tokens)
         self.slider.setAccessibleDescription(f"{tokens} tokens")
         _show_mode(self._automatic_context, automatic=not chosen)
         words = int(float(f"{tokens * _WORDS_PER_TOKEN:.2g}"))
@@ -181,12 +180,12 @@ class Controls(Card):
         plan = forecast.plan
         total = sum(device.layers for device in plan.devices)
         with QSignalBlocker(self.layers):
-            # Either would wipe out a number that is half typed.
+            # It would wipe out a number that is half typed.
             if self.layers.suffix() != f" of {total}":
                 self.layers.setMaximum(total)
                 self.layers.setSuffix(f" of {total}")
-            if not outlook.stale and self.layers.value() != plan.spec.gpu_layers:
-                self.layers.setValue(plan.spec.gpu_layers)
+            if not outlook.stale:
+                _show_number(self.layers, plan.spec.gpu_layers)
         if not self.ratio.isModified():
             self.ratio.setText("" if automatic else value_text(settings[TENSOR_SPLIT]))
         self.ratio.setPlaceholderText(f"{_split(plan, names)} (automatic)")
@@ -224,6 +223,13 @@ class Controls(Card):
             self._document.edit(without_placement(self._document.settings))
         else:
             self._document.apply_flags(flags)
+
+
+def _show_number(box: QSpinBox, number: int) -> None:
+    """A dry run may correct the plan while the user is typing."""
+    is_half_typed = box.hasFocus() and box.cleanText() != box.textFromValue(box.value())
+    if box.value() != number and not is_half_typed:
+        box.setValue(number)
 
 
 def _show_mode(switch: QPushButton, automatic: bool) -> None:

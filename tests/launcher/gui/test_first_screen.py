@@ -1,5 +1,6 @@
 import json
 import shutil
+from dataclasses import replace
 
 import pytest
 from PySide6.QtCore import Qt
@@ -120,7 +121,11 @@ def test_overflow_is_said_in_words_and_a_click_mends_it(two_cards):
 def test_an_alternative_is_one_click_and_gives_what_it_promised(two_cards):
     promised = two_cards.settled().advice.alternatives[0].plan
     two_cards.press("Half-size cache")
-    assert two_cards.plan().spec == promised.spec
+    # Its own dry run may find room for another matrix.
+    assert replace(two_cards.plan().spec, tensor_overrides=()) == replace(
+        promised.spec, tensor_overrides=()
+    )
+    assert two_cards.plan().gpu_weights_bytes >= promised.gpu_weights_bytes
     two_cards.press("Back to the full-quality cache")
     assert "quantkv" not in chosen(two_cards.settings)
 
@@ -204,6 +209,15 @@ def test_remedies_name_fields_in_place_of_flags():
     )
     assert change_text(["--port", "5002"]) == "Set Port to 5002"
     assert change_text(["--lora", ""]) == "Reset LoRA adapter"
+
+
+def test_a_new_plan_leaves_a_half_typed_number_alone(two_cards):
+    field, before = two_cards.window.model_page.controls.layers, two_cards.plan().spec.gpu_layers
+    until(two_cards.window.isActiveWindow)
+    two_cards.type(field, "3", enter=False)
+    two_cards.window.document.apply_flags(["--quantkv", "q4_0"])
+    assert two_cards.plan().spec.gpu_layers > before
+    assert field.cleanText() == "3"
 
 
 def test_a_shortcut_takes_the_number_that_is_being_typed(two_cards):
