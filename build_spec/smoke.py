@@ -35,7 +35,9 @@ def check(executable: Path, folder: Path, window: bool) -> str:
             reply = _generate(ready[1].decode())
             children = psutil.Process(server.pid).children(recursive=True)
             # With no window to be had, the model would run all the same.
-            if window != any("launcher.cli.managed" in child.cmdline() for child in children):
+            if window != any(
+                "launcher.cli.for_window.server" in child.cmdline() for child in children
+            ):
                 raise SystemExit("The window did not open.")
         finally:
             deadline.cancel()

@@ -9,8 +9,8 @@ import pytest
 from hypothesis import settings
 
 from build_spec.steps import cache_folder
-from launcher.models.hollow import example_table, write_hollow_model
-from runtime.engine.speculation import BatchCosts
+from launcher.models.header_only import example_table, write_header_only_model
+from runtime.engine.speculation.batch_costs import BatchCosts
 from tests.support import pannier, tiny_companions, tiny_models
 from tests.support.hub import Hub
 from tests.support.workers import Worker
@@ -147,7 +147,9 @@ def wide(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def model_72b(tmp_path_factory):
-    return write_hollow_model(tmp_path_factory.mktemp("hollow") / "72b.gguf", *example_table("72b"))
+    return write_header_only_model(
+        tmp_path_factory.mktemp("header-only") / "72b.gguf", *example_table("72b")
+    )
 
 
 @pytest.fixture

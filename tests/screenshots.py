@@ -16,7 +16,7 @@ import httpx
 from PySide6.QtWidgets import QApplication
 
 from launcher.gui.theme import apply_theme
-from launcher.models.hollow import example_table, write_hollow_model
+from launcher.models.header_only import example_table, write_header_only_model
 from tests.support import tiny_models
 from tests.support.hub import Hub
 from tests.support.window import User, until
@@ -33,8 +33,8 @@ def photograph(user, path):
 def example_on_two_cards(folder):
     metadata, tensors = example_table("72b")
     metadata |= {"general.name": "Qwen 72B (example)"}
-    user = User(write_hollow_model(folder / "qwen-72b-q4_k_m.gguf", metadata, tensors))
-    user.imagine("24, 10", "64")
+    user = User(write_header_only_model(folder / "qwen-72b-q4_k_m.gguf", metadata, tensors))
+    user.simulate("24, 10", "64")
     user.settled()
     return user
 

@@ -17,12 +17,12 @@ from launcher.checking.trial import DEADLINE_S, Trial
 from launcher.checking.verdicts import Logits, Verdict
 from launcher.hardware.machine import Gpu
 from launcher.hardware.nvidia import NvidiaProbe
-from launcher.loading.short_lived import short_lived_engine
-from launcher.loading.survey import Survey, connect_engine, engine_environment, survey
 from launcher.models.layout import ModelLayout
 from launcher.models.reading import read_layout
 from launcher.planning.backends import choose_gpus
 from launcher.planning.plan import Plan
+from launcher.probing.short_lived_engine import short_lived_engine
+from launcher.probing.survey import Survey, connect_engine, engine_environment, survey
 from launcher.progress import Progress
 from launcher.settings.options import hardware, reuse, text
 from launcher.settings.values import Settings

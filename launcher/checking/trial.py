@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 
 from launcher.hardware.cards import Card
 from launcher.hardware.nvidia import NvidiaProbe
-from launcher.loading.ceilings import ceilings_path
-from launcher.loading.loader import ALSO_USED_BY, ModelLoader
+from launcher.launching.ceilings import ceilings_path
+from launcher.launching.loader import ALSO_USED_BY, ModelLoader
 from launcher.models.layout import ModelLayout
+from launcher.planning.inputs import PlanInputs
 from launcher.planning.plan import Plan
-from launcher.planning.situation import Situation
 from launcher.settings.values import Settings
 from runtime.errors import EngineError
 from runtime.host.engine_host import EngineHost, raise_if_failed
@@ -29,7 +29,7 @@ class Trial:
 
     # Called between the first plan and its load.
     on_planned: Callable[[Plan], None] = lambda _: None
-    situation: Situation = field(init=False)
+    inputs: PlanInputs = field(init=False)
     plans: list[Plan] = field(default_factory=list)
     said: list[str] = field(default_factory=list)
     report: Loaded = field(init=False)
@@ -56,11 +56,11 @@ class Trial:
             deadline.cancel()
             if self.plans:
                 # A shortage that we made says nothing about the next check.
-                ceilings_path(self.situation).unlink(missing_ok=True)
+                ceilings_path(self.inputs).unlink(missing_ok=True)
         return self
 
-    def planned(self, situation: Situation, plan: Plan) -> None:
-        self.situation = situation
+    def planned(self, inputs: PlanInputs, plan: Plan) -> None:
+        self.inputs = inputs
         self.plans.append(plan)
         if len(self.plans) == 1 and not plan.problem:
             self.on_planned(plan)

@@ -9,7 +9,7 @@ from launcher.checking.trial import Trial
 from launcher.hardware.cards import Card
 from launcher.hardware.machine import Gpu
 from launcher.hardware.nvidia import card_of
-from launcher.loading.audit import TOLERANCE_BYTES
+from launcher.launching.audit import TOLERANCE_BYTES
 from launcher.planning.verdict import DevicePlan
 from launcher.units import MIB, speed_text
 from runtime.protocol import CPU, MemoryUse
@@ -37,7 +37,7 @@ def judge_logits(logits: Logits, reference: Logits, source: str) -> Verdict:
 
 def judge_memory(trial: Trial, idle_cards: Sequence[Card]) -> Verdict:
     plan = trial.plans[-1]
-    gpus = {gpu.name: gpu for gpu in trial.situation.machine.gpus}
+    gpus = {gpu.name: gpu for gpu in trial.inputs.machine.gpus}
     verdicts = [
         _judge_device(trial, device, gpus.get(device.name), idle_cards)
         for device in plan.devices
@@ -49,7 +49,7 @@ def judge_memory(trial: Trial, idle_cards: Sequence[Card]) -> Verdict:
 
 def judge_speed(trial: Trial) -> Verdict:
     plan, timed = trial.plans[-1], trial.timed
-    gpus = [gpu for gpu in trial.situation.machine.gpus if gpu.name in plan.spec.devices]
+    gpus = [gpu for gpu in trial.inputs.machine.gpus if gpu.name in plan.spec.devices]
     is_known = bool(gpus) and all(gpu.bandwidth_bytes_per_s for gpu in gpus)
     least, most = _SPEED_RANGE if is_known else _ASSUMED_SPEED_RANGE
     ratio = timed.reply_tokens_per_s / plan.tokens_per_s

@@ -7,8 +7,8 @@ from typing import Any
 from launcher.checking import report
 from launcher.checking.checks import run_checks
 from launcher.cli import files
-from launcher.cli.progress import in_terminal
-from launcher.loading.survey import worker_endpoints
+from launcher.cli.console.progress import in_terminal
+from launcher.probing.survey import worker_endpoints
 from launcher.progress import Progress
 from launcher.settings.command_line import parse_command_line
 from launcher.settings.options import hardware, workers

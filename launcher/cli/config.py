@@ -4,9 +4,9 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
+from launcher.cli.console.terminal import show_notices
 from launcher.cli.files import settings_for
 from launcher.cli.own_flags import split_own_flags
-from launcher.cli.terminal import show_notices
 from launcher.settings.command_line import parse_command_line
 from launcher.settings.masking import masked_value
 from launcher.settings.option import Fate, Group, Option

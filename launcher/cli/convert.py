@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from launcher import storage
+from launcher.cli.console.progress import in_terminal
 from launcher.cli.own_flags import positionals, split_own_flags
-from launcher.cli.progress import in_terminal
 from launcher.converting.conversion import AUTOMATIC, TYPE_NAMES, Conversion
 from launcher.converting.files import folder_to_open
 from launcher.downloads.references import Repository, parse_reference

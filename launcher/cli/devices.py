@@ -12,8 +12,8 @@ from launcher.hardware.cards import NO_DRIVER, Card
 from launcher.hardware.machine import Gpu
 from launcher.hardware.nvidia import card_of
 from launcher.hardware.ram import probe_ram
-from launcher.loading.short_lived import short_lived_engine
-from launcher.loading.survey import Survey, survey
+from launcher.probing.short_lived_engine import short_lived_engine
+from launcher.probing.survey import Survey, survey
 from launcher.settings.command_line import parse_command_line
 from launcher.settings.values import Settings
 from launcher.texts import printable

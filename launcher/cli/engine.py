@@ -10,14 +10,14 @@ from pathlib import Path
 
 import psutil
 
-from launcher.cli.reporter import Reporter
-from launcher.cli.terminal import show_notices, write_reply
-from launcher.loading.loader import ModelLoader
-from launcher.loading.model_files import find_companions, find_lora
-from launcher.loading.survey import worker_endpoints
+from launcher.cli.console.reporter import Reporter
+from launcher.cli.console.terminal import show_notices, write_reply
+from launcher.launching.loader import ModelLoader
+from launcher.launching.model_files import find_companions, find_lora
 from launcher.models.checks import check_text_model
 from launcher.models.reading import read_layout
 from launcher.planning.spec import as_loaded
+from launcher.probing.survey import worker_endpoints
 from launcher.settings.options import hardware
 from launcher.settings.values import Settings
 from runtime.host.engine_host import EngineHost, raise_if_failed

@@ -5,11 +5,11 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 
-from launcher.cli.progress import TerminalProgress
+from launcher.cli.console.progress import TerminalProgress
+from launcher.cli.console.terminal import show_notices
 from launcher.cli.server_files import Notify, adapters
-from launcher.cli.terminal import show_notices
+from launcher.launching.model_files import find_model, stand_in_notices
 from launcher.library.needed import config_from, fetch_companions, fetch_model
-from launcher.loading.model_files import find_model, stand_in_notices
 from launcher.models.starter import starter_path
 from launcher.progress import Progress
 from launcher.settings.notices import left_out_features

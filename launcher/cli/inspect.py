@@ -4,17 +4,17 @@ import json
 from collections.abc import Iterator, Sequence
 
 from launcher.cli import files
-from launcher.cli.looked_at import looked_at
+from launcher.cli.console.terminal import show_error
+from launcher.cli.model_header import model_header
 from launcher.cli.own_flags import split_own_flags
-from launcher.cli.terminal import show_error
 from launcher.hardware.cpu import probe_cpu
-from launcher.loading.short_lived import short_lived_engine
-from launcher.loading.trials import calibrate
 from launcher.models.checks import check_vocabulary
 from launcher.models.facts import facts_of, parameters_text
 from launcher.models.header import LongArray, Value
 from launcher.models.layout import ModelLayout
 from launcher.models.tensor_types import TENSOR_TYPES
+from launcher.probing.dry_runs import calibrate
+from launcher.probing.short_lived_engine import short_lived_engine
 from launcher.settings.command_line import parse_command_line
 from launcher.settings.options.hardware import CPU_ONLY
 from launcher.settings.values import Settings
@@ -30,7 +30,7 @@ def run(arguments: Sequence[str]) -> int:
     settings = files.settings_for(parse_command_line(rest))
     if "--json" in own and "--tensor-types" not in own:
         return _print_json(settings)
-    with looked_at(settings) as seen:
+    with model_header(settings) as seen:
         if "--tensor-types" not in own:
             return show_model(seen.model, settings, everything=False)
         for tensor in seen.model.tensors:
@@ -51,7 +51,7 @@ def show_model(model: ModelLayout, settings: Settings, everything: bool) -> int:
 def _print_json(settings: Settings) -> int:
     facts: dict[str, object] = {}
     try:
-        with looked_at(settings) as seen:
+        with model_header(settings) as seen:
             facts, fault = facts_of(seen.model), _fault(seen.model, settings)
     except EngineError as error:
         fault = error

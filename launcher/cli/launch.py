@@ -8,7 +8,7 @@ import sys
 from collections.abc import Sequence
 
 from launcher.cli import files
-from launcher.cli.terminal import show_notices
+from launcher.cli.console.terminal import show_notices
 from launcher.models.reading import read_layout
 from launcher.settings.command_line import parse_command_line
 from launcher.settings.option import Option, Risk
@@ -37,7 +37,7 @@ def run(arguments: Sequence[str]) -> int:
     except UsageError as fault:
         if not (dropped or flags.get(options.SHOW_WINDOW.key)):
             raise
-        from launcher.cli.window import show_fault
+        from launcher.cli.modes.window import show_fault
 
         return show_fault(fault)
     if settings[options.EXPORT_CONFIG] or settings[options.EXPORT_TEMPLATE]:
@@ -58,7 +58,7 @@ def run(arguments: Sequence[str]) -> int:
         show_devices(settings, as_json=False)
         return 0
     if dropped or _wants_window(settings):
-        from launcher.cli.window import show_window
+        from launcher.cli.modes.window import show_window
 
         return show_window(
             settings, _run_headless, launch_at_once=dropped or settings[options.STARTER]
@@ -103,19 +103,19 @@ def _run_headless(settings: Settings) -> int:
     asked.sort(key=lambda option: settings.source(option) is not Source.FLAG)
     match asked[:1]:
         case [options.TERMINAL_CHAT]:
-            from launcher.cli.chat import chat
+            from launcher.cli.modes.chat import chat
 
             chat(settings)
         case [options.BENCHMARK]:
-            from launcher.cli.benchmark import benchmark
+            from launcher.cli.modes.benchmark import benchmark
 
             benchmark(settings)
         case [options.PROMPT]:
-            from launcher.cli.prompt import print_completion
+            from launcher.cli.modes.prompt import print_completion
 
             print_completion(settings)
         case _:
-            from launcher.cli.serve import serve
+            from launcher.cli.modes.serve import serve
 
             serve(settings)
     return 0

@@ -5,8 +5,8 @@ from functools import cache
 from pathlib import Path
 
 from launcher.cli import files, server_files
+from launcher.cli.console.reporter import Reporter
 from launcher.cli.engine import engine_starter
-from launcher.cli.reporter import Reporter
 from launcher.models.facts import facts_of, parameters_text
 from launcher.models.reading import read_layout
 from launcher.settings.options import admin, server, text

@@ -5,7 +5,7 @@ import os
 import sys
 from collections.abc import Sequence
 
-from launcher.cli.exits import explained
+from launcher.cli.console.exits import explained
 from launcher.settings.near_misses import nearest
 from runtime.errors import UsageError
 from runtime.streams import prepare_streams

@@ -5,14 +5,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from launcher.cli.console.progress import in_terminal
+from launcher.cli.console.terminal import say
 from launcher.cli.own_flags import positionals, split_own_flags
-from launcher.cli.progress import in_terminal
-from launcher.cli.terminal import say
 from launcher.library.listing import list_models
 from launcher.library.model_view import MODEL_COLUMNS, model_cells
-from launcher.loading.imagined import imagine
 from launcher.models.folders import added_folders, keep_folders
 from launcher.models.stores import FOLDER, Store, known_stores
+from launcher.probing.simulated_machine import simulated_machine
 from launcher.progress import Progress
 from launcher.settings.paths import as_path
 from launcher.texts import printable, table
@@ -35,7 +35,7 @@ def work(arguments: Sequence[str], progress: Progress) -> dict[str, Any]:
     own, rest = split_own_flags(
         arguments, ["--refresh"], ["--add", "--remove", "--gpus", "--ram", "--downloaddir"]
     )
-    imagined = imagine(own.get("--gpus"), own.get("--ram"))
+    simulated = simulated_machine(own.get("--gpus"), own.get("--ram"))
     only = [Store(FOLDER, _folder(word)) for word in positionals(rest, "models")]
     if "--add" in own:
         keep_folders([*added_folders(), _folder(own["--add"])])
@@ -49,7 +49,7 @@ def work(arguments: Sequence[str], progress: Progress) -> dict[str, Any]:
         if x.kind == FOLDER and not x.folder.is_dir()
     )
     return {
-        "models": list_models(stores, imagined, "--refresh" in own, progress),
+        "models": list_models(stores, simulated, "--refresh" in own, progress),
         "folders": [] if only else list(map(str, added_folders())),
         "searched": [str(x.folder) for x in stores],
     }

@@ -5,17 +5,17 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from launcher.cli import files
-from launcher.cli.looked_at import LookedAt, looked_at
+from launcher.cli.console.terminal import show_error, show_notices
+from launcher.cli.model_header import ModelHeader, model_header
 from launcher.cli.own_flags import split_own_flags
-from launcher.cli.terminal import show_error, show_notices
+from launcher.launching.planner import Planner
 from launcher.library.offer_view import offer_lines
-from launcher.loading.forecast import Forecaster
-from launcher.loading.imagined import imagine
-from launcher.models.hollow import EXAMPLES, example_table, write_hollow_model
+from launcher.models.header_only import EXAMPLES, example_table, write_header_only_model
 from launcher.models.reading import read_layout
 from launcher.models.sparse import sparse_folder
 from launcher.planning import plan_view
 from launcher.planning.alternatives import alternatives, automatic_plan
+from launcher.probing.simulated_machine import simulated_machine
 from launcher.settings.command_line import parse_command_line
 from launcher.texts import printable
 from launcher.units import size_text
@@ -25,14 +25,14 @@ from runtime.errors import UsageError
 def run(arguments: Sequence[str]) -> int:
     own, rest = split_own_flags(arguments, ["--json"], ["--gpus", "--ram", "--example"])
     settings = files.settings_for(parse_command_line(rest))
-    imagined = imagine(own.get("--gpus"), own.get("--ram"))
-    source = _example(own["--example"]) if "--example" in own else looked_at(settings, imagined)
+    simulated = simulated_machine(own.get("--gpus"), own.get("--ram"))
+    source = _example(own["--example"]) if "--example" in own else model_header(settings, simulated)
     with source as seen:
-        forecast = Forecaster().forecast(settings, seen.model, imagined)
-    situation, plan = forecast.situation, forecast.plan
-    notices = [*settings.notices, *forecast.notices, *plan.notices]
-    automatic = automatic_plan(situation) if plan.by_hand else None
-    others = list(alternatives(situation, plan))
+        plan_report = Planner().plan(settings, seen.model, simulated)
+    inputs, plan = plan_report.inputs, plan_report.plan
+    notices = [*settings.notices, *plan_report.notices, *plan.notices]
+    automatic = automatic_plan(inputs) if plan.by_hand else None
+    others = list(alternatives(inputs, plan))
     if "--json" in own:
         report = (
             seen.offers
@@ -55,7 +55,7 @@ def run(arguments: Sequence[str]) -> int:
     else:
         lines = [
             *([*offer_lines(seen.offers), ""] if seen.offers else []),
-            f"{seen.model.path.name}, {size_text(situation.model.size_bytes)}: "
+            f"{seen.model.path.name}, {size_text(inputs.model.size_bytes)}: "
             f"{plan_view.summary(plan)}",
             "",
         ]
@@ -74,9 +74,9 @@ def run(arguments: Sequence[str]) -> int:
 
 
 @contextmanager
-def _example(name: str) -> Iterator[LookedAt]:
+def _example(name: str) -> Iterator[ModelHeader]:
     if name.lower() not in EXAMPLES:
         raise UsageError(f"There is no example {name}.", f"Choose from: {', '.join(EXAMPLES)}.")
     with sparse_folder() as folder:
-        path = write_hollow_model(folder / f"{name}.gguf", *example_table(name.lower()))
-        yield LookedAt(read_layout(path))
+        path = write_header_only_model(folder / f"{name}.gguf", *example_table(name.lower()))
+        yield ModelHeader(read_layout(path))

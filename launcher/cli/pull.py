@@ -7,17 +7,17 @@ from pathlib import Path
 from typing import Any
 
 from launcher.cli import files
+from launcher.cli.console.progress import in_terminal
 from launcher.cli.own_flags import split_own_flags
-from launcher.cli.progress import in_terminal
 from launcher.downloads.references import parse_reference
+from launcher.launching.model_files import find_model
 from launcher.library.catalogue import RECOMMENDED, Choice, best_for, catalogue
 from launcher.library.needed import fetch_companions, fetch_model
 from launcher.library.offer_view import offer_lines
 from launcher.library.pulling import Pulled, Puller
-from launcher.loading.imagined import imagine
-from launcher.loading.model_files import find_model
-from launcher.loading.sizer import Sizer
 from launcher.models.starter import starter_path
+from launcher.probing.simulated_machine import simulated_machine
+from launcher.probing.sizer import Sizer
 from launcher.progress import Progress
 from launcher.settings.command_line import parse_command_line
 from launcher.settings.options.companions import PROJECTOR
@@ -49,8 +49,8 @@ def work(arguments: Sequence[str], progress: Progress) -> dict[str, Any]:
     own, rest = split_own_flags(arguments, ["--dry-run", "--nommproj"], ["--gpus", "--ram"])
     flags, only_looks = parse_command_line(rest), "--dry-run" in own
     settings, with_projector = files.settings_for(flags), "--nommproj" not in own
-    imagined, typed = imagine(own.get("--gpus"), own.get("--ram")), settings[MODEL]
-    puller, choices = Puller(settings, progress, imagined), {x.key: x for x in catalogue()}
+    simulated, typed = simulated_machine(own.get("--gpus"), own.get("--ram")), settings[MODEL]
+    puller, choices = Puller(settings, progress, simulated), {x.key: x for x in catalogue()}
     if typed == "starter":
         settings = settings.with_value(MODEL, str(starter_path()))
     if settings[MODEL] == str(starter_path()) or (settings.config_path and MODEL.key not in flags):
@@ -58,11 +58,11 @@ def work(arguments: Sequence[str], progress: Progress) -> dict[str, Any]:
             raise UsageError("--dry-run is for a repository or a link.", "Use pannier plan.")
         files.require_model(settings)
         settings = settings if with_projector else settings.without(PROJECTOR)
-        path = find_model(settings) or fetch_model(settings, progress, imagined)
+        path = find_model(settings) or fetch_model(settings, progress, simulated)
         projector = fetch_companions(settings, progress, insists=True).get(PROJECTOR.key)
         return {"path": str(path), "projector": projector and str(projector)}
     if typed.lower() in (RECOMMENDED, *choices):
-        choice = choices.get(typed.lower()) or best_for(Sizer(settings, imagined).machine)
+        choice = choices.get(typed.lower()) or best_for(Sizer(settings, simulated).machine)
         if only_looks:
             return {"recommended": choice.key, "catalogue": list(map(vars, catalogue()))}
         progress.say(_described(choice))

@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from launcher.cli import files
+from launcher.cli.console.progress import in_terminal
 from launcher.cli.own_flags import split_own_flags
-from launcher.cli.progress import in_terminal
-from launcher.loading.imagined import imagine
 from launcher.models.reading import read_layout
+from launcher.probing.simulated_machine import simulated_machine
 from launcher.progress import Progress
 from launcher.quantising.job import Request, quantise
 from launcher.quantising.report import preview_text, quality_text
@@ -54,7 +54,7 @@ def work(arguments: Sequence[str], progress: Progress) -> dict[str, Any]:
     recipe, importance, calibration, text = (_path(own, flag) for flag in _FILES)
     request = Request(
         most_tokens=_tokens(own.get("--tokens", str(Request.most_tokens))),
-        machine=imagine(own.get("--gpus"), None),
+        machine=simulated_machine(own.get("--gpus"), None),
         model=read_layout(files.model_path(settings, progress)),
         target=None if "--dry-run" in own else as_path(words[1]),
         mix=mix,

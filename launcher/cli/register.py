@@ -3,8 +3,8 @@
 import sys
 from collections.abc import Sequence
 
+from launcher.cli.console.terminal import say
 from launcher.cli.own_flags import split_own_flags
-from launcher.cli.terminal import say
 from launcher.texts import printable
 from runtime.bundle import own_command
 from runtime.errors import UsageError

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from launcher.cli import files
+from launcher.cli.console.reporter import Reporter
 from launcher.cli.lineup import lineup_of
-from launcher.cli.reporter import Reporter
-from launcher.loading.model_files import find_model
+from launcher.launching.model_files import find_model
 from launcher.models.starter import is_starter
 from launcher.settings.config_file import read_config_file
 from launcher.settings.option import Option

@@ -9,11 +9,11 @@ import threading
 from collections.abc import Sequence
 
 from launcher.cli import files
-from launcher.cli.exits import explained
+from launcher.cli.console.exits import explained
+from launcher.cli.console.terminal import say, show_notices
 from launcher.cli.own_flags import split_own_flags
-from launcher.cli.terminal import say, show_notices
-from launcher.loading import tunings
-from launcher.loading.model_files import find_companions, find_lora
+from launcher.launching import stored_tunings
+from launcher.launching.model_files import find_companions, find_lora
 from launcher.models.checks import check_vocabulary
 from launcher.models.reading import read_layout
 from launcher.planning.tuning import described
@@ -38,7 +38,7 @@ def run(arguments: Sequence[str]) -> int:
     show_notices(settings.notices)
     bench = _bench_for(settings)
     if "--forget" in own:
-        path = tunings.tuning_path(bench.situation)
+        path = stored_tunings.tuning_path(bench.inputs)
         was_there = path.exists()
         path.unlink(missing_ok=True)
         print("The tuning is forgotten." if was_there else "This model has no tuning here.")
@@ -63,7 +63,7 @@ def _tune(bench: Bench, budget_s: int) -> int:
         print(f"Before, it {speeds_text(outcome.before)}.")
     print(f"Fastest: {described(tuning)}. It {speeds_text(outcome.after)}.", flush=True)
     try:
-        path = tunings.remember(bench.situation, tuning)
+        path = stored_tunings.remember(bench.inputs, tuning)
     except OSError as error:
         remedy = "Make room there, or set PANNIER_HOME to another folder."
         raise UsageError(f"The tuning cannot be stored: {error}.", remedy) from None

@@ -9,11 +9,11 @@ from typing import Any
 import psutil
 
 from launcher.cli import files
+from launcher.cli.console.terminal import show_notices
 from launcher.cli.engine import until_stopped
-from launcher.cli.terminal import show_notices
-from launcher.loading.short_lived import short_lived_engine
-from launcher.loading.survey import survey
 from launcher.planning.backends import choose_gpus
+from launcher.probing.short_lived_engine import short_lived_engine
+from launcher.probing.survey import survey
 from launcher.settings.command_line import parse_command_line
 from launcher.settings.notices import WARNING
 from launcher.settings.options import hardware, server, workers

@@ -15,7 +15,7 @@ from launcher.downloads.failures import Unreachable
 from launcher.downloads.places import cache_folder_of
 from launcher.downloads.references import Repository, is_inside
 from launcher.downloads.remote import Remote
-from launcher.models.impostors import is_cut_piece
+from launcher.models.file_signatures import is_cut_piece
 from launcher.models.names import by_label, is_gguf, labels_meant, part_names, projector_for
 from launcher.settings.near_misses import nearest
 from runtime.errors import UsageError

@@ -7,11 +7,11 @@ from urllib.parse import urlsplit, urlunsplit
 
 from launcher.downloads.references import Link
 from launcher.downloads.remote import Remote, first_bytes, requested
-from launcher.models.impostors import explain_not_gguf
+from launcher.models.file_signatures import explain_not_gguf
 from launcher.models.names import is_gguf, part_names
 from launcher.settings.paths import file_name
 
-_LOOKED_AT_BYTES = 512
+_SIGNATURE_BYTES = 512
 _MOST_NAME_CHARACTERS = 120
 
 
@@ -29,8 +29,8 @@ def model_behind(link: Link) -> list[Remote]:
 
 def probe(url: str, suffix: str) -> tuple[Remote, bytes]:
     """With its first bytes. By GET, since signed links often refuse HEAD."""
-    with requested(Remote(url, "", 0), 0, _LOOKED_AT_BYTES) as (response, _):
-        start, headers = first_bytes(response, _LOOKED_AT_BYTES), response.headers
+    with requested(Remote(url, "", 0), 0, _SIGNATURE_BYTES) as (response, _):
+        start, headers = first_bytes(response, _SIGNATURE_BYTES), response.headers
     is_part = response.status_code == 206
     size = headers.get("Content-Range" if is_part else "Content-Length", "").rpartition("/")[2]
     name = file_name(url)

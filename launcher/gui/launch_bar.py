@@ -73,7 +73,7 @@ class LaunchBar(QWidget):
             self.status.setText(self._status_text(obstacle, edited))
 
     def _status_text(self, obstacle: str, edited: bool) -> str:
-        server, outlook = self._server, self._live_plan.outlook
+        server, preview = self._server, self._live_plan.preview
         if server.phase is Phase.SERVING:
             change = obstacle or "Restart applies your changes." * edited
             return f"Serving at {server.url}   {change}".strip()
@@ -81,9 +81,9 @@ class LaunchBar(QWidget):
             return "Starting…" if server.phase is Phase.STARTING else "Stopping…"
         if server.failure and server.settings == self._document.settings and not obstacle:
             return "The last launch failed: the Server tab says why."
-        if obstacle or not outlook.forecast or outlook.forecast.plan.problem:
+        if obstacle or not preview.plan_report or preview.plan_report.plan.problem:
             return obstacle
-        plan = outlook.forecast.plan
+        plan = preview.plan_report.plan
         return (
             f"It fits, with a context of {plan.spec.context_tokens:,} tokens, at about "
             f"{speed_text(plan.tokens_per_s)}."

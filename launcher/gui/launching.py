@@ -11,12 +11,12 @@ from launcher.gui.state.document import Document
 from launcher.gui.state.live_plan import LivePlan
 from launcher.gui.state.server_process import ServerProcess
 from launcher.gui.tune_dialog import TuneDialog
-from launcher.loading.imagined import THIS_MACHINE
 from launcher.models.starter import starter_path
+from launcher.probing.simulated_machine import THIS_MACHINE
 from launcher.settings.options.server import HOST, PASSWORD
 from launcher.settings.options.text import MODEL
 from launcher.settings.options.workers import RPC_MODE, TARGETS
-from launcher.settings.risks import Reach
+from launcher.settings.risks import RiskyAction
 from launcher.settings.values import Settings, Source
 from launcher.texts import printable
 
@@ -44,16 +44,16 @@ class Launching(QObject):
     @property
     def obstacle(self) -> str:
         """Why a launch is known to fail, if it is."""
-        document, outlook = self._document, self._live_plan.outlook
+        document, preview = self._document, self._live_plan.preview
         if not document.settings[MODEL]:
             return "Choose a model to begin."
-        if document.imagined != THIS_MACHINE:
+        if document.simulated != THIS_MACHINE:
             return "This plan is for another machine. Save it as a config, or go back to this one."
-        if outlook.model and outlook.model.lack:
+        if preview.model and preview.model.lack:
             return "This model can be planned, but not run."
-        if outlook.pending and (outlook.stale or not outlook.forecast) and not self._is_short:
+        if preview.pending and (preview.stale or not preview.plan_report) and not self._is_short:
             return ""
-        if outlook.error:
+        if preview.error:
             return "It cannot run yet: the Model tab says why."
         awaits_workers = any(x.option is TARGETS and x.happens for x in document.unreviewed)
         return "It does not fit yet." if self._is_short and not awaits_workers else ""
@@ -68,12 +68,12 @@ class Launching(QObject):
         self.launch_unchecked()
 
     def launch_starter(self) -> None:
-        self._document.imagine(THIS_MACHINE)
+        self._document.simulated_machine(THIS_MACHINE)
         self._document.set(MODEL, str(starter_path()))
         self.launch_unchecked()
 
     def launch_unchecked(self) -> None:
-        """For settings that have only just changed, so that the outlook is not yet theirs."""
+        """For settings that have only just changed, so that the preview is not yet theirs."""
         if self._form_is_valid():
             self._after_review(self._launch_reviewed)
 
@@ -99,8 +99,8 @@ class Launching(QObject):
 
     @property
     def _is_short(self) -> bool:
-        forecast = self._live_plan.outlook.forecast
-        return bool(forecast and forecast.plan.problem)
+        plan_report = self._live_plan.preview.plan_report
+        return bool(plan_report and plan_report.plan.problem)
 
     def _launch_reviewed(self) -> None:
         self._document.keep()
@@ -123,24 +123,24 @@ class Launching(QObject):
 
     def _after_review(self, then: Callable[[], object], verb: str = "Launch") -> None:
         document = self._document
-        if not (reaches := document.unreviewed):
+        if not (actions := document.unreviewed):
             then()
             return
-        happening = [reach for reach in reaches if reach.happens]
+        happening = [action for action in actions if action.happens]
 
         def allow() -> None:
-            document.approve(reaches)
+            document.approve(actions)
             then()
 
         def refuse() -> None:
-            options = [reach.option for reach in happening]
+            options = [action.option for action in happening]
             options += [RPC_MODE] * (TARGETS in options)
             # Its author knows it, so it must not guard a server that is shared later.
             options += [PASSWORD] * (
                 HOST in options and document.settings.source(PASSWORD) is Source.FILE
             )
             document.unset(*options)
-            document.approve([reach for reach in reaches if not reach.happens])
+            document.approve([action for action in actions if not action.happens])
             then()
 
         without = "Launch &without these" if verb == "Launch" else "&Remove these"
@@ -150,13 +150,13 @@ class Launching(QObject):
             *_listed("It will:", happening),
             *_listed(
                 "It asks for this, which will not happen:",
-                [x for x in reaches if not x.happens],
+                [x for x in actions if not x.happens],
             ),
         ]
         heading = f"Before {path.name if path else 'this config'} runs"
         dialogs.ask(self._window, heading, body, answers)
 
 
-def _listed(introduction: str, reaches: Sequence[Reach]) -> list[str]:
-    lines = (f"\N{BULLET} {printable(reach.text)}" for reach in reaches)
-    return ["\n".join([introduction, *lines])] if reaches else []
+def _listed(introduction: str, actions: Sequence[RiskyAction]) -> list[str]:
+    lines = (f"\N{BULLET} {printable(action.text)}" for action in actions)
+    return ["\n".join([introduction, *lines])] if actions else []

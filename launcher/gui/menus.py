@@ -71,7 +71,7 @@ def add_menus(window: "MainWindow") -> None:
 
 
 def _check(window: "MainWindow") -> None:
-    if window.server.active or window.getting.job.active:
+    if window.server.active or window.downloads.job.active:
         body = ["A check needs the GPUs and the processor to itself. Stop what is running first."]
         dialogs.ask(window, "Pannier is busy", body, {"OK": None})
         return

@@ -14,8 +14,8 @@ from PySide6.QtWidgets import QApplication, QMainWindow, QTabWidget
 from launcher import events
 from launcher.gui import dialogs
 from launcher.gui.background import Background
+from launcher.gui.download_actions import DownloadActions
 from launcher.gui.file_actions import FileActions
-from launcher.gui.getting import Getting
 from launcher.gui.job_bar import JobBar
 from launcher.gui.launch_bar import LaunchBar
 from launcher.gui.launching import Launching
@@ -54,15 +54,15 @@ class MainWindow(QMainWindow):
         self.log = Log(self.server)
         self.files = FileActions(self, document, self._form_is_valid)
         self.launching = Launching(self, document, self.live_plan, self.server, self._form_is_valid)
-        self.getting = Getting(self, document, self.files, self.live_plan)
-        self.library_page = LibraryPage(document, self.getting)
+        self.downloads = DownloadActions(self, document, self.files, self.live_plan)
+        self.library_page = LibraryPage(document, self.downloads)
         self.model_page = ModelPage(
             document,
             self.live_plan,
             self.files,
             self.launching,
             self.report,
-            self.getting,
+            self.downloads,
             lambda: self.tabs.setCurrentWidget(self.library_page),
         )
         self.settings_page = SettingsPage(document)
@@ -76,7 +76,7 @@ class MainWindow(QMainWindow):
         add_menus(self)
         document.changed.connect(self._show_title)
         self.files.told.connect(self.bar.tell)
-        self.getting.told.connect(self.bar.tell)
+        self.downloads.told.connect(self.bar.tell)
         self.files.opened.connect(lambda: self.tabs.setCurrentWidget(self.model_page))
         self.launching.launched.connect(lambda: self.tabs.setCurrentWidget(self.server_page))
         self.server.happened.connect(self._take)
@@ -89,7 +89,7 @@ class MainWindow(QMainWindow):
     def report(self) -> str:
         launched = self.server.active or self.server.failure
         settings = self.server.settings if launched else self.document.settings
-        return report(settings, self.live_plan.outlook, self.server.last_trouble, self.log)
+        return report(settings, self.live_plan.preview, self.server.last_trouble, self.log)
 
     def copy_report(self) -> None:
         QApplication.clipboard().setText(self.report())
@@ -113,8 +113,8 @@ class MainWindow(QMainWindow):
         self._is_leaving = True
         self.live_plan.close()
         self.library_page.listing.abandon()
-        self.getting.job.ended.connect(self._close_when_stopped)
-        self.getting.job.cancel()
+        self.downloads.job.ended.connect(self._close_when_stopped)
+        self.downloads.job.cancel()
         if not self.isMaximized():
             size = [self.width(), self.height()]
             self.document.remember(lambda x: replace(x, size=size))
@@ -136,9 +136,9 @@ class MainWindow(QMainWindow):
             then = partial(
                 self.files.before_discarding, self._keep_and_leave, "&Don't save", comfort
             )
-        if self.getting.job.active:
+        if self.downloads.job.active:
             body = [
-                printable(f"{self.getting.job.stage.text}."),
+                printable(f"{self.downloads.job.stage.text}."),
                 "A download can be resumed later.",
             ]
             answers = {"&Stop and quit": then, "Keep going": None}
@@ -182,7 +182,7 @@ class MainWindow(QMainWindow):
         self.tabs.addTab(self.settings_page, "Settings")
         self.tabs.addTab(self.server_page, "Server")
         self.tabs.addTab(self.library_page, "Library")
-        self._content = holding(column(self.tabs, JobBar(self.getting.job), self.bar, spacing=0))
+        self._content = holding(column(self.tabs, JobBar(self.downloads.job), self.bar, spacing=0))
         self.setCentralWidget(self._content)
         # Until it is known whether there is a model to show.
         self._content.hide()
@@ -219,7 +219,7 @@ class MainWindow(QMainWindow):
                 # Scripts that start `pannier --starter` wait for this line.
                 with contextlib.suppress(OSError):
                     print(line, flush=True)
-                if self.live_plan.outlook.awaits_download:
+                if self.live_plan.preview.awaits_download:
                     self.live_plan.refresh()
             case events.Failure():
                 self.tabs.setCurrentWidget(self.server_page)
@@ -246,5 +246,5 @@ class MainWindow(QMainWindow):
             self._may_close = True
             self.close()
 
-        if not (self.server.active or self.getting.job.active):
+        if not (self.server.active or self.downloads.job.active):
             self.document.when_written(close)

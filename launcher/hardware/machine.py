@@ -18,7 +18,7 @@ class Gpu(Device):
     bandwidth_bytes_per_s: float = 0.0
     # As CUDA writes it: 860 is 8.6. 0 if the driver does not say.
     compute_capability: int = 0
-    # False for one that is only imagined.
+    # False for one that is only simulated.
     present: bool = True
 
 
@@ -26,5 +26,5 @@ class Gpu(Device):
 class Machine:
     cpu: Cpu
     gpus: tuple[Gpu, ...]
-    # None for an imagined machine of which only the GPUs are known.
+    # None for a simulated machine of which only the GPUs are known.
     ram_free_bytes: int | None

@@ -14,11 +14,11 @@ from launcher.library.fit import TOO_LARGE, Room, working_bytes
 from launcher.library.index import Index
 from launcher.library.pairing import projectors_of
 from launcher.library.records import TEXT, record_of
-from launcher.loading.imagined import THIS_MACHINE, Imagined
-from launcher.loading.sizer import Sizer
 from launcher.models.names import stem_of, whole_name
 from launcher.models.reading import read_layout
 from launcher.models.stores import Found, Store, files_in
+from launcher.probing.simulated_machine import THIS_MACHINE, SimulatedMachine
+from launcher.probing.sizer import Sizer
 from launcher.progress import Progress
 from launcher.settings.values import Settings
 from runtime.errors import PannierError
@@ -27,13 +27,13 @@ _SHOWN_KEYS = ("kind", "architecture", "quantisation", "parameters")
 
 
 def list_models(
-    stores: Sequence[Store], imagined: Imagined, anew: bool, progress: Progress
+    stores: Sequence[Store], simulated: SimulatedMachine, anew: bool, progress: Progress
 ) -> list[dict[str, Any]]:
     index = Index(anew)
     try:
         entries = [*_indexed([*_grouped(stores)], index, progress)]
         _size(entries, index, progress)
-        room = Room(_machine(imagined, index), Settings())
+        room = Room(_machine(simulated, index), Settings())
     finally:
         index.keep()
     projectors = projectors_of(entries) | {x["path"]: x["paired"] for x in entries if x["paired"]}
@@ -109,10 +109,10 @@ def _size(entries: Sequence[dict[str, Any]], index: Index, progress: Progress) -
                 index.sizes[signature] = {"problem": error.cause}
 
 
-def _machine(imagined: Imagined, index: Index) -> Machine:
-    if imagined.gpus is not None:
-        return Machine(probe_cpu(), imagined.gpus, imagined.ram_bytes)
+def _machine(simulated: SimulatedMachine, index: Index) -> Machine:
+    if simulated.gpus is not None:
+        return Machine(probe_cpu(), simulated.gpus, simulated.ram_bytes)
     if (gpus := index.gpus) is None:
         index.note_gpus(gpus := Sizer(Settings(), THIS_MACHINE).machine.gpus)
     machine = Machine(probe_cpu(), gpus, probe_ram().free_bytes)
-    return replace(machine, ram_free_bytes=imagined.ram_bytes or machine.ram_free_bytes)
+    return replace(machine, ram_free_bytes=simulated.ram_bytes or machine.ram_free_bytes)

@@ -4,9 +4,9 @@ import contextlib
 from pathlib import Path
 
 from launcher.downloads.references import parse_reference
-from launcher.loading.imagined import THIS_MACHINE, Imagined
-from launcher.loading.model_files import NotDownloaded, find_gguf, named_models
+from launcher.launching.model_files import NotDownloaded, find_gguf, named_models
 from launcher.models import starter
+from launcher.probing.simulated_machine import THIS_MACHINE, SimulatedMachine
 from launcher.progress import Progress
 from launcher.settings.options.run import IGNORE_MISSING
 from launcher.settings.options.text import LORA, MODEL
@@ -24,14 +24,16 @@ def fetch_starter(progress: Progress) -> Path:
     return path
 
 
-def fetch_model(settings: Settings, progress: Progress, imagined: Imagined = THIS_MACHINE) -> Path:
+def fetch_model(
+    settings: Settings, progress: Progress, simulated: SimulatedMachine = THIS_MACHINE
+) -> Path:
     if starter.is_starter(settings[MODEL]):
         return fetch_starter(progress)
     from launcher.library.pulling import Puller
 
     reference = parse_reference(settings[MODEL])
     assert reference
-    return Puller(settings, progress, imagined).pull(reference).path
+    return Puller(settings, progress, simulated).pull(reference).path
 
 
 def fetch_companions(

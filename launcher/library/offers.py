@@ -8,17 +8,17 @@ from pathlib import Path
 from typing import Any
 
 from launcher.downloads.failures import explained
-from launcher.downloads.previews import Previews
+from launcher.downloads.header_copies import HeaderCopies
 from launcher.downloads.references import Reference
 from launcher.downloads.remote import Remote
+from launcher.launching.model_files import find_companions, find_lora
 from launcher.library.fit import fit_of_plan
-from launcher.loading.imagined import Imagined
-from launcher.loading.model_files import find_companions, find_lora
-from launcher.loading.sizer import Sizer, signature
 from launcher.models.companions import Companions, check_projector
 from launcher.models.layout import ModelLayout
+from launcher.planning.inputs import PlanInputs
 from launcher.planning.plan import Plan, make_plan
-from launcher.planning.situation import Situation
+from launcher.probing.simulated_machine import SimulatedMachine
+from launcher.probing.sizer import Sizer, signature
 from launcher.progress import Progress
 from launcher.settings.values import Settings
 from runtime.errors import DoesNotFit, EngineError, PannierError, UsageError
@@ -37,7 +37,7 @@ class Offer:
     parts: Sequence[Remote]
     # If it would be downloaded too.
     projector: Remote | None = None
-    # Its files are hollow.
+    # Its files are header-only.
     model: ModelLayout | None = None
     plan: Plan | None = None
     problem: PannierError | None = None
@@ -58,7 +58,7 @@ def weigh_offers(
     reference: Reference,
     offered: Sequence[Offer],
     settings: Settings,
-    imagined: Imagined,
+    simulated: SimulatedMachine,
     scratch: Path,
     progress: Progress,
 ) -> list[Offer]:
@@ -68,9 +68,9 @@ def weigh_offers(
             f"{reference} holds {len(offered)} models, and at most {MAX_OFFERS} are compared.",
             "Give the link of one file or folder.",
         )
-    previews, sizer, offers = Previews(scratch), Sizer(settings, imagined), []
+    previews, sizer, offers = HeaderCopies(scratch), Sizer(settings, simulated), []
 
-    def hollow(parts: Sequence[Remote]) -> ModelLayout:
+    def header_only(parts: Sequence[Remote]) -> ModelLayout:
         with explained(reference):
             return previews.layout_of(parts)
 
@@ -81,7 +81,7 @@ def weigh_offers(
         if not projector or named.projector:
             return named, sizer.calibration(models, named)
         try:
-            check_projector(eyes := hollow([projector]))
+            check_projector(eyes := header_only([projector]))
             seeing = replace(named, projector=eyes)
             return seeing, sizer.calibration(models, seeing)
         except EngineError as problem:
@@ -94,7 +94,7 @@ def weigh_offers(
     for number, offer in enumerate(offered):
         progress.stage("Reading the files' headers", number / len(offered), offer.label)
         try:
-            model = hollow(offer.parts)
+            model = header_only(offer.parts)
             alike[signature(model), offer.projector and offer.projector.name].append((offer, model))
         except EngineError as problem:
             offers.append(replace(offer, problem=problem))
@@ -112,7 +112,7 @@ def weigh_offers(
                 continue
             for offer, model in group:
                 plan = make_plan(
-                    Situation(settings, model, machine, calibration, lora, companions=companions)
+                    PlanInputs(settings, model, machine, calibration, lora, companions=companions)
                 )
                 offers.append(replace(offer, model=model, plan=plan, problem=plan.problem))
     return sorted(offers, key=lambda offer: offer.size_bytes)

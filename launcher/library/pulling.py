@@ -17,8 +17,8 @@ from launcher.downloads.remote import Remote
 from launcher.library.catalogue import Choice
 from launcher.library.offer_view import offer_lines
 from launcher.library.offers import Offer, offers_json, recommend, weigh_offers, why_none
-from launcher.loading.imagined import THIS_MACHINE, Imagined
 from launcher.models.sparse import sparse_folder
+from launcher.probing.simulated_machine import THIS_MACHINE, SimulatedMachine
 from launcher.progress import Progress
 from launcher.settings.options.companions import PROJECTOR
 from launcher.settings.paths import download_folder
@@ -39,15 +39,15 @@ class Pulled:
 
 class Puller:
     def __init__(
-        self, settings: Settings, progress: Progress, imagined: Imagined = THIS_MACHINE
+        self, settings: Settings, progress: Progress, simulated: SimulatedMachine = THIS_MACHINE
     ) -> None:
-        self._settings, self._progress, self._imagined = settings, progress, imagined
+        self._settings, self._progress, self._simulated = settings, progress, simulated
         self._folder = download_folder(settings)
 
     def offers(
         self, reference: Reference, scratch: Path, with_projector: bool = False
     ) -> tuple[list[Offer], dict[str, Any]]:
-        """With their report. Their hollow files are in `scratch`."""
+        """With their report. Their header-only files are in `scratch`."""
         if isinstance(reference, Repository):
             listing = self._listing(reference)
             return self._weighed(reference, listing.models(), scratch, listing, with_projector)
@@ -141,7 +141,7 @@ class Puller:
             for label, parts in models.items()
         ]
         offers = weigh_offers(
-            reference, offered, self._settings, self._imagined, scratch, self._progress
+            reference, offered, self._settings, self._simulated, scratch, self._progress
         )
         report = offers_json(offers)
         for offer, shown in zip(offers, report["offers"], strict=True):

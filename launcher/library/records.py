@@ -4,12 +4,12 @@ from pathlib import Path
 from typing import Any
 
 from launcher.library.fit import weight_bytes
-from launcher.loading.sizer import signature
 from launcher.models.checks import kind_of
 from launcher.models.companions import looks_both_ways
 from launcher.models.facts import facts_of
 from launcher.models.layout import ModelLayout
 from launcher.models.reading import read_layout
+from launcher.probing.sizer import signature
 from launcher.texts import shortened
 from runtime.errors import PannierError
 

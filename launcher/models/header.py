@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from launcher.models.impostors import explain_not_gguf
+from launcher.models.file_signatures import explain_not_gguf
 from runtime.errors import EngineError, UsageError
 
 MAX_METADATA_KEYS = 100_000

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
+from launcher.models.file_signatures import JOIN_PIECES, is_cut_piece
 from launcher.models.header import Header, read_header
-from launcher.models.impostors import JOIN_PIECES, is_cut_piece
 from launcher.models.layout import ModelLayout, Tensor
 from launcher.models.tensor_types import TENSOR_TYPES
 from launcher.units import MIB, size_text
@@ -26,7 +26,7 @@ def read_layout(path: Path) -> ModelLayout:
     headers = [given if part == path else read_header(part) for part in _parts(given)]
     tensors = tuple(tensor for header in headers for tensor in _tensors(header))
     model = ModelLayout(tuple(header.path for header in headers), headers[0].metadata, tensors)
-    # One without a vocabulary is only there to be planned with, and is often hollow.
+    # One without a vocabulary is only there to be planned with, and is often header-only.
     checked = headers if model.has_vocabulary else ()
     return replace(model, suspicions=tuple(x for header in checked for x in _suspicions(header)))
 

@@ -4,8 +4,8 @@ from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
+from launcher.planning.inputs import LEAST_AUTOMATIC_CONTEXT, PlanInputs
 from launcher.planning.plan import Plan, make_plan, without_placement
-from launcher.planning.situation import LEAST_AUTOMATIC_CONTEXT, Situation
 from launcher.settings.option import Option
 from launcher.settings.options import hardware, text
 from launcher.units import MIB, size_text
@@ -23,14 +23,14 @@ class Alternative:
     plan: Plan
 
 
-def automatic_plan(situation: Situation) -> Plan:
-    return make_plan(replace(situation, settings=without_placement(situation.settings)))
+def automatic_plan(inputs: PlanInputs) -> Plan:
+    return make_plan(replace(inputs, settings=without_placement(inputs.settings)))
 
 
-def alternatives(situation: Situation, plan: Plan) -> Iterator[Alternative]:
-    settings, context = situation.settings, plan.spec.context_tokens
+def alternatives(inputs: PlanInputs, plan: Plan) -> Iterator[Alternative]:
+    settings, context = inputs.settings, plan.spec.context_tokens
     changes = []
-    if _cache_can_be_quantised(situation):
+    if _cache_can_be_quantised(inputs):
         smaller = {"f16": ("q8_0", "q4_0"), "bf16": ("q8_0", "q4_0"), "q4_0": ()}
         for kind in smaller.get(settings[hardware.CACHE_TYPE], ("q4_0",)):
             changes.append(
@@ -49,17 +49,17 @@ def alternatives(situation: Situation, plan: Plan) -> Iterator[Alternative]:
             )
         )
     for change, flags, changed in changes:
-        other = make_plan(replace(situation, settings=changed))
+        other = make_plan(replace(inputs, settings=changed))
         if not other.problem and (gain := _gain(plan, other)):
             yield Alternative(change, flags, gain, other)
 
 
-def ways_to_fit(situation: Situation, plan: Plan) -> Iterator[Alternative]:
+def ways_to_fit(inputs: PlanInputs, plan: Plan) -> Iterator[Alternative]:
     """For a plan that does not fit: single changes with which it would, the mildest first."""
-    settings = situation.settings
+    settings = inputs.settings
 
     def tried(option: Option[object], value: object) -> Plan:
-        return make_plan(replace(situation, settings=settings.with_value(option, value)))
+        return make_plan(replace(inputs, settings=settings.with_value(option, value)))
 
     if plan.by_hand and not (other := tried(hardware.AUTOFIT, True)).problem:
         yield Alternative("automatic placement", "--autofit", "fits", other)
@@ -89,8 +89,8 @@ def _gain(plan: Plan, other: Plan) -> str:
     return ", ".join(words for applies, words in gains if applies)
 
 
-def _cache_can_be_quantised(situation: Situation) -> bool:
-    model = situation.model
+def _cache_can_be_quantised(inputs: PlanInputs) -> bool:
+    model = inputs.model
     heads = model.number("attention.head_count")
     head_size = model.number("attention.key_length") or (
         heads and model.number("embedding_length") // heads

@@ -7,9 +7,9 @@ from functools import cache
 
 from launcher.hardware.machine import Gpu
 from launcher.planning.buffers import Buffers
+from launcher.planning.inputs import PlanInputs
 from launcher.planning.placement import Placement
 from launcher.planning.scratch import Scratch
-from launcher.planning.situation import Situation
 from launcher.planning.weights import Weight, Weights, layer_of
 from runtime.protocol import CPU, RPC, LoadSpec, MemoryUse, WeightShape
 
@@ -17,23 +17,23 @@ from runtime.protocol import CPU, RPC, LoadSpec, MemoryUse, WeightShape
 class Ledger:
     def __init__(
         self,
-        situation: Situation,
+        inputs: PlanInputs,
         spec: LoadSpec,
         gpus: Sequence[Gpu],
         companion_bytes: Counter[str],
     ) -> None:
         """`spec` holds the user's own rules, but no placement."""
-        self._situation = situation
+        self._inputs = inputs
         self._spec = spec
         self._gpus = gpus
         self._companion_bytes = companion_bytes
-        model = situation.model
-        self.weights = Weights(model, situation.calibration, spec.tensor_overrides)
-        self._buffers = Buffers(model, situation.calibration, spec)
-        as_run = replace(spec, flash_attention=False) if situation.lacks_flash_attention else spec
+        model = inputs.model
+        self.weights = Weights(model, inputs.calibration, spec.tensor_overrides)
+        self._buffers = Buffers(model, inputs.calibration, spec)
+        as_run = replace(spec, flash_attention=False) if inputs.lacks_flash_attention else spec
         self._scratch = cache(Scratch(model, as_run).size_bytes)
         self._lora_by_layer: Counter[int | None] = Counter()
-        for tensor in situation.lora.tensors if situation.lora else ():
+        for tensor in inputs.lora.tensors if inputs.lora else ():
             self._lora_by_layer[layer_of(tensor, model.block_count)] += tensor.size_bytes
 
     def attached_bytes(self, context: int) -> list[int]:
@@ -48,7 +48,7 @@ class Ledger:
         borrowed = self._borrowed(context, card, placement)
         size = self._buffers.gpu_compute(context, pipelined, borrowed)
         gpu = self._gpus[card]
-        size = max(0, size + self._situation.compute_corrections.get(gpu.name, 0))
+        size = max(0, size + self._inputs.compute_corrections.get(gpu.name, 0))
         return size + self.scratch_bytes(gpu, context)
 
     def scratch_bytes(self, gpu: Gpu, context: int) -> int:
@@ -58,7 +58,7 @@ class Ledger:
     def memory(self, placement: Placement, context: int, repack: bool) -> dict[str, MemoryUse]:
         weights: Counter[str] = Counter()
         repack = repack and not any(self._gpus[card].pins_ram for card in placement.cards)
-        repacked = self._situation.calibration.repacked_bytes if repack else {}
+        repacked = self._inputs.calibration.repacked_bytes if repack else {}
         for weight, device in self._placed(placement):
             size = weight.tensor.size_bytes
             if device == CPU and weight.layer is not None:
@@ -79,7 +79,7 @@ class Ledger:
             self._gpus[card].name: self.gpu_compute(context, card, placement)
             for card in placement.cards
         }
-        correction = self._situation.compute_corrections.get(CPU, 0) if placement.cards else 0
+        correction = self._inputs.compute_corrections.get(CPU, 0) if placement.cards else 0
         compute[CPU] = max(0, self._buffers.cpu_compute(context) + correction)
         return {
             name: MemoryUse(weights[name], caches[name], compute[name], other[name])
@@ -87,7 +87,7 @@ class Ledger:
         }
 
     def bytes_read_per_token(self, placement: Placement) -> dict[str, float]:
-        model = self._situation.model
+        model = self._inputs.model
         active_share = (
             model.number("expert_used_count") / model.expert_count if model.expert_count else 1
         )

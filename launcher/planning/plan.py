@@ -1,4 +1,4 @@
-"""A situation in; what to load out."""
+"""From a planner's inputs to what to load."""
 
 import math
 from dataclasses import dataclass, replace
@@ -9,14 +9,14 @@ from launcher.planning import speed, verdict
 from launcher.planning.backends import choose_gpus
 from launcher.planning.companions import place_companions
 from launcher.planning.context_size import choose_context
-from launcher.planning.guessing import with_mtp
+from launcher.planning.inputs import PlanInputs, context_range
 from launcher.planning.ledger import Ledger, moved_by_name
 from launcher.planning.overrides import asked_overrides, rules_for
 from launcher.planning.placement import Placement, Rig
 from launcher.planning.placer import Placer
 from launcher.planning.saved import saved_ram_bytes
-from launcher.planning.situation import Situation, context_range
 from launcher.planning.spec import as_loaded, unplaced_spec
+from launcher.planning.speculation import with_mtp
 from launcher.planning.verdict import DevicePlan
 from launcher.settings.options import hardware
 from launcher.settings.values import Settings
@@ -26,7 +26,7 @@ from runtime.protocol import CPU, RPC, LoadSpec, MemoryUse
 
 # A context that nobody asked for should not take the last of the RAM.
 _RAM_SHARE_FOR_GROWTH = 0.8
-# Of the speed without guesses, and of the context: an MTP layer may cost no more than the rest.
+# Of the speed and the context without it: an MTP layer may cost no more than the rest.
 _KEPT_WITH_MTP = 0.75
 _NO_TENSOR_SPLIT = (
     "splitmode tensor is refused, and the model is split by layer. This engine's tensor split is "
@@ -71,25 +71,25 @@ class Plan:
         return sum(device.use.weights_bytes for device in self.devices[:-1])
 
 
-def make_plan(situation: Situation) -> Plan:
-    plain = _Planner(situation).plan()
-    if not (report := situation.calibration.with_mtp):
+def make_plan(inputs: PlanInputs) -> Plan:
+    plain = _PlanBuilder(inputs).plan()
+    if not (report := inputs.calibration.with_mtp):
         return plain
-    guessing = _Planner(replace(situation, calibration=report)).plan()
-    if _is_affordable(guessing, plain):
-        return guessing
+    speculative = _PlanBuilder(replace(inputs, calibration=report)).plan()
+    if _is_affordable(speculative, plain):
+        return speculative
     return replace(plain, notices=(*plain.notices, "There is no room for the model's MTP layer."))
 
 
-def _is_affordable(guessing: Plan, plain: Plan) -> bool:
+def _is_affordable(speculative: Plan, plain: Plan) -> bool:
     def overdrawn(plan: Plan) -> int:
         return sum(x.spare_bytes < x.reserve_bytes for x in plan.devices)
 
     return (
-        not guessing.problem
-        and overdrawn(guessing) <= overdrawn(plain)
-        and guessing.spec.context_tokens >= plain.spec.context_tokens * _KEPT_WITH_MTP
-        and guessing.tokens_per_s >= plain.tokens_per_s * _KEPT_WITH_MTP
+        not speculative.problem
+        and overdrawn(speculative) <= overdrawn(plain)
+        and speculative.spec.context_tokens >= plain.spec.context_tokens * _KEPT_WITH_MTP
+        and speculative.tokens_per_s >= plain.tokens_per_s * _KEPT_WITH_MTP
     )
 
 
@@ -97,19 +97,19 @@ def without_placement(settings: Settings) -> Settings:
     return settings.without(*PLACING_OPTIONS)
 
 
-class _Planner:
-    def __init__(self, situation: Situation) -> None:
-        settings = situation.settings
+class _PlanBuilder:
+    def __init__(self, inputs: PlanInputs) -> None:
+        settings = inputs.settings
         if settings[hardware.AUTOFIT]:
             # As in KoboldCpp, no layers at all is still obeyed.
             settings = (
                 settings if settings[hardware.GPU_LAYERS] == 0 else without_placement(settings)
             )
-        model = as_loaded(settings, situation.model)
-        self._situation = situation = replace(situation, settings=settings, model=model)
+        model = as_loaded(settings, inputs.model)
+        self._inputs = inputs = replace(inputs, settings=settings, model=model)
         self._settings = settings
         self._notices: list[str] = []
-        self._choice = choose_gpus(settings, situation.machine.gpus, self._notices)
+        self._choice = choose_gpus(settings, inputs.machine.gpus, self._notices)
         self._gpus = self._choice.gpus
         self._rules = asked_overrides(settings, model, self._gpus, self._notices)
         self._layer_count = model.block_count + 1
@@ -118,27 +118,27 @@ class _Planner:
             self._notices.append("This engine cannot split by row, so it splits by layer.")
         if settings[hardware.SPLIT_MODE] == "tensor" and len(self._gpus) > 1:
             self._notices.append(_NO_TENSOR_SPLIT)
-        if situation.lacks_flash_attention:
+        if inputs.lacks_flash_attention:
             self._notices.append(_NO_FLASH_ATTENTION)
         reserves = (
             *settings[hardware.RESERVES],
-            *[settings[hardware.RESERVE]] * len(situation.machine.gpus),
+            *[settings[hardware.RESERVE]] * len(inputs.machine.gpus),
         )
         self._reserves = {
-            gpu.name: mib * MIB for gpu, mib in zip(situation.machine.gpus, reserves, strict=False)
+            gpu.name: mib * MIB for gpu, mib in zip(inputs.machine.gpus, reserves, strict=False)
         }
         self._companions = place_companions(
-            settings, situation.companions, situation.calibration, self._hosts(), self._notices
+            settings, inputs.companions, inputs.calibration, self._hosts(), self._notices
         )
         self._ledger = Ledger(
-            situation,
+            inputs,
             self._spec(context_range(settings, model)[0], []),
             self._gpus,
             self._companions.size_bytes,
         )
 
     def plan(self) -> Plan:
-        least, most = context_range(self._settings, self._situation.model)
+        least, most = context_range(self._settings, self._inputs.model)
         context, placement = choose_context(
             least, most, self._place, self._ledger.weights, self._overdraws
         )
@@ -149,16 +149,14 @@ class _Planner:
             # A repacked weight is a copy, which the system cannot drop and read again.
             spec = replace(spec, repack=False)
             devices = self._devices(placement, spec)
-        spec = replace(
-            spec, saved_ram_bytes=saved_ram_bytes(self._situation, devices, self._notices)
-        )
+        spec = replace(spec, saved_ram_bytes=saved_ram_bytes(self._inputs, devices, self._notices))
         by_hand = any(self._settings[option] != option.default for option in PLACING_OPTIONS)
         read = self._ledger.bytes_read_per_token(placement)
-        estimate = speed.tokens_per_s(read, self._situation.machine, spec.threads, placement.layers)
+        estimate = speed.tokens_per_s(read, self._inputs.machine, spec.threads, placement.layers)
         return Plan(
             spec=spec,
             devices=devices,
-            tokens_per_s=estimate * self._situation.tuning.speed_factor,
+            tokens_per_s=estimate * self._inputs.tuning.speed_factor,
             problem=verdict.shortage(devices, from_disk, by_hand),
             notices=(*self._notices, *verdict.warnings(devices, from_disk)),
             by_hand=by_hand,
@@ -179,8 +177,8 @@ class _Planner:
         budgets: dict[str, float] = {
             gpu.name: self._budget(card) for card, gpu in enumerate(self._gpus)
         }
-        budgets[CPU] = self._situation.ceilings.get(CPU, math.inf)
-        if (ram := verdict.ram_for_the_cpu(self._situation.machine, memory)) is not None:
+        budgets[CPU] = self._inputs.ceilings.get(CPU, math.inf)
+        if (ram := verdict.ram_for_the_cpu(self._inputs.machine, memory)) is not None:
             budgets[CPU] = min(
                 budgets[CPU], ram * _RAM_SHARE_FOR_GROWTH - verdict.RAM_RESERVE_BYTES
             )
@@ -192,7 +190,7 @@ class _Planner:
         weights, attached = self._ledger.weights, self._ledger.attached_bytes(context)
         placer = Placer(self._rig(context, keep_reserves=True), weights, attached)
         if self._asked_layers < 0 or not self._gpus:
-            whole = self._rules or self._situation.tuning.whole_layers
+            whole = self._rules or self._inputs.tuning.whole_layers
             return placer.automatic(not whole, expert_limit_bytes)
         if self._asked_layers == 0:
             # The GPU that the user named still reads prompts faster than the CPU does.
@@ -223,16 +221,16 @@ class _Planner:
     def _budget(self, card: int) -> int:
         gpu = self._gpus[card]
         budget = gpu.free_bytes - self._reserves[gpu.name]
-        return min(budget, self._situation.ceilings.get(gpu.name, budget))
+        return min(budget, self._inputs.ceilings.get(gpu.name, budget))
 
     def _spec(self, context: int, notices: list[str]) -> LoadSpec:
-        situation = self._situation
-        lora = situation.lora.path if situation.lora else None
+        inputs = self._inputs
+        lora = inputs.lora.path if inputs.lora else None
         spec = unplaced_spec(
-            self._settings, situation.model, situation.machine.cpu, lora, context, notices
+            self._settings, inputs.model, inputs.machine.cpu, lora, context, notices
         )
         return replace(
-            with_mtp(spec) if situation.calibration.spec.mtp else spec,
+            with_mtp(spec) if inputs.calibration.spec.mtp else spec,
             tensor_overrides=self._rules,
             projector=self._companions.projector,
             embedder=self._companions.embedder,
@@ -252,7 +250,7 @@ class _Planner:
         )
 
     def _devices(self, placement: Placement, spec: LoadSpec) -> tuple[DevicePlan, ...]:
-        machine = self._situation.machine
+        machine = self._inputs.machine
         memory = self._ledger.memory(placement, spec.context_tokens, spec.repack)
         layers = dict(zip(spec.devices, map(int, spec.tensor_split), strict=True))
         gpus = (

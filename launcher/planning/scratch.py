@@ -46,7 +46,7 @@ class Scratch:
         if gpu.backend != "CUDA":
             return 0
         tokens = min(self._spec.micro_batch_tokens, context)
-        # Of an imagined card, assume a recent one.
+        # Of a simulated card, assume a recent one.
         capability = gpu.compute_capability or _HOPPER
         needs = [self._product(x, tokens, capability) for x in self._matrices]
         needs.append(self._attention(tokens, context, capability))

@@ -5,8 +5,8 @@ from pathlib import Path
 from launcher.hardware.machine import Cpu
 from launcher.models.header import Scalar
 from launcher.models.layout import ModelLayout
-from launcher.planning.guessing import with_rollback
 from launcher.planning.rope import choose_rope
+from launcher.planning.speculation import with_rollback
 from launcher.settings.option import Option
 from launcher.settings.options import hardware, reuse, server, text
 from launcher.settings.structured import parse_metadata_overrides

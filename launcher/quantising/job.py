@@ -8,24 +8,24 @@ from pathlib import Path
 from typing import Any
 
 from launcher.hardware.cpu import probe_cpu
-from launcher.loading.imagined import Imagined
-from launcher.loading.model_files import find_companions, find_lora
-from launcher.loading.short_lived import short_lived_engine
-from launcher.loading.sizer import Sizer
+from launcher.launching.model_files import find_companions, find_lora
 from launcher.models.checks import check_text_model, check_vocabulary
 from launcher.models.layout import ModelLayout
 from launcher.models.tensor_types import TENSOR_TYPES
 from launcher.new_files import check_new, check_room
+from launcher.planning.inputs import LEAST_AUTOMATIC_CONTEXT, PlanInputs
 from launcher.planning.plan import make_plan, without_placement
-from launcher.planning.situation import LEAST_AUTOMATIC_CONTEXT, Situation
+from launcher.probing.short_lived_engine import short_lived_engine
+from launcher.probing.simulated_machine import SimulatedMachine
+from launcher.probing.sizer import Sizer
 from launcher.progress import Progress
 from launcher.quantising.fit import Fitter, Types
 from launcher.quantising.importance import read_importance
+from launcher.quantising.quantiser import Quantiser, retyped, type_counts
 from launcher.quantising.recipe import apply_recipe, read_recipe
 from launcher.quantising.report import preview_text
 from launcher.quantising.types import MIXES, ONLY_WITH_IMPORTANCE, mix_of, type_name
 from launcher.quantising.user_files import read_text
-from launcher.quantising.workshop import Workshop, retyped, type_counts
 from launcher.settings.options.hardware import CPU_ONLY, THREADS
 from launcher.settings.options.text import CONTEXT
 from launcher.settings.values import Settings
@@ -46,7 +46,7 @@ class Request:
     target: Path | None
     # Empty to fit `machine`.
     mix: str
-    machine: Imagined
+    machine: SimulatedMachine
     settings: Settings
     recipe: Path | None = None
     importance: Path | None = None
@@ -68,21 +68,21 @@ def quantise(request: Request, progress: Progress) -> dict[str, Any]:
         raise UsageError(f"{request.mix} needs an importance matrix.", _GET_IMPORTANCE)
     progress.stage("Choosing types")
     with short_lived_engine(settings.with_value(CPU_ONLY, True), model) as engine:
-        workshop = Workshop(engine, model, threads, progress)
-        convertible, named = workshop.convertible, dict[str, int]()
+        quantiser = Quantiser(engine, model, threads, progress)
+        convertible, named = quantiser.convertible, dict[str, int]()
         if recipe:
-            named, notices = apply_recipe(recipe, model.tensors, {*convertible}, workshop.matching)
+            named, notices = apply_recipe(recipe, model.tensors, {*convertible}, quantiser.matching)
             named = {name: named[name] for name in convertible if name in named}
             progress.notices(notices)
-        weighed = workshop.multiplied if calibration else {*importance}
+        weighed = quantiser.multiplied if calibration else {*importance}
         if request.mix:
-            stock = workshop.stock_types(request.mix, weighed)
+            stock = quantiser.stock_types(request.mix, weighed)
             types, mix, fitted = stock | named, request.mix, dict[str, Any]()
             mix = mix if {*stock.values()} & {*types.values()} else _commonest(model, types)
         else:
-            types, fitted = _fit(request, workshop, named, weighed, progress)
+            types, fitted = _fit(request, quantiser, named, weighed, progress)
             mix = fitted["base"]
-        _check_importance(workshop, types, weighed)
+        _check_importance(quantiser, types, weighed)
         result = retyped(model, types)
         parameters = sum(math.prod(tensor.shape) for tensor in model.tensors)
         report = {
@@ -101,13 +101,13 @@ def quantise(request: Request, progress: Progress) -> dict[str, Any]:
         progress.say(preview_text(report))
         check_room(target.parent, result.size_bytes, "Make room, or name a file on another drive.")
         if calibration:
-            importance = {**workshop.measure_importance(calibration)}
-            _check_importance(workshop, types, importance)
-        workshop.write(target, types, mix, importance)
+            importance = {**quantiser.measure_importance(calibration)}
+            _check_importance(quantiser, types, importance)
+        quantiser.write(target, types, mix, importance)
         report["path"] = str(target.absolute())
         if text:
             progress.say(f"Wrote {target}")
-            report["quality"] = asdict(workshop.compare(target.absolute(), text))
+            report["quality"] = asdict(quantiser.compare(target.absolute(), text))
         return report
 
 
@@ -124,7 +124,7 @@ def _reading(request: Request, path: Path | None, threads: int) -> Reading | Non
 
 
 def _fit(
-    request: Request, workshop: Workshop, named: Types, weighed: set[str], progress: Progress
+    request: Request, quantiser: Quantiser, named: Types, weighed: set[str], progress: Progress
 ) -> tuple[dict[str, int], dict[str, Any]]:
     model, settings = request.model, without_placement(request.settings)
     if not settings.is_chosen(CONTEXT):
@@ -139,15 +139,15 @@ def _fit(
         lora = find_lora(settings, progress.notices)
         companions = find_companions(settings, model, progress.notices)
         calibration = sizer.calibration([model], companions)
-        situation = Situation(
+        inputs = PlanInputs(
             settings, model, sizer.machine, calibration, lora, companions=companions
         )
 
     def fits(types: Types) -> bool:
-        return make_plan(replace(situation, model=retyped(model, types))).is_wholly_on_gpus
+        return make_plan(replace(inputs, model=retyped(model, types))).is_wholly_on_gpus
 
     stock = {
-        name: workshop.stock_types(name, weighed) | {**named}
+        name: quantiser.stock_types(name, weighed) | {**named}
         for name in MIXES
         if weighed or name != ONLY_WITH_IMPORTANCE
     }
@@ -156,26 +156,26 @@ def _fit(
         name: stock[name]
         for name in sorted(stock, key=size.__getitem__)
         if size[name] <= max(model.size_bytes, min(size.values()))
-        and not workshop.lacking_importance(stock[name], weighed)
+        and not quantiser.lacking_importance(stock[name], weighed)
     }
     fitter = Fitter(model, fits)
     if not (base := fitter.best_stock(usable)):
         smallest = next(iter(usable or stock))
-        _check_importance(workshop, stock[smallest], weighed)
+        _check_importance(quantiser, stock[smallest], weighed)
         smaller = "" if weighed else " With --imatrix or --calibration, smaller types can be made."
         raise DoesNotFit(
             f"Even {smallest}, with {size_text(size[smallest])}, does not fit wholly on the GPUs "
             f"at a context of {settings[CONTEXT]}.",
             f"Lower --contextsize or --autofitpadding, or add --quantkv q8_0.{smaller}",
         )
-    types = fitter.raised(stock[base], [x for x in workshop.convertible if x not in named])
+    types = fitter.raised(stock[base], [x for x in quantiser.convertible if x not in named])
     return types, {"base": base, "base_bytes": size[base], "contextsize": settings[CONTEXT]}
 
 
 def _check_importance(
-    workshop: Workshop, types: Types, known: Mapping[str, Any] | set[str]
+    quantiser: Quantiser, types: Types, known: Mapping[str, Any] | set[str]
 ) -> None:
-    if lacking := workshop.lacking_importance(types, known):
+    if lacking := quantiser.lacking_importance(types, known):
         name = lacking[0].name
         raise UsageError(
             f"{type_name(types[name])} needs an importance matrix, and there is none for {name}"

@@ -18,27 +18,27 @@ _SHOWN_CHARACTERS = 120
 
 
 @dataclass(frozen=True)
-class Reach:
+class RiskyAction:
     option: Option[Any]
     text: str
     # False for what the config asks for in vain.
     happens: bool
 
 
-def reaches(settings: Settings) -> list[Reach]:
+def risky_actions(settings: Settings) -> list[RiskyAction]:
     found = [
-        reach
+        action
         for option in ALL_OPTIONS
         if settings.source(option) is Source.FILE and differs_from_default(settings, option)
-        for reach in _reach_of(settings, option)
+        for action in _actions_of(settings, option)
     ]
     if command := settings.kept.get(server.ON_READY.key):
         text = f"Run the command {shortened(str(command), _SHOWN_CHARACTERS)}"
-        found.append(Reach(server.ON_READY, text, happens=False))
+        found.append(RiskyAction(server.ON_READY, text, happens=False))
     return found
 
 
-def _reach_of(settings: Settings, option: Option[Any]) -> Iterator[Reach]:
+def _actions_of(settings: Settings, option: Option[Any]) -> Iterator[RiskyAction]:
     value = settings[option]
     shown = shortened(value_text(masked_value(settings, option)), _SHOWN_CHARACTERS)
     if option is server.HOST:
@@ -47,35 +47,37 @@ def _reach_of(settings: Settings, option: Option[Any]) -> Iterator[Reach]:
             if settings[server.PASSWORD]:
                 own = settings.source(server.PASSWORD) is not Source.FILE
                 guard = "with your password" if own else "with a password that its author knows"
-            yield Reach(option, f"Open the server to the network on {shown}, {guard}", True)
+            yield RiskyAction(option, f"Open the server to the network on {shown}, {guard}", True)
     elif option is server.ALLOWED_HOSTS:
         sites = "any site" if "*" in value else shown
-        yield Reach(option, f"Let web pages from {sites} use the server", True)
+        yield RiskyAction(option, f"Let web pages from {sites} use the server", True)
     elif option in (admin.ADMIN, admin.ROUTER, admin.AUTOSWAP):
-        yield Reach(option, f"Let clients load other configs and models ({option.key})", True)
+        yield RiskyAction(option, f"Let clients load other configs and models ({option.key})", True)
     elif option is server.OPEN_BROWSER:
-        yield Reach(option, "Open your browser at the server's address", True)
+        yield RiskyAction(option, "Open your browser at the server's address", True)
     elif option is server.PRELOADED_STORY:
         if isinstance(value, str):
-            yield Reach(option, f"Show clients the story in {shown}", True)
+            yield RiskyAction(option, f"Show clients the story in {shown}", True)
     elif option is workers.TARGETS:
         text = f"Send the model and your prompts, unencrypted, to {shown}"
-        yield Reach(option, text, settings[workers.RPC_MODE] == "connect")
+        yield RiskyAction(option, text, settings[workers.RPC_MODE] == "connect")
     elif option is workers.RPC_MODE:
         if value == "host":
-            yield Reach(option, "Lend this machine's devices to others", False)
+            yield RiskyAction(option, "Lend this machine's devices to others", False)
     elif holds_paths(option) and any(
         is_url(str(x)) or (option in MODEL_OPTIONS and is_reference(str(x)))
         for x in (value if isinstance(value, tuple) else [value])
     ):
         folder = download_folder(settings)
         into = f" into {folder}" if folder else ""
-        yield Reach(option, f"Download {shown}{into}", option in MODEL_OPTIONS)
+        yield RiskyAction(option, f"Download {shown}{into}", option in MODEL_OPTIONS)
     elif Risk.WRITES_FILE in option.risk:
         if value != option.kind.bare:
-            yield Reach(option, f"Write to {shown}", _acts(option))
+            yield RiskyAction(option, f"Write to {shown}", _acts(option))
     elif option.risk & (Risk.NETWORK | Risk.RUNS_PROGRAM) and not option.terminal_only:
-        yield Reach(option, f"Use {option.feature or option.label} ({option.key})", _acts(option))
+        yield RiskyAction(
+            option, f"Use {option.feature or option.label} ({option.key})", _acts(option)
+        )
 
 
 def _acts(option: Option[Any]) -> bool:

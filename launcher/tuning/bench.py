@@ -7,16 +7,16 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 
-from launcher.loading import failures
-from launcher.loading.loader import recalled
-from launcher.loading.survey import connect_engine, engine_environment, survey
-from launcher.loading.trials import calibrate, settle
-from launcher.loading.tunings import with_tuning
+from launcher.diagnosis import failures
+from launcher.launching.loader import recalled
+from launcher.launching.stored_tunings import with_tuning
 from launcher.models.companions import Companions
 from launcher.models.layout import ModelLayout
+from launcher.planning.inputs import PlanInputs
 from launcher.planning.plan import Plan
-from launcher.planning.situation import Situation
 from launcher.planning.tuning import Tuning
+from launcher.probing.dry_runs import calibrate, settle
+from launcher.probing.survey import connect_engine, engine_environment, survey
 from launcher.settings.values import Settings
 from launcher.tuning.quiet import QuietCheck
 from runtime.host.engine_host import raise_if_failed
@@ -58,15 +58,15 @@ class Bench:
                 calibrate, model=model, cpu=machine.cpu, companions=companions
             )
             report = self._calibrate(engine, settings)
-        self.situation, _ = recalled(
-            Situation(settings, model, machine, report, lora, companions=companions)
+        self.inputs, _ = recalled(
+            PlanInputs(settings, model, machine, report, lora, companions=companions)
         )
 
     def plan(self, tuning: Tuning) -> Plan:
         with self._explained(), self._new_engine() as engine:
             connect_engine(engine, self._settings)
-            situation = with_tuning(self.situation, tuning, partial(self._calibrate, engine))
-            return settle(engine, situation)[1]
+            inputs = with_tuning(self.inputs, tuning, partial(self._calibrate, engine))
+            return settle(engine, inputs)[1]
 
     def measure(self, plan: Plan) -> list[Speeds]:
         """Raises EngineError if the engine fails."""

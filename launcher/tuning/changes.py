@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+from launcher.planning.inputs import PlanInputs
 from launcher.planning.plan import Plan
-from launcher.planning.situation import Situation
 from launcher.planning.tuning import Tuning
 from launcher.settings.option import Option
 from launcher.settings.options import hardware
@@ -12,8 +12,8 @@ from launcher.settings.options import hardware
 _BATCHES = (128, 256, 1024, 2048)
 
 
-def changes(situation: Situation, plan: Plan, prompt_tokens: int) -> Iterator[Tuning]:
-    settings, spec, cpu = situation.settings, plan.spec, situation.machine.cpu
+def changes(inputs: PlanInputs, plan: Plan, prompt_tokens: int) -> Iterator[Tuning]:
+    settings, spec, cpu = inputs.settings, plan.spec, inputs.machine.cpu
 
     def values(option: Option[int], *candidates: int) -> Iterator[Tuning]:
         if not settings.is_chosen(option):
@@ -25,7 +25,7 @@ def changes(situation: Situation, plan: Plan, prompt_tokens: int) -> Iterator[Tu
     yield from values(hardware.THREADS, *other_threads)
     if spec.devices and not plan.by_hand:
         yield Tuning(whole_layers=True)
-        if len(gpus := situation.machine.gpus) > 1:
+        if len(gpus := inputs.machine.gpus) > 1:
             yield from values(hardware.MAIN_GPU, *range(len(gpus)))
     if not settings.is_chosen(hardware.MICRO_BATCH):
         # Two sizes that both hold the whole prompt cannot be told apart.

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
-from launcher.loading.tunings import is_as_good
+from launcher.launching.stored_tunings import is_as_good
 from launcher.planning.plan import Plan
 from launcher.planning.tuning import UNTUNED, Tuning, described
 from launcher.tuning.bench import Bench, Speeds
@@ -43,7 +43,7 @@ def search(bench: Bench, budget_s: float, tell: Callable[[str], None]) -> Outcom
     tell(f"  {speeds_text(_median(first.samples))}")
     load_s, untried, tried = time.monotonic() - started_at, 0, [_what_runs(plain)]
     assert bench.tokens
-    for change in changes(bench.situation, plain, bench.tokens[0]):
+    for change in changes(bench.inputs, plain, bench.tokens[0]):
         if time.monotonic() - started_at + _LOADS_FOR_A_CHANGE * load_s > budget_s:
             untried += 1
             continue

@@ -15,7 +15,7 @@ from runtime.chat.formatter import ChatPrompt
 from runtime.chat.grammars.calls import call_grammar
 from runtime.chat.reader import THINKING_MARKS, ReplyReader, open_thought
 from runtime.errors import BadRequest
-from runtime.protocol import Chance, FinishReason, GenerationRequest
+from runtime.protocol import FinishReason, GenerationRequest, TokenLogprob
 
 # No vocabulary's tokens are this long on average, so a longer text need not be counted.
 _MOST_CHARACTERS_PER_TOKEN = 32
@@ -27,7 +27,7 @@ class Step:
     """What one token added."""
 
     parts: list[Part]
-    chance: Chance | None = None
+    token_logprob: TokenLogprob | None = None
 
 
 class Reply:
@@ -59,7 +59,7 @@ class Reply:
     async def steps(self) -> AsyncIterator[list[Step]]:
         """Grouped as they arrived, so that a group can be one write."""
         async for texts in self.generation.texts():
-            yield [Step(self._keep(self._read(each.text)), each.chance) for each in texts]
+            yield [Step(self._keep(self._read(each.text)), each.token_logprob) for each in texts]
         if self._reader:
             yield [Step(self._keep(self._reader.finish()))]
 

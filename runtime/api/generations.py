@@ -12,12 +12,12 @@ from runtime.errors import EngineError
 from runtime.host.engine_host import EngineHost, raise_if_failed
 from runtime.protocol import (
     Accepted,
-    Chance,
     Finished,
     GenerationRequest,
     Request,
     RequestEvent,
     Text,
+    TokenLogprob,
 )
 
 # For a client that asks after its reply once it is over.
@@ -69,7 +69,7 @@ class Generation(_Exchange):
     def __init__(self, host: EngineHost, request: GenerationRequest, caller: Caller) -> None:
         self.caller = caller
         self.grammar = request.sampling.grammar
-        self.has_chances = request.alternatives is not None
+        self.has_logprobs = request.alternatives is not None
         # All that has arrived, whether or not the client has read it.
         self.so_far: list[Text] = []
         self.outcome: Finished | None = None
@@ -88,8 +88,8 @@ class Generation(_Exchange):
         return "".join(event.text for event in self.so_far)
 
     @property
-    def chances(self) -> list[Chance]:
-        return [event.chance for event in self.so_far if event.chance]
+    def logprobs(self) -> list[TokenLogprob]:
+        return [event.token_logprob for event in self.so_far if event.token_logprob]
 
     async def accepted(self) -> None:
         """Lets a stream learn of a bad request while it can still send a 4xx."""

@@ -11,8 +11,8 @@ _COUNTERS = {
     "prompt_tokens": ("prompt_tokens_total", "Tokens in prompts, cached ones too."),
     "cached_tokens": ("cached_tokens_total", "Tokens in prompts that were not read again."),
     "reply_tokens": ("reply_tokens_total", "Tokens in replies."),
-    "drafted_tokens": ("drafted_tokens_total", "Tokens that were guessed ahead."),
-    "accepted_drafts": ("accepted_drafts_total", "Guesses that were right."),
+    "drafted_tokens": ("drafted_tokens_total", "Draft tokens that were verified."),
+    "accepted_drafts": ("accepted_drafts_total", "Draft tokens that were accepted."),
     "prompt_s": ("prompt_seconds_total", "Time that requests spent on their prompts."),
     "reply_s": ("reply_seconds_total", "Time that requests spent on their replies."),
 }

@@ -7,27 +7,27 @@ from dataclasses import replace
 
 import numpy as np
 
-from runtime.engine import chances
-from runtime.engine.bans import PhraseBans
-from runtime.engine.checkpoints import checkpoint_places
+from runtime.engine.cache.checkpoints import checkpoint_places
+from runtime.engine.cache.slots import common_prefix
 from runtime.engine.images import ImageTokenizer, PlacedPiece, Sight
-from runtime.engine.ngrams import NgramDrafter
 from runtime.engine.prompt import fit_prompt, with_bos
-from runtime.engine.slots import common_prefix
-from runtime.engine.stops import ReplyText
-from runtime.engine.thinking import ThinkingLimit
+from runtime.engine.sampling import logprobs
+from runtime.engine.sampling.bans import PhraseBans
+from runtime.engine.sampling.stops import ReplyText
+from runtime.engine.sampling.thinking import ThinkingLimit
+from runtime.engine.speculation.ngrams import NgramDrafter
 from runtime.native.candidates import BrokenLogits, Candidates
 from runtime.native.context import Logits
 from runtime.native.sampler import Sampler
 from runtime.native.vocabulary import Vocabulary
 from runtime.protocol import (
-    Chance,
     Failed,
     Finished,
     FinishReason,
     GenerationRequest,
     RequestEvent,
     Text,
+    TokenLogprob,
 )
 from runtime.sampling import Sampling
 
@@ -120,30 +120,30 @@ class Job:
             self._started_at = time.perf_counter()
             self._cached_tokens = cached_tokens
 
-    def advance(self, candidates: Candidates, guess: int | None = None) -> list[RequestEvent]:
-        """A guess has no say in the token that is picked, so the distribution is the model's."""
+    def advance(self, candidates: Candidates, draft_token: int | None = None) -> list[RequestEvent]:
+        """A draft has no say in the token that is picked, so the distribution is the model's."""
         self.went_back = False
         try:
-            chance = self._pick(self._next_logits(), candidates)
+            sampled = self._pick(self._next_logits(), candidates)
         except BrokenLogits:
             self.done = True
             cause = "The model computed values that are not numbers."
             remedy = "Download the file again; if that does not help, try another quantisation."
             return [Failed(self.request_id, cause, remedy)]
         self._first_token_at = self._first_token_at or time.perf_counter()
-        if not chance:
+        if not sampled:
             return self.finish(FinishReason.END_TOKEN)
         self.tokens_to_come -= 1
-        self.accepted_drafts += chance.token == guess
+        self.accepted_drafts += sampled.token == draft_token
         for strand in self.strands:
-            strand.tokens.append(chance.token)
-        if chance.token in self._stop_tokens:
+            strand.tokens.append(sampled.token)
+        if sampled.token in self._stop_tokens:
             return self.finish(FinishReason.END_TOKEN)
-        free, taken_back = self._bans.add(chance)
+        free, taken_back = self._bans.add(sampled)
         if taken_back:
             self._take_back(taken_back)
         else:
-            self._sampler.accept(chance.token)
+            self._sampler.accept(sampled.token)
         events = self._text_events(free)
         if self._text.stopped:
             events += self.finish(FinishReason.STOP_STRING)
@@ -185,10 +185,12 @@ class Job:
         for strand in self.strands:
             strand.logits = None
         return (
-            chances.guided(wanted, unwanted[0], self.request.guidance_scale) if unwanted else wanted
+            logprobs.guided(wanted, unwanted[0], self.request.guidance_scale)
+            if unwanted
+            else wanted
         )
 
-    def _pick(self, logits: Logits, candidates: Candidates) -> Chance | None:
+    def _pick(self, logits: Logits, candidates: Candidates) -> TokenLogprob | None:
         count = self.request.alternatives
         original = logits if count is None else logits.copy()
         if forbidden := self._forbidden.get(self.reply_tokens):
@@ -202,13 +204,17 @@ class Job:
             token, self.request.render_special or token in self._shown_tokens
         )
         if count is None:
-            return Chance(token, piece, 0.0)
-        total = chances.log_total(original)
+            return TokenLogprob(token, piece, 0.0)
+        total = logprobs.log_total(original)
         others = (
-            Chance(x, self._vocabulary.piece(x, True), chances.logprob(float(original[x]), total))
-            for x in chances.likeliest(original, count)
+            TokenLogprob(
+                x, self._vocabulary.piece(x, True), logprobs.logprob(float(original[x]), total)
+            )
+            for x in logprobs.likeliest(original, count)
         )
-        return Chance(token, piece, chances.logprob(float(original[token]), total), tuple(others))
+        return TokenLogprob(
+            token, piece, logprobs.logprob(float(original[token]), total), tuple(others)
+        )
 
     def _take_back(self, count: int) -> None:
         culprit = self.tokens[-count]
@@ -222,17 +228,17 @@ class Job:
             self._sampler.rewind(self.tokens, place)
         self.went_back = True
 
-    def _text_events(self, tokens: list[Chance]) -> list[RequestEvent]:
+    def _text_events(self, tokens: list[TokenLogprob]) -> list[RequestEvent]:
         events: list[RequestEvent] = []
         for token in tokens:
             if self._text.stopped:
                 break
-            text, chance = (
+            text, sampled = (
                 self._text.add(token.piece),
                 None if self.request.alternatives is None else token,
             )
-            if text or chance:
-                events.append(Text(self.request_id, text, chance))
+            if text or sampled:
+                events.append(Text(self.request_id, text, sampled))
         return events
 
 

@@ -67,13 +67,13 @@ def _work(channel: ParentChannel, models: Models, spec: LoadSpec, inbox: Inbox) 
     while True:
         while not inbox.empty() or (scheduler.idle and (not embeddings or embeddings.idle)):
             try:
-                message = inbox.get(timeout=scheduler.keeper.wait_s)
+                message = inbox.get(timeout=scheduler.cache_writer.wait_s)
             except queue.Empty:
-                scheduler.keeper.work(is_awaited=lambda: not inbox.empty())
+                scheduler.cache_writer.work(is_awaited=lambda: not inbox.empty())
                 continue
             match message:
                 case Retire():
-                    scheduler.keeper.finish()
+                    scheduler.cache_writer.finish()
                     os._exit(0)
                 case Cancel(request_id):
                     scheduler.cancel(request_id)

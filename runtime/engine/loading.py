@@ -5,11 +5,11 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 from runtime.channel import ParentChannel
-from runtime.engine.draft_model import DraftModel
-from runtime.engine.drafter import Drafter
 from runtime.engine.images import Sight
 from runtime.engine.measuring import compare, compute_logits, measure_importance
-from runtime.engine.mtp_drafter import MtpDrafter
+from runtime.engine.speculation.draft_model import DraftModel
+from runtime.engine.speculation.drafter import Drafter
+from runtime.engine.speculation.mtp_drafter import MtpDrafter
 from runtime.native import buffer_log, device_tests, devices
 from runtime.native.batch import Chunk
 from runtime.native.context import Context

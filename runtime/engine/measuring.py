@@ -117,7 +117,7 @@ def _read(context: Context, tokens: list[int]) -> Logits:
 
 
 def _scores(source: Logits, other: Logits, following: np.ndarray) -> np.ndarray:
-    wanted, got = _log_chances(source), _log_chances(other)
+    wanted, got = _logprobs(source), _logprobs(other)
     rows = np.arange(len(following))
     return np.array(
         [
@@ -129,6 +129,6 @@ def _scores(source: Logits, other: Logits, following: np.ndarray) -> np.ndarray:
     )
 
 
-def _log_chances(logits: Logits) -> np.ndarray:
+def _logprobs(logits: Logits) -> np.ndarray:
     shifted = logits.astype(np.float64) - logits.max(1, keepdims=True)
     return np.asarray(shifted - np.log(np.exp(shifted).sum(1, keepdims=True)))

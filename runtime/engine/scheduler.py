@@ -12,16 +12,16 @@ from collections.abc import Sequence
 from concurrent.futures import FIRST_COMPLETED, wait
 from dataclasses import replace
 
-from runtime.engine.cache import Cache
-from runtime.engine.drafter import Drafter
-from runtime.engine.drafting import Drafting
+from runtime.engine.cache.kv_cache import Cache
+from runtime.engine.cache.prompt_cache_writer import PromptCacheWriter, new_store
+from runtime.engine.cache.slots import SavedSlot, Slot, cells_used, common_prefix
+from runtime.engine.cache.snapshots import SavedStates
 from runtime.engine.job import Job, Strand
-from runtime.engine.keeping import Keeper, new_store
 from runtime.engine.outbox import Outbox
 from runtime.engine.pacing import Pacing, share_out
-from runtime.engine.slots import SavedSlot, Slot, cells_used, common_prefix
-from runtime.engine.snapshots import SnapshotShelf
-from runtime.engine.watchdog import PATIENCE_S, Watchdog
+from runtime.engine.sampling.watchdog import PATIENCE_S, Watchdog
+from runtime.engine.speculation.drafter import Drafter
+from runtime.engine.speculation.drafting import Drafting
 from runtime.native.batch import Chunk
 from runtime.native.candidates import Candidates
 from runtime.native.context import Context, Logits
@@ -55,14 +55,14 @@ class Scheduler:
         self._outbox = outbox
         store = new_store(spec)
         self._cache = Cache(context, spec, store)
-        self.keeper = Keeper(self._cache, store)
+        self.cache_writer = PromptCacheWriter(self._cache, store)
         self._drafting = Drafting(drafter)
         self._draft_tokens = spec.draft_tokens
         self._pass_tokens = spec.micro_batch_tokens
         self._pacing = Pacing(context.batch_tokens)
         self._candidates = Candidates(vocabulary_size)
         self._watchdog = Watchdog()
-        self._snapshots = SnapshotShelf(self._cache, context)
+        self._snapshots = SavedStates(self._cache, context)
         self._waiting: deque[Job] = deque()
         # Oldest first.
         self._running: dict[Strand, Slot] = {}
@@ -129,12 +129,14 @@ class Scheduler:
             # Such a model needs a pass for each length of chunk, so only a lone one is lengthened.
             room = min(room, self._context.rollback_tokens) if len(chunks) == 1 else 0
         drafts = self._drafting.drafts([*chunks], room) if only_replies and room > 0 else {}
-        guessing = chunks | {
-            x: replace(chunks[x], tokens=[*chunks[x].tokens, *guesses], drafted=len(guesses))
-            for x, guesses in drafts.items()
+        speculative = chunks | {
+            x: replace(
+                chunks[x], tokens=[*chunks[x].tokens, *draft_tokens], drafted=len(draft_tokens)
+            )
+            for x, draft_tokens in drafts.items()
         }
         # Sliding-window cells are not counted here, so the engine too may find no room.
-        return self._read(guessing, only_replies) or (bool(drafts) and self._read(chunks, True))
+        return self._read(speculative, only_replies) or (bool(drafts) and self._read(chunks, True))
 
     def _read(self, chunks: dict[Strand, Chunk], only_replies: bool) -> bool:
         started_at = time.perf_counter()
@@ -160,22 +162,22 @@ class Scheduler:
             self._settle(job)
         return True
 
-    def _verify(self, strand: Strand, guesses: Sequence[int], rows: Logits) -> None:
+    def _verify(self, strand: Strand, draft_tokens: Sequence[int], rows: Logits) -> None:
         job, accepted = strand.job, 0
-        job.drafted_tokens += len(guesses)
-        for row, guess in zip(rows, [*guesses, None], strict=True):
+        job.drafted_tokens += len(draft_tokens)
+        for row, draft_token in zip(rows, [*draft_tokens, None], strict=True):
             strand.take(row)
-            self._advance(job, guess)
-            if job.done or job.went_back or strand.tokens[-1] != guess:
+            self._advance(job, draft_token)
+            if job.done or job.went_back or strand.tokens[-1] != draft_token:
                 break
             accepted += 1
-        self._drafting.learn(len(guesses), accepted)
-        self._cache.take_back(self._running[strand], len(guesses) - accepted)
+        self._drafting.learn(len(draft_tokens), accepted)
+        self._cache.take_back(self._running[strand], len(draft_tokens) - accepted)
 
-    def _advance(self, job: Job, guess: int | None = None) -> None:
+    def _advance(self, job: Job, draft_token: int | None = None) -> None:
         started_at = time.thread_time()
         with self._watchdog:
-            events = job.advance(self._candidates, guess)
+            events = job.advance(self._candidates, draft_token)
         if (
             job.request.sampling.grammar
             and not job.done
@@ -290,6 +292,6 @@ class Scheduler:
             self._parked.pop(job, None)
         for placed in job.strands[0].pieces.values():
             placed.image.release()
-        self.keeper.fell_idle()
+        self.cache_writer.fell_idle()
         # They refer to each other, and the job's native samplers should be freed at once.
         job.strands.clear()

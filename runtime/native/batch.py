@@ -19,7 +19,7 @@ class Chunk:
     position: int
     tokens: Sequence[int]
     wants_logits: bool
-    # So many of its last tokens are guesses, and logits are wanted before each of them too.
+    # So many of its last tokens are drafts, and logits are wanted before each of them too.
     drafted: int = 0
     # For an MTP layer: the model's hidden state before each token.
     states: States | None = None

@@ -57,7 +57,7 @@ class Context:
     def read(self, chunks: Sequence[Chunk]) -> list[Logits | None] | None:
         """Each chunk's logits, valid until the next read. None, with no change, if out of room.
 
-        A chunk with guesses gets a row for the token before them, and one for each.
+        A chunk with draft tokens gets a row for the token before them, and one for each.
         """
         last_rows = self._batch.fill(chunks)
         status = llama.llama_decode(self._handle, self._batch.native)

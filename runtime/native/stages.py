@@ -148,9 +148,9 @@ def _draw(vocabulary: Vocabulary, sampling: Sampling, seed: int) -> Iterator[Nat
         return
     if sampling.xtc_probability:
         # With the same seed, its dice would fall as those of the draw do.
-        chance, threshold = sampling.xtc_probability, sampling.xtc_threshold
+        probability, threshold = sampling.xtc_probability, sampling.xtc_threshold
         yield Native(
-            llama.llama_sampler_init_xtc(chance, threshold, 1, seed * 48271 % 2147483647 + 1)
+            llama.llama_sampler_init_xtc(probability, threshold, 1, seed * 48271 % 2147483647 + 1)
         )
     if adaptive := sampling.adaptive:
         create = bind(

@@ -18,8 +18,8 @@ _LARGEST_LOGIT = 1e30
 
 
 def top_a(share: float, logits: Values) -> Values:
-    chances = _softmax(logits)
-    return logits[: max(1, int(np.count_nonzero(chances >= share * chances[0] ** 2)))]
+    probabilities = _softmax(logits)
+    return logits[: max(1, int(np.count_nonzero(probabilities >= share * probabilities[0] ** 2)))]
 
 
 def tail_free(limit: float, logits: Values) -> Values:
@@ -34,8 +34,8 @@ def dynamic_temperature(middle: float, reach: float, exponent: float, logits: Va
     """llama.cpp has this too, but its temperature can fall so low that the logits overflow."""
     if len(logits) == 1:
         return logits
-    chances = _softmax(logits)
-    entropy = -float(chances @ np.log(np.maximum(chances, 1e-300)))
+    probabilities = _softmax(logits)
+    entropy = -float(probabilities @ np.log(np.maximum(probabilities, 1e-300)))
     low, high = max(0.0, middle - reach), middle + reach
     doubt = min(max(entropy / math.log(len(logits)), 0.0), 1.0)
     return logits / max(low + (high - low) * math.pow(doubt, exponent), LEAST_TEMPERATURE)

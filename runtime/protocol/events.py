@@ -26,19 +26,19 @@ class Rejected:
 
 
 @dataclass(frozen=True)
-class Chance:
+class TokenLogprob:
     token: int
     piece: bytes
     # As the model gave it, before any sampler.
     logprob: float
-    alternatives: tuple["Chance", ...] = ()
+    alternatives: tuple["TokenLogprob", ...] = ()
 
 
 @dataclass(frozen=True)
 class Text:
     request_id: int
     text: str
-    chance: Chance | None = None
+    token_logprob: TokenLogprob | None = None
 
 
 @dataclass(frozen=True)

@@ -90,13 +90,13 @@ class LoadSpec:
     reuse_prefix: bool = True
     shift_context: bool = True
     rope_follows_context: bool = False
-    # The most guessed tokens in one batch.
+    # The most draft tokens in one batch.
     draft_tokens: int = 0
     draft_model: "LoadSpec | None" = None
     draft_model_tokens: int = 0
-    # How many guesses a recurrent state can take back.
+    # How many draft tokens a recurrent state can take back.
     rollback_tokens: int = 0
-    # Guess with the model's own multi-token prediction layer.
+    # Draft with the model's own multi-token prediction layer.
     mtp: bool = False
     # Only for the context in which that layer runs.
     is_mtp_layer: bool = False

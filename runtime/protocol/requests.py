@@ -47,7 +47,7 @@ class GenerationRequest:
     # The texts of control tokens to show even so.
     shown_marks: tuple[str, ...] = ()
     streamed: bool = True
-    # How many likelier or next-best tokens to report beside each. None reports no chances at all.
+    # How many likelier or next-best tokens to report beside each. None reports no logprobs at all.
     alternatives: int | None = None
     # The reply is steered away from what would follow this, by so many times the difference.
     negative_prompt: str = ""

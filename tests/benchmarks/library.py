@@ -6,7 +6,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from launcher.models.hollow import example_table, write_hollow_model
+from launcher.models.header_only import example_table, write_header_only_model
 from tests.support.pannier import run
 
 _FILES, _KINDS = 1000, 20
@@ -27,6 +27,6 @@ with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch, "mine", str(number % 100))
         folder.mkdir(parents=True, exist_ok=True)
         kind = {"llama.context_length": 4096 + number % _KINDS}
-        write_hollow_model(folder / f"{number}.gguf", metadata | kind, tensors)
+        write_header_only_model(folder / f"{number}.gguf", metadata | kind, tensors)
     print(f"The first time: {timed('--add', Path(scratch, 'mine')):.1f} s")
     print(f"Once indexed, median of 11: {statistics.median(timed() for _ in range(11)):.2f} s")

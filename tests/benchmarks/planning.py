@@ -9,10 +9,10 @@ from functools import partial
 from pathlib import Path
 
 from launcher.models.header import read_header
-from launcher.models.hollow import example_table, write_hollow_model
+from launcher.models.header_only import example_table, write_header_only_model
 from launcher.planning.plan import make_plan
 from launcher.units import GIB
-from tests.support.planning import gpu, situation_of
+from tests.support.planning import gpu, inputs_of
 
 
 def report(label, work):
@@ -25,15 +25,15 @@ def main():
     os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stderr.fileno())
     print("| | Median, ms | Slowest, ms |\n|---|---|---|")
     with tempfile.TemporaryDirectory() as folder:
-        model = write_hollow_model(Path(folder) / "72b.gguf", *example_table("72b"))
+        model = write_header_only_model(Path(folder) / "72b.gguf", *example_table("72b"))
         for path in (model, *map(Path, sys.argv[1:])):
             report(f"Header of {path.name}", partial(read_header, path))
         for sizes in ((24, 10), (12, 8, 8, 6), (6,) * 8):
             gpus = [gpu(f"CUDA{number}", size * GIB) for number, size in enumerate(sizes)]
-            situation = situation_of(model, gpus=gpus)
+            inputs = inputs_of(model, gpus=gpus)
             report(
                 f"Plan of the 72B on {len(sizes)} GPUs, context unset",
-                partial(make_plan, situation),
+                partial(make_plan, inputs),
             )
 
 

@@ -4,7 +4,7 @@ import json
 import statistics
 import time
 
-from launcher.cli.progress import TerminalProgress
+from launcher.cli.console.progress import TerminalProgress
 from launcher.library.needed import fetch_starter
 from tests.benchmarks.contestants import Contestant
 from tests.support.pannier import COMMAND

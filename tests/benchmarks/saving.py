@@ -5,11 +5,11 @@ import time
 from array import array
 from itertools import pairwise
 
-from launcher.cli.progress import TerminalProgress
+from launcher.cli.console.progress import TerminalProgress
 from launcher.library.needed import fetch_starter
-from runtime.engine.copying import Copier
-from runtime.engine.slots import Slot
-from runtime.engine.store import Store
+from runtime.engine.cache.copying import Copier
+from runtime.engine.cache.slots import Slot
+from runtime.engine.cache.store import Store
 from runtime.native.batch import Chunk
 from tests.support.engine import Engine, small_spec
 

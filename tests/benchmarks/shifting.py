@@ -7,10 +7,10 @@ from pathlib import Path
 
 import numpy as np
 
-from launcher.cli.progress import TerminalProgress
+from launcher.cli.console.progress import TerminalProgress
 from launcher.library.needed import fetch_starter
-from runtime.engine.cache import Cache
-from runtime.engine.store import Store
+from runtime.engine.cache.kv_cache import Cache
+from runtime.engine.cache.store import Store
 from runtime.native.batch import Chunk
 from tests.support.engine import Engine, small_spec
 

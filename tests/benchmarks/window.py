@@ -36,7 +36,7 @@ def drag_the_slider(application, folder):
     slider, live_plan = user.window.model_page.controls.slider, user.window.live_plan
     positions = itertools.cycle(range(slider.maximum() + 1))
     plans, beats = [], []
-    live_plan.changed.connect(lambda: plans.append(live_plan.outlook.forecast.plan))
+    live_plan.changed.connect(lambda: plans.append(live_plan.preview.plan_report.plan))
     mover, heart = QTimer(interval=_MOVE_MS), QTimer(interval=1)
     mover.timeout.connect(lambda: slider.setValue(next(positions)))
     heart.timeout.connect(lambda: beats.append(time.perf_counter()))

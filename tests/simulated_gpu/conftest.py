@@ -13,7 +13,7 @@ import pytest
 from build_spec import cuda_kit
 from build_spec.simulated_cuda import simulated_engine_libraries
 from launcher.hardware.ram import probe_ram
-from launcher.loading import survey
+from launcher.probing import survey
 from launcher.units import GIB
 from tests.support.simulated_cards import Machine
 

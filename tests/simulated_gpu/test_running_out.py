@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from launcher.loading import spills
+from launcher.launching import spills
 from launcher.units import MIB
 from runtime.errors import EngineError
 from tests.support.full_size_models import full_size_model

@@ -6,12 +6,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from runtime.engine.draft_model import DraftModel
 from runtime.engine.images import Sight
 from runtime.engine.job import Job
-from runtime.engine.mtp_drafter import MtpDrafter
 from runtime.engine.outbox import Outbox
 from runtime.engine.scheduler import Scheduler
+from runtime.engine.speculation.draft_model import DraftModel
+from runtime.engine.speculation.mtp_drafter import MtpDrafter
 from runtime.native.batch import Chunk
 from runtime.native.context import Context
 from runtime.native.model import Model

@@ -2,7 +2,7 @@
 
 from functools import cache
 
-from launcher.models.hollow import example_table, write_hollow_model
+from launcher.models.header_only import example_table, write_header_only_model
 from tests.support.logged_models import model_table
 
 _LLAMA_8B = {"n_layer": 32, "n_embd": 4096, "n_ff": 14336, "n_head": 32, "n_head_kv": 8}
@@ -53,7 +53,7 @@ def full_size_model(folder, name, with_vocabulary=True):
     """Without a vocabulary it is written far sooner, and can only be planned."""
     path = folder / f"{name}.gguf"
     if name == _PROJECTOR:
-        return write_hollow_model(path, *_projector_table())
+        return write_header_only_model(path, *_projector_table())
     if name == "72b":
         metadata, tensors = example_table(name)
     else:
@@ -61,9 +61,9 @@ def full_size_model(folder, name, with_vocabulary=True):
         sizes = sizes | {"n_ctx_train": 131072, "n_embd_head_v": sizes["n_embd_head_k"]}
         metadata, tensors = model_table(architecture, sizes, matrix_type)
     if not with_vocabulary:
-        return write_hollow_model(path, metadata, tensors)
+        return write_header_only_model(path, metadata, tensors)
     size = next(shape[1] for name, _, shape in tensors if name == "token_embd.weight")
-    return write_hollow_model(path, metadata | _byte_vocabulary(size), tensors)
+    return write_header_only_model(path, metadata | _byte_vocabulary(size), tensors)
 
 
 def _byte_vocabulary(size):

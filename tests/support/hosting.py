@@ -2,8 +2,8 @@
 
 from contextlib import contextmanager
 
-from launcher.loading.loader import ModelLoader
-from launcher.loading.model_files import find_companions
+from launcher.launching.loader import ModelLoader
+from launcher.launching.model_files import find_companions
 from launcher.models.reading import read_layout
 from runtime.host.engine_host import EngineHost, raise_if_failed
 from runtime.protocol import GenerationRequest
@@ -25,7 +25,7 @@ class Launch:
     def notices(self, notices):
         self.said += notices
 
-    def planned(self, situation, plan):
+    def planned(self, inputs, plan):
         self.plans.append(plan)
 
     def loaded(self, report):

@@ -5,8 +5,8 @@ import subprocess
 import sys
 from pathlib import Path
 
-from launcher.loading.loader import ModelLoader
-from launcher.loading.model_files import find_companions
+from launcher.launching.loader import ModelLoader
+from launcher.launching.model_files import find_companions
 from launcher.models.reading import read_layout
 from runtime.host.link import EngineLink
 from runtime.protocol import Loaded
@@ -28,7 +28,7 @@ class _Watcher:
     def notices(self, notices):
         print(*notices, sep="\n")
 
-    def planned(self, situation, plan):
+    def planned(self, inputs, plan):
         self.plan = plan
 
     def loaded(self, report):

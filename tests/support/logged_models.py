@@ -1,6 +1,6 @@
-"""Hollow models with the shapes of those in logs from real GPUs."""
+"""Header-only models with the shapes of those in logs from real GPUs."""
 
-from launcher.models.hollow import write_hollow_model
+from launcher.models.header_only import write_header_only_model
 
 _KEYS = {
     "n_ctx_train": "context_length",
@@ -28,7 +28,7 @@ _KEYS = {
 
 
 def write_logged_model(path, architecture, sizes, matrix_type):
-    return write_hollow_model(path, *model_table(architecture, sizes, matrix_type))
+    return write_header_only_model(path, *model_table(architecture, sizes, matrix_type))
 
 
 def model_table(architecture, sizes, matrix_type):

@@ -2,10 +2,10 @@ from functools import cache
 from pathlib import Path
 
 from launcher.hardware.machine import Cpu, Gpu, Machine
-from launcher.loading.model_files import find_companions
+from launcher.launching.model_files import find_companions
 from launcher.models.reading import read_layout
+from launcher.planning.inputs import PlanInputs, calibration_order
 from launcher.planning.plan import make_plan
-from launcher.planning.situation import Situation, calibration_order
 from launcher.units import GIB
 from runtime.native.dry_run import dry_run
 from tests.support.settings import settings_of
@@ -19,12 +19,12 @@ def gpu(name, free_bytes=24 * GIB, **fields):
     return Gpu(name, backend, "A card", int(free_bytes), int(free_bytes), present=False, **fields)
 
 
-def situation_of(model, line="", *, gpus=(), ram=1024 * GIB, file=None, lora=None):
+def inputs_of(model, line="", *, gpus=(), ram=1024 * GIB, file=None, lora=None):
     """Calibrated by the real engine, in this process."""
     settings, layout = settings_of(line, file), layout_of(Path(model))
     companions = find_companions(settings, layout, print)
     calibration = dry_run(calibration_order(settings, layout, CPU, companions))
-    return Situation(
+    return PlanInputs(
         settings,
         layout,
         Machine(CPU, tuple(gpus), ram),
@@ -35,4 +35,4 @@ def situation_of(model, line="", *, gpus=(), ram=1024 * GIB, file=None, lora=Non
 
 
 def plan_of(*arguments, **more):
-    return make_plan(situation_of(*arguments, **more))
+    return make_plan(inputs_of(*arguments, **more))

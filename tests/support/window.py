@@ -70,11 +70,11 @@ class User:
             raise AssertionError(f"{text!r} never appeared in:\n{self.text}") from None
 
     def settled(self):
-        until(lambda: not self.window.live_plan.outlook.pending)
-        return self.window.live_plan.outlook
+        until(lambda: not self.window.live_plan.preview.pending)
+        return self.window.live_plan.preview
 
     def plan(self):
-        return self.settled().forecast.plan
+        return self.settled().plan_report.plan
 
     def button(self, text):
         """By the start of its text or accessible name."""
@@ -141,7 +141,7 @@ class User:
         assert enter.isAccepted()
         QApplication.sendEvent(self.window, QDropEvent(QPointF(9, 9), *how))
 
-    def imagine(self, cards, ram=""):
+    def simulate(self, cards, ram=""):
         self.press("Plan for another machine")
         for field, text in zip(self.dialog.findChildren(QLineEdit), (cards, ram), strict=True):
             self.type(field, text, enter=False)

@@ -85,7 +85,7 @@ def test_the_starter_runs_in_the_window_and_ends_with_it(account, starter):
             )
             assert reply.json()["results"][0]["text"] == "hello"
             children = psutil.Process(process.pid).children(recursive=True)
-            assert running("launcher.cli.managed", children)
+            assert running("launcher.cli.for_window.server", children)
         finally:
             process.kill()
     wait_for(lambda: all(map(is_gone, children)))

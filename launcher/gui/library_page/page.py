@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QLineEdit, QMenu, QPushButton, QWidget
 
 from launcher import events
 from launcher.gui import dialogs
-from launcher.gui.getting import Getting
+from launcher.gui.download_actions import DownloadActions
 from launcher.gui.library_page.form import typed_in
 from launcher.gui.library_page.table import Table
 from launcher.gui.state.document import Document
@@ -27,9 +27,9 @@ _EMPTY = (
 
 
 class LibraryPage(QWidget):
-    def __init__(self, document: Document, getting: Getting) -> None:
+    def __init__(self, document: Document, downloads: DownloadActions) -> None:
         super().__init__()
-        self._document, self._getting = document, getting
+        self._document, self._downloads = document, downloads
         self.listing = Job(self)
         self._folders: list[str] = []
         self._summary = self._wanted_path = ""
@@ -51,8 +51,8 @@ class LibraryPage(QWidget):
             row(
                 self._use,
                 STRETCH,
-                button("&Quantise…", lambda: getting.quantise(self.table.chosen)),
-                button("&Convert…", getting.convert),
+                button("&Quantise…", lambda: downloads.quantise(self.table.chosen)),
+                button("&Convert…", downloads.convert),
             ),
             spacing=10,
         )
@@ -69,7 +69,7 @@ class LibraryPage(QWidget):
         ):
             signal.connect(self._show_state)
         self.listing.ended.connect(self._listed)
-        getting.arrived.connect(self._show_new)
+        downloads.arrived.connect(self._show_new)
 
     def refresh(self, *flags: str) -> None:
         self.listing.abandon()
@@ -94,7 +94,7 @@ class LibraryPage(QWidget):
 
     def _look(self) -> None:
         if typed := typed_in(self.reference):
-            self._getting.look_up(typed)
+            self._downloads.look_up(typed)
 
     def _list_folders(self, menu: QMenu) -> None:
         menu.clear()
@@ -127,4 +127,4 @@ class LibraryPage(QWidget):
 
     def _use_chosen(self) -> None:
         if (model := self.table.chosen) and model["kind"] == TEXT:
-            self._getting.use(model["path"], model["projector"])
+            self._downloads.use(model["path"], model["projector"])

@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QFormLayout, QLineEdit, QPushButton, QSlider, QSpi
 
 from launcher.gui.state.document import Document
 from launcher.gui.state.live_plan import LivePlan
-from launcher.gui.state.outlook import Outlook
+from launcher.gui.state.plan_preview import PlanPreview
 from launcher.gui.widgets import (
     STRETCH,
     Card,
@@ -62,10 +62,10 @@ class Controls(Card):
         document.replaced.connect(self._forget_typing)
 
     def refresh(self) -> None:
-        outlook = self._live_plan.outlook
-        self._show_context(outlook)
-        self._show_placement(outlook)
-        self._show_advice(outlook)
+        preview = self._live_plan.preview
+        self._show_context(preview)
+        self._show_placement(preview)
+        self._show_advice(preview)
 
     def take_ratio(self) -> bool:
         if not self.ratio.isModified():
@@ -141,12 +141,12 @@ class Controls(Card):
         )
         return self._advice
 
-    def _show_context(self, outlook: Outlook) -> None:
+    def _show_context(self, preview: PlanPreview) -> None:
         settings = self._document.settings
         chosen = settings.is_chosen(CONTEXT)
-        planned = outlook.forecast.plan.spec.context_tokens if outlook.forecast else 0
+        planned = preview.plan_report.plan.spec.context_tokens if preview.plan_report else 0
         tokens = settings[CONTEXT] if chosen or not planned else planned
-        trained = outlook.model.layout.trained_context if outlook.model else 0
+        trained = preview.model.layout.trained_context if preview.model else 0
         with QSignalBlocker(self.slider), QSignalBlocker(self.context):
             if not self.slider.isSliderDown():
                 most = min(max(trained, tokens), _CONTEXTS[-1])
@@ -160,9 +160,9 @@ class Controls(Card):
         beyond = " That is more than it was trained on." if 0 < trained < tokens else ""
         self._context_hint.setText(f"The model keeps about {words:,} words in view.{beyond}")
 
-    def _show_placement(self, outlook: Outlook) -> None:
-        settings, forecast = self._document.settings, outlook.forecast
-        gpus = forecast.situation.machine.gpus if forecast else ()
+    def _show_placement(self, preview: PlanPreview) -> None:
+        settings, plan_report = self._document.settings, preview.plan_report
+        gpus = plan_report.inputs.machine.gpus if plan_report else ()
         automatic = edits.is_automatic(settings)
         self._placement.setVisible(bool(gpus) or not automatic)
         _show_mode(self._automatic_placement, automatic)
@@ -171,29 +171,29 @@ class Controls(Card):
         self._form.setRowVisible(self.ratio, len(names) > 1)
         if len(names) < 2:
             self._forget_typing()
-        if not (forecast and gpus):
+        if not (plan_report and gpus):
             show_text(
                 self._suggestion,
-                "These settings place layers on GPUs, but none is in use." if forecast else "",
+                "These settings place layers on GPUs, but none is in use." if plan_report else "",
             )
             return
-        plan = forecast.plan
+        plan = plan_report.plan
         total = sum(device.layers for device in plan.devices)
         with QSignalBlocker(self.layers):
             # It would wipe out a number that is half typed.
             if self.layers.suffix() != f" of {total}":
                 self.layers.setMaximum(total)
                 self.layers.setSuffix(f" of {total}")
-            if not outlook.stale:
+            if not preview.stale:
                 _show_number(self.layers, plan.spec.gpu_layers)
         if not self.ratio.isModified():
             self.ratio.setText("" if automatic else value_text(settings[TENSOR_SPLIT]))
         self.ratio.setPlaceholderText(f"{_split(plan, names)} (automatic)")
-        suggested = outlook.advice.automatic if plan.by_hand else plan
+        suggested = preview.advice.automatic if plan.by_hand else plan
         show_text(self._suggestion, _suggestion(suggested, names) if suggested and names else "")
 
-    def _show_advice(self, outlook: Outlook) -> None:
-        self._offered = outlook.advice.alternatives[:_MOST_ALTERNATIVES]
+    def _show_advice(self, preview: PlanPreview) -> None:
+        self._offered = preview.advice.alternatives[:_MOST_ALTERNATIVES]
         for choice, offer in zip_longest(self._choices, self._offered):
             choice.setVisible(bool(offer))
             if offer:
@@ -203,7 +203,7 @@ class Controls(Card):
         is_quantised = cache not in ("f16", "bf16")
         self._full_cache.setVisible(is_quantised)
         self._full_cache.setText(f"Back to the full-quality cache\nit is {cache} now")
-        short = outlook.forecast and outlook.forecast.plan.problem
+        short = preview.plan_report and preview.plan_report.plan.problem
         self._advice_title.setText(
             "Ways to make it fit" if short and self._offered else "Alternatives"
         )

@@ -22,11 +22,11 @@ from launcher.gui.widgets import (
     spin_box,
 )
 from launcher.gui.wording import counted
-from launcher.loading.forecast import Forecast
-from launcher.loading.imagined import THIS_MACHINE
+from launcher.launching.planner import PlanReport
 from launcher.planning import edits
 from launcher.planning.plan import Plan
 from launcher.planning.verdict import ASSUMED_RAM, DevicePlan
+from launcher.probing.simulated_machine import THIS_MACHINE
 from launcher.settings.options.hardware import CPU_ONLY
 from launcher.texts import printable, shortened
 from launcher.units import size_text, speed_text
@@ -51,8 +51,10 @@ class DeviceRow(QWidget):
         layout = column(top, self.bar, spacing=1)
         self.setLayout(flush(layout))
 
-    def show_device(self, device: DevicePlan, forecast: Forecast, on: bool, fresh: bool) -> None:
-        self.bar.show_device(device, forecast.total_bytes.get(device.name, 0))
+    def show_device(
+        self, device: DevicePlan, plan_report: PlanReport, on: bool, fresh: bool
+    ) -> None:
+        self.bar.show_device(device, plan_report.total_bytes.get(device.name, 0))
         description = "" if device.description == "imagined" else f"  {device.description}"
         self.switch.setText(literal(shortened(printable(device.name + description), 40)))
         self._total.setText(_total_text(device) if on else "switched off")
@@ -61,7 +63,7 @@ class DeviceRow(QWidget):
         with QSignalBlocker(self.switch), QSignalBlocker(self.layers):
             self.switch.setChecked(on)
             self.layers.setEnabled(on)
-            if self.layers.maximum() != (total := sum(x.layers for x in forecast.plan.devices)):
+            if self.layers.maximum() != (total := sum(x.layers for x in plan_report.plan.devices)):
                 self.layers.setMaximum(total)
             if fresh and self.layers.value() != device.layers:
                 self.layers.setValue(device.layers)
@@ -74,8 +76,8 @@ class MemoryPanel(Card):
         self.rows: list[DeviceRow] = []
         self.verdict, self._speed = label(scale=1.25), label()
         self._rows_layout, self._footnote = column(spacing=10), label(role="muted")
-        self._imagine = button("", lambda: ask_for_machine(self, document))
-        self._back = button("&Back to this machine", lambda: document.imagine(THIS_MACHINE))
+        self._simulate = button("", lambda: ask_for_machine(self, document))
+        self._back = button("&Back to this machine", lambda: document.simulate(THIS_MACHINE))
         self._checking = label(role="muted", wrap=False)
         self._checking.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
         self.fill(
@@ -84,36 +86,36 @@ class MemoryPanel(Card):
                 self._rows_layout,
                 self._footnote,
                 STRETCH,
-                row(self._imagine, self._back, STRETCH, self._checking),
+                row(self._simulate, self._back, STRETCH, self._checking),
                 spacing=10,
             )
         )
 
     def refresh(self) -> None:
-        outlook, document = self._live_plan.outlook, self._document
-        elsewhere = document.imagined != THIS_MACHINE
-        self._imagine.setText(
+        preview, document = self._live_plan.preview, self._document
+        elsewhere = document.simulated != THIS_MACHINE
+        self._simulate.setText(
             "Change &that machine…" if elsewhere else "Plan for ano&ther machine…"
         )
         self._back.setVisible(elsewhere)
-        self._checking.setText("Checking…" if outlook.pending else "")
-        forecast = outlook.forecast
-        self._arrange([device.name for device in forecast.plan.devices] if forecast else [])
-        if not forecast:
+        self._checking.setText("Checking…" if preview.pending else "")
+        plan_report = preview.plan_report
+        self._arrange([device.name for device in plan_report.plan.devices] if plan_report else [])
+        if not plan_report:
             self.verdict.setText(
-                "Working out where it fits…" if outlook.pending else "There is no plan yet"
+                "Working out where it fits…" if preview.pending else "There is no plan yet"
             )
             set_role(self.verdict, "muted")
             show_text(self._speed, "")
             show_text(self._footnote, "")
             return
-        plan, gpus = forecast.plan, forecast.situation.machine.gpus
+        plan, gpus = plan_report.plan, plan_report.inputs.machine.gpus
         self.verdict.setText(_verdict(plan, elsewhere))
         set_role(self.verdict, "bad" if plan.problem else "good")
         show_text(self._speed, _outcome(plan))
         in_use = [*edits.cards_in_use(document.settings, gpus), CPU]
         for device_row, device in zip(self.rows, plan.devices, strict=True):
-            device_row.show_device(device, forecast, device.name in in_use, not outlook.stale)
+            device_row.show_device(device, plan_report, device.name in in_use, not preview.stale)
         if document.settings[CPU_ONLY]:
             footnote = "“CPU only” is set, so no GPU is used."
         elif elsewhere or gpus:
@@ -142,14 +144,16 @@ class MemoryPanel(Card):
         return new
 
     def _switch(self, name: str, on: bool) -> None:
-        if forecast := self._live_plan.outlook.forecast:
-            gpus = forecast.situation.machine.gpus
+        if plan_report := self._live_plan.preview.plan_report:
+            gpus = plan_report.inputs.machine.gpus
             self._document.edit(edits.with_card_switched(self._document.settings, gpus, name, on))
 
     def _set_layers(self, name: str, layers: int) -> None:
-        if forecast := self._live_plan.outlook.forecast:
-            settings, gpus = self._document.settings, forecast.situation.machine.gpus
-            self._document.edit(edits.with_card_layers(settings, gpus, forecast.plan, name, layers))
+        if plan_report := self._live_plan.preview.plan_report:
+            settings, gpus = self._document.settings, plan_report.inputs.machine.gpus
+            self._document.edit(
+                edits.with_card_layers(settings, gpus, plan_report.plan, name, layers)
+            )
 
 
 def _total_text(device: DevicePlan) -> str:

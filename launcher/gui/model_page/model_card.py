@@ -1,7 +1,7 @@
 """The model's name and facts."""
 
 from launcher.gui.file_actions import FileActions
-from launcher.gui.state.outlook import Outlook
+from launcher.gui.state.plan_preview import PlanPreview
 from launcher.gui.widgets import (
     STRETCH,
     Card,
@@ -40,10 +40,10 @@ class ModelCard(Card):
         top.insertLayout(0, column(self._name, self._file, spacing=0), 1)
         self.fill(column(top, self._facts, spacing=6))
 
-    def show_outlook(self, typed: str, outlook: Outlook) -> None:
+    def show_preview(self, typed: str, preview: PlanPreview) -> None:
         name = file_name(typed)
-        self._facts.setVisible(bool(outlook.model))
-        if not (model := outlook.model):
+        self._facts.setVisible(bool(preview.model))
+        if not (model := preview.model):
             self._name.setText(_tidy(stem_of(name), _NAME_CHARACTERS))
             waiting = f"Launch downloads it from {_tidy(without_credentials(typed), 200)}"
             if is_starter(typed):
@@ -51,7 +51,7 @@ class ModelCard(Card):
                     f"The starter, a small installation test. Launch downloads it ({DOWNLOAD_MB} "
                     "MB)."
                 )
-            show_text(self._file, waiting if outlook.awaits_download else _tidy(name, 200))
+            show_text(self._file, waiting if preview.awaits_download else _tidy(name, 200))
             set_tooltip(self._file, "")
             return
         facts, layout = model.facts, model.layout

@@ -8,7 +8,7 @@ from launcher.gui import dialogs
 from launcher.gui.state.document import Document
 from launcher.gui.widgets import holding, label, set_role
 from launcher.gui.wording import counted
-from launcher.loading.imagined import Imagined, imagine
+from launcher.probing.simulated_machine import SimulatedMachine, simulated_machine
 from launcher.texts import shortened
 from launcher.units import GIB, MIB, size_text
 from runtime.errors import UsageError
@@ -19,16 +19,16 @@ _MOST_GB = {"cards": 512, "RAM": 2048}
 _HINT = "Sizes are in GB unless marked, as in 9740M. Leave the cards empty for none."
 
 
-def parse_machine(cards: str, ram: str) -> Imagined:
+def parse_machine(cards: str, ram: str) -> SimulatedMachine:
     """More forgiving than the flags: the unit may be left out, and spaces or + may separate."""
     card_sizes, ram_sizes = _sizes(cards, "cards"), _sizes(ram, "RAM")
     if len(ram_sizes) > 1:
         raise UsageError("The RAM is one size, such as 64.", "")
-    return imagine(",".join(card_sizes), next(iter(ram_sizes), None))
+    return simulated_machine(",".join(card_sizes), next(iter(ram_sizes), None))
 
 
 def ask_for_machine(parent: QWidget, document: Document) -> None:
-    before = document.imagined
+    before = document.simulated
     cards = QLineEdit(", ".join(_typed(gpu.free_bytes) for gpu in before.gpus or ()))
     cards.setPlaceholderText("such as 24, 10")
     ram = QLineEdit("" if before.ram_bytes is None else _typed(before.ram_bytes))
@@ -37,7 +37,7 @@ def ask_for_machine(parent: QWidget, document: Document) -> None:
     form.addRow("Free memory of each &card", cards)
     form.addRow("Free &RAM", ram)
     answers = {
-        "&Plan": lambda: document.imagine(parse_machine(cards.text(), ram.text())),
+        "&Plan": lambda: document.simulate(parse_machine(cards.text(), ram.text())),
         "Cancel": None,
     }
     understood.setMinimumHeight(understood.fontMetrics().height() * 2)

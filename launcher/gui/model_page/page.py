@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterator
 
 from PySide6.QtWidgets import QSpinBox, QWidget
 
+from launcher.gui.download_actions import DownloadActions
 from launcher.gui.file_actions import FileActions
-from launcher.gui.getting import Getting
 from launcher.gui.launching import Launching
 from launcher.gui.model_page.controls import Controls
 from launcher.gui.model_page.memory_panel import MemoryPanel
@@ -29,7 +29,7 @@ from launcher.gui.widgets import (
     set_role,
 )
 from launcher.gui.wording import change_text, labels_of
-from launcher.loading.imagined import THIS_MACHINE
+from launcher.probing.simulated_machine import THIS_MACHINE
 from launcher.settings.options import run
 from launcher.settings.options.text import MODEL
 from launcher.settings.options.workers import RPC_MODE, TARGETS
@@ -49,12 +49,12 @@ class ModelPage(QWidget):
         files: FileActions,
         launching: Launching,
         report: Callable[[], str],
-        getting: Getting,
+        downloads: DownloadActions,
         show_library: Callable[[], object],
     ) -> None:
         super().__init__()
         self._document, self._live_plan = document, live_plan
-        self.welcome = Welcome(files, getting, launching.launch_starter, show_library)
+        self.welcome = Welcome(files, downloads, launching.launch_starter, show_library)
         self.card = ModelCard(files)
         self.memory, self.controls = MemoryPanel(document, live_plan), Controls(document, live_plan)
         self.controls.setFixedWidth(
@@ -97,14 +97,14 @@ class ModelPage(QWidget):
         return self.controls.take_ratio()
 
     def _refresh(self) -> None:
-        outlook, typed = self._live_plan.outlook, self._document.settings[MODEL]
+        preview, typed = self._live_plan.preview, self._document.settings[MODEL]
         self.welcome.setVisible(not typed)
         self._content.setStretch(0, 0 if typed else 1)
         self.card.setVisible(bool(typed))
-        self.welcome.show_outlook(outlook)
-        self.card.show_outlook(typed, outlook)
+        self.welcome.show_preview(preview)
+        self.card.show_preview(typed, preview)
         # A readable model keeps its controls, since a setting may be what is wrong.
-        self._plan.setVisible(bool(outlook.model))
+        self._plan.setVisible(bool(preview.model))
         self.memory.refresh()
         self.controls.refresh()
         self._show_problem()
@@ -112,11 +112,11 @@ class ModelPage(QWidget):
         self._notes.show_notes(self._notices())
 
     def _show_problem(self) -> None:
-        outlook = self._live_plan.outlook
-        if not (error := outlook.error):
+        preview = self._live_plan.preview
+        if not (error := preview.error):
             self._problem.hide()
             return
-        moved = isinstance(error, MissingFile) and not outlook.model
+        moved = isinstance(error, MissingFile) and not preview.model
         self._locate.setVisible(moved)
         self._fix.setVisible(bool(error.flags))
         self._fix.setText(literal(change_text(error.flags)) if error.flags else "")
@@ -125,25 +125,25 @@ class ModelPage(QWidget):
         self._problem.explain(error.cause, "" if is_offered else error.remedy)
 
     def _show_review(self) -> None:
-        happening = [reach for reach in self._document.unreviewed if reach.happens]
+        happening = [action for action in self._document.unreviewed if action.happens]
         self._review.setVisible(bool(happening))
         lines = ["Once you allow it, this config will:"]
-        lines += [f"\N{BULLET} {printable(reach.text)}" for reach in happening]
-        if any(reach.option is TARGETS for reach in happening):
+        lines += [f"\N{BULLET} {printable(action.text)}" for action in happening]
+        if any(action.option is TARGETS for action in happening):
             lines.append("Until then, those workers are left out of the plan.")
         self._review_text.setText("\n".join(lines))
 
     def _notices(self) -> Iterator[str]:
-        outlook, settings = self._live_plan.outlook, self._document.settings
-        if forecast := outlook.forecast:
-            if forecast.plan.problem and not outlook.advice.alternatives and not outlook.pending:
-                yield forecast.plan.problem.remedy
-            yield from forecast.plan.notices
-            yield from (x for x in forecast.notices if not x.startswith(_SHOWN_BY_THE_PICTURE))
-        elif outlook.survey:
-            yield from outlook.survey.problems
-        if outlook.model and outlook.model.lack and self._document.imagined == THIS_MACHINE:
-            yield str(outlook.model.lack)
+        preview, settings = self._live_plan.preview, self._document.settings
+        if plan_report := preview.plan_report:
+            if plan_report.plan.problem and not preview.advice.alternatives and not preview.pending:
+                yield plan_report.plan.problem.remedy
+            yield from plan_report.plan.notices
+            yield from (x for x in plan_report.notices if not x.startswith(_SHOWN_BY_THE_PICTURE))
+        elif preview.survey:
+            yield from preview.survey.problems
+        if preview.model and preview.model.lack and self._document.simulated == THIS_MACHINE:
+            yield str(preview.model.lack)
         if (file := self._document.workspace.file) and not settings[MODEL]:
             yield f"{file.path.name} is open, and names no text model. Choose one to go with it."
         yield from self._document.notices
@@ -155,5 +155,5 @@ class ModelPage(QWidget):
             )
 
     def _apply_remedy(self) -> None:
-        if error := self._live_plan.outlook.error:
+        if error := self._live_plan.preview.error:
             self._document.apply_flags(error.flags)

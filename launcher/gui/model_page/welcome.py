@@ -6,9 +6,9 @@ from PySide6.QtCore import QSize
 from PySide6.QtWidgets import QWidget
 
 from launcher.browser import open_in_browser
+from launcher.gui.download_actions import DownloadActions
 from launcher.gui.file_actions import FileActions
-from launcher.gui.getting import Getting
-from launcher.gui.state.outlook import Outlook
+from launcher.gui.state.plan_preview import PlanPreview
 from launcher.gui.theme import icon
 from launcher.gui.widgets import STRETCH, Card, button, column, label, row
 from launcher.gui.wording import counted
@@ -29,7 +29,7 @@ class Welcome(QWidget):
     def __init__(
         self,
         files: FileActions,
-        getting: Getting,
+        downloads: DownloadActions,
         launch_starter: Callable[[], object],
         show_library: Callable[[], object],
     ) -> None:
@@ -39,7 +39,7 @@ class Welcome(QWidget):
         self.choose = button("&Choose a model…", files.choose_model)
         self._choice = catalogue()[0]
         self._about = label()
-        self.get = button("&Get a model", lambda: getting.get(self._choice), "primary")
+        self.get = button("&Get a model", lambda: downloads.get(self._choice), "primary")
         self.get.setEnabled(False)
         have = _card(
             "I have a model",
@@ -89,11 +89,11 @@ class Welcome(QWidget):
         layout.setContentsMargins(20, 0, 20, 0)
         self.setLayout(layout)
 
-    def show_outlook(self, outlook: Outlook) -> None:
-        if not outlook.survey:
-            self._machine.setText("Looking at this computer…" if outlook.pending else "")
+    def show_preview(self, preview: PlanPreview) -> None:
+        if not preview.survey:
+            self._machine.setText("Looking at this computer…" if preview.pending else "")
             return
-        machine, was_known = outlook.survey.machine, self.get.isEnabled()
+        machine, was_known = preview.survey.machine, self.get.isEnabled()
         choice = self._choice = best_for(machine)
         self._about.setText(
             f"{choice.name} suits this computer. {choice.about}\n"

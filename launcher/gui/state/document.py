@@ -11,12 +11,12 @@ from launcher.gui.background import Lane
 from launcher.gui.state import remembered
 from launcher.gui.state.remembered import Remembered
 from launcher.gui.state.workspace import Workspace, blank
-from launcher.loading.imagined import THIS_MACHINE, Imagined
+from launcher.probing.simulated_machine import THIS_MACHINE, SimulatedMachine
 from launcher.settings.command_line import parse_command_line
 from launcher.settings.option import Option
 from launcher.settings.options.server import PASSWORD
 from launcher.settings.resolve import notices_of, with_flags
-from launcher.settings.risks import Reach, reaches
+from launcher.settings.risks import RiskyAction, risky_actions
 from launcher.settings.values import Settings, Source
 from runtime.errors import PannierError
 
@@ -32,7 +32,7 @@ class Document(QObject):
         super().__init__(parent)
         self.remembered, self._own_notices = remembered.load()
         self.workspace = blank()
-        self.imagined = THIS_MACHINE
+        self.simulated = THIS_MACHINE
         self._writer = Lane(self)
         self._keep_timer = QTimer(self, singleShot=True, interval=_KEEP_AFTER_MS)
         self._keep_timer.timeout.connect(self.keep)
@@ -47,9 +47,11 @@ class Document(QObject):
         return [*self._own_notices, *self.workspace.notices, *of_settings]
 
     @property
-    def unreviewed(self) -> list[Reach]:
+    def unreviewed(self) -> list[RiskyAction]:
         approvals, workspace = self.remembered.approvals, self.workspace
-        return [x for x in reaches(self.settings) if workspace.approval_of(x) not in approvals]
+        return [
+            x for x in risky_actions(self.settings) if workspace.approval_of(x) not in approvals
+        ]
 
     def adopt(self, workspace: Workspace, keep: bool = True) -> None:
         """Without `keep`, the last settings stay on record until these are edited or launched."""
@@ -76,11 +78,11 @@ class Document(QObject):
     def apply_flags(self, words: Sequence[str]) -> None:
         self.edit(with_flags(self.settings, parse_command_line(words)))
 
-    def imagine(self, imagined: Imagined) -> None:
-        self.imagined = imagined
+    def simulate(self, simulated: SimulatedMachine) -> None:
+        self.simulated = simulated
         self.changed.emit()
 
-    def approve(self, seen: Sequence[Reach]) -> None:
+    def approve(self, seen: Sequence[RiskyAction]) -> None:
         self._approve(self.workspace, seen)
         self.changed.emit()
 
@@ -91,9 +93,9 @@ class Document(QObject):
             key: replace(each, source=Source.FILE) if with_password or key != PASSWORD.key else each
             for key, each in after.settings.chosen.items()
         }
-        doubted = [reach.option for reach in self.unreviewed]
-        own = reaches(replace(after.settings, chosen=as_saved))
-        self._approve(after, [reach for reach in own if reach.option not in doubted])
+        doubted = [action.option for action in self.unreviewed]
+        own = risky_actions(replace(after.settings, chosen=as_saved))
+        self._approve(after, [action for action in own if action.option not in doubted])
         if self.settings is not before.settings:
             # Edited while the disk was busy.
             after = replace(after, settings=replace(self.settings, config_path=after.file.path))
@@ -116,7 +118,7 @@ class Document(QObject):
             self.keep()
         self._writer.run(lambda: None, lambda _: then())
 
-    def _approve(self, workspace: Workspace, seen: Sequence[Reach]) -> None:
+    def _approve(self, workspace: Workspace, seen: Sequence[RiskyAction]) -> None:
         approvals = list(map(workspace.approval_of, seen))
         self.remember(lambda x: x.with_approvals(approvals))
 

@@ -36,7 +36,7 @@ class Job(QObject):
     def start(self, words: Sequence[str]) -> None:
         self.active, self.is_cancelled, self._outcome = True, False, None
         self.stage, self.notices = events.Stage("Starting"), []
-        program, *arguments = module_command("launcher.cli.job")
+        program, *arguments = module_command("launcher.cli.for_window.job")
         self._process.start(program, arguments)
         # Not as arguments: a link may hold a secret.
         self._process.write(json.dumps(words).encode() + b"\n")

@@ -1,4 +1,4 @@
-"""Keeps the outlook in step with the settings.
+"""Keeps the preview in step with the settings.
 
 A change gets a draft at once, from arithmetic alone. When the changes rest, the engine is asked
 just as a launch would ask it.
@@ -14,10 +14,10 @@ from PySide6.QtCore import QObject, QTimer, Signal
 
 from launcher.gui.background import Background, Lane
 from launcher.gui.state.document import Document
-from launcher.gui.state.outlook import Advice, Outlook, ReadModel, advise, read_model
-from launcher.loading.forecast import Abandoned, Forecast, Forecaster
-from launcher.loading.imagined import Imagined, flags_for
+from launcher.gui.state.plan_preview import Advice, PlanPreview, ReadModel, advise, read_model
+from launcher.launching.planner import Abandoned, Planner, PlanReport
 from launcher.planning.plan import Plan, make_plan
+from launcher.probing.simulated_machine import SimulatedMachine, flags_for
 from launcher.settings.option import Group
 from launcher.settings.options import ALL_OPTIONS, hardware, run, server, text, workers
 from launcher.settings.values import Settings
@@ -45,7 +45,7 @@ _DRAFTED_KEYS = {
 @dataclass(frozen=True, eq=False)
 class _Question:
     settings: Settings
-    imagined: Imagined
+    simulated: SimulatedMachine
     number: int
 
     def differences(self, other: "_Question") -> set[str]:
@@ -54,7 +54,7 @@ class _Question:
 
     def _terms(self) -> dict[str, Any]:
         chosen = {k: v for k, v in self.settings.chosen.items() if k in _PLANNED_KEYS}
-        return chosen | {"imagined": self.imagined, "config": self.settings.config_path}
+        return chosen | {"simulated": self.simulated, "config": self.settings.config_path}
 
 
 class LivePlan(QObject):
@@ -62,12 +62,12 @@ class LivePlan(QObject):
 
     def __init__(self, document: Document) -> None:
         super().__init__(document)
-        self.outlook = Outlook(pending=True)
+        self.preview = PlanPreview(pending=True)
         self._document = document
-        self._forecaster = Forecaster()
+        self._planner = Planner()
         self._question: _Question | None = None
         # The last one that the engine answered, and what drafts are made from.
-        self._basis: tuple[_Question, Forecast] | None = None
+        self._basis: tuple[_Question, PlanReport] | None = None
         self._shown_number = 0
         self._may_probe = True
         self._files, self._drafts, self._engine = Background(self), Lane(self), Lane(self)
@@ -77,7 +77,7 @@ class LivePlan(QObject):
 
     def refresh(self) -> None:
         """For when the files or the free memory may have changed."""
-        if self._question and not self.outlook.pending:
+        if self._question and not self.preview.pending:
             self._question = replace(self._question, number=self._question.number + 1)
             self._show(pending=True)
             self._confirm()
@@ -89,17 +89,17 @@ class LivePlan(QObject):
 
         def survey_while_free() -> None:
             with contextlib.suppress(PannierError, Abandoned):
-                if not self._forecaster.last_survey:
-                    self._forecaster.survey(settings)
+                if not self._planner.last_survey:
+                    self._planner.survey(settings)
 
-        if self._forecaster.last_survey:
-            self._files.run(self._forecaster.abandon, lambda _: None)
+        if self._planner.last_survey:
+            self._files.run(self._planner.abandon, lambda _: None)
         self._engine.run(survey_while_free, lambda _: then())
 
     @property
     def flags_for_idle_machine(self) -> dict[str, str]:
         """While a server runs, another model is planned for the memory that was free before it."""
-        found = None if self._may_probe else self._forecaster.last_survey
+        found = None if self._may_probe else self._planner.last_survey
         return flags_for(found.machine) if found else {}
 
     def reclaim_devices(self) -> None:
@@ -110,7 +110,7 @@ class LivePlan(QObject):
         self._question = None
         self._rest.stop()
         self._engine.drop_waiting()
-        self._forecaster.abandon()
+        self._planner.abandon()
 
     def _follow_document(self) -> None:
         document, last = self._document, self._question
@@ -118,14 +118,14 @@ class LivePlan(QObject):
         if any(reach.option is workers.TARGETS for reach in document.unreviewed):
             # Planning would already talk to them.
             settings = settings.without(workers.RPC_MODE)
-        question = _Question(settings, document.imagined, last.number + 1 if last else 1)
+        question = _Question(settings, document.simulated, last.number + 1 if last else 1)
         differences = question.differences(last) if last else {text.MODEL.key}
         if not differences:
             return
         self._question = question
         if text.MODEL.key in differences:
             self._basis, self._shown_number = None, question.number
-            self.outlook = Outlook(survey=self.outlook.survey, pending=True)
+            self.preview = PlanPreview(survey=self.preview.survey, pending=True)
             self.changed.emit()
             self._confirm()
             return
@@ -133,31 +133,31 @@ class LivePlan(QObject):
         self._rest.start()
         if self._basis and question.differences(self._basis[0]) <= _DRAFTED_KEYS:
             basis = self._basis[1]
-            tuned = basis.situation.tuning.applied_to(settings)
+            tuned = basis.inputs.tuning.applied_to(settings)
             self._drafts.drop_waiting()
             self._drafts.run(
-                partial(make_plan, replace(basis.situation, settings=tuned)),
+                partial(make_plan, replace(basis.inputs, settings=tuned)),
                 partial(self._drafted, question, basis),
             )
 
-    def _drafted(self, question: _Question, basis: Forecast, plan: Plan) -> None:
+    def _drafted(self, question: _Question, basis: PlanReport, plan: Plan) -> None:
         # A draft that is already overtaken still moves the picture along with the slider.
         if question.number > self._shown_number:
             self._shown_number = question.number
             stale = question is not self._question
-            self._show(forecast=replace(basis, plan=plan), error=None, stale=stale)
+            self._show(plan_report=replace(basis, plan=plan), error=None, stale=stale)
 
     def _confirm(self) -> None:
         self._rest.stop()
         if not (question := self._question):
             return
         if not self._engine.idle and self._may_probe:
-            self._files.run(self._forecaster.abandon, lambda _: None)
+            self._files.run(self._planner.abandon, lambda _: None)
         if not question.settings[text.MODEL]:
             self._ask_engine(question, None)
             return
         self._files.run(
-            partial(read_model, question.settings, self.outlook.model),
+            partial(read_model, question.settings, self.preview.model),
             partial(self._model_read, question),
             partial(self._failed, question, None),
         )
@@ -176,66 +176,66 @@ class LivePlan(QObject):
 
     def _engines_answer(
         self, question: _Question, model: ReadModel | None
-    ) -> tuple[Forecast | None, Advice] | None:
+    ) -> tuple[PlanReport | None, Advice] | None:
         """On the lane's thread. None if it was abandoned."""
         if question is not self._question:
             return None
         try:
             if not model:
                 if self._may_probe:
-                    self._forecaster.survey(question.settings)
+                    self._planner.survey(question.settings)
                 return None, Advice()
-            forecast = self._forecaster.forecast(
-                question.settings, model.layout, question.imagined, self._may_probe
+            plan_report = self._planner.plan(
+                question.settings, model.layout, question.simulated, self._may_probe
             )
         except Abandoned:
             return None
-        return forecast, advise(forecast)
+        return plan_report, advise(plan_report)
 
     def _answered(
         self,
         question: _Question,
         model: ReadModel | None,
-        answer: tuple[Forecast | None, Advice] | None,
+        answer: tuple[PlanReport | None, Advice] | None,
     ) -> None:
         if question is not self._question:
             return
         if not answer:
             self._ask_engine(question, model)
             return
-        forecast, advice = answer
-        self._settle(question, forecast=forecast, advice=advice, error=None)
-        if forecast and model:
-            self._basis = question, forecast
+        plan_report, advice = answer
+        self._settle(question, plan_report=plan_report, advice=advice, error=None)
+        if plan_report and model:
+            self._basis = question, plan_report
             if question.settings.is_chosen(text.CONTEXT):
                 self._engine.run(
                     partial(self._wide_calibration, question, model),
-                    partial(self._widen_basis, question, forecast),
+                    partial(self._widen_basis, question, plan_report),
                 )
 
     def _wide_calibration(self, question: _Question, model: ReadModel) -> DryRunReport | None:
         """Drafts range over the whole slider, not only up to the context that is set."""
         with contextlib.suppress(Abandoned, PannierError):
             settings = question.settings.without(text.CONTEXT)
-            return self._forecaster.calibration(settings, model.layout)
+            return self._planner.calibration(settings, model.layout)
         return None
 
     def _widen_basis(
-        self, question: _Question, forecast: Forecast, calibration: DryRunReport | None
+        self, question: _Question, plan_report: PlanReport, calibration: DryRunReport | None
     ) -> None:
         if calibration and self._basis and self._basis[0] is question:
-            situation = replace(forecast.situation, calibration=calibration)
-            self._basis = question, replace(forecast, situation=situation)
+            inputs = replace(plan_report.inputs, calibration=calibration)
+            self._basis = question, replace(plan_report, inputs=inputs)
 
     def _failed(self, question: _Question, model: ReadModel | None, error: PannierError) -> None:
         if question is self._question:
             self._basis = None
-            self._settle(question, model=model, forecast=None, advice=Advice(), error=error)
+            self._settle(question, model=model, plan_report=None, advice=Advice(), error=error)
 
     def _settle(self, question: _Question, **changes: Any) -> None:
         self._shown_number = question.number
-        self._show(pending=False, stale=False, survey=self._forecaster.last_survey, **changes)
+        self._show(pending=False, stale=False, survey=self._planner.last_survey, **changes)
 
     def _show(self, **changes: Any) -> None:
-        self.outlook = replace(self.outlook, **changes)
+        self.preview = replace(self.preview, **changes)
         self.changed.emit()

@@ -9,7 +9,7 @@ from PySide6.QtCore import qVersion
 
 from launcher import events
 from launcher.gui.state.log import Log, Origin
-from launcher.gui.state.outlook import Outlook
+from launcher.gui.state.plan_preview import PlanPreview
 from launcher.planning import plan_view
 from launcher.settings.masking import MASK, masked_value
 from launcher.settings.option import Fate, Risk
@@ -32,18 +32,20 @@ _LOG_LINES = {Origin.SERVER: 100, Origin.ENGINE: 60}
 _SHORTEST_MASKED = 4
 
 
-def report(settings: Settings, outlook: Outlook, failure: events.Failure | None, log: Log) -> str:
+def report(
+    settings: Settings, preview: PlanPreview, failure: events.Failure | None, log: Log
+) -> str:
     errors = [f"{failure.cause} {failure.remedy}"] if failure else []
     sections = {
         "Versions": [
             f"Pannier {__version__}, {ENGINE}{' (single executable)' * IS_BUNDLED}",
             f"Python {platform.python_version()}, Qt {qVersion()}, {platform.platform()}",
         ],
-        "Hardware": _hardware(outlook),
-        "Model": _model(outlook),
+        "Hardware": _hardware(preview),
+        "Model": _model(preview),
         "Settings": _settings(settings),
-        "Plan": _plan(outlook),
-        "Failure": [*errors, *([str(outlook.error)] if outlook.error else [])],
+        "Plan": _plan(preview),
+        "Failure": [*errors, *([str(preview.error)] if preview.error else [])],
         **{
             f"{origin.name.capitalize()} log": [x.text for x in log.lines([origin])][-count:]
             for origin, count in _LOG_LINES.items()
@@ -58,8 +60,8 @@ def report(settings: Settings, outlook: Outlook, failure: events.Failure | None,
     return whole.replace(str(home), "~") if home.name else whole
 
 
-def _hardware(outlook: Outlook) -> Iterator[str]:
-    if not (found := outlook.survey):
+def _hardware(preview: PlanPreview) -> Iterator[str]:
+    if not (found := preview.survey):
         return
     cpu = found.machine.cpu
     yield f"{platform.machine()}, {cpu.cores} core(s), {cpu.logical_cpus} logical CPU(s)"
@@ -73,8 +75,8 @@ def _hardware(outlook: Outlook) -> Iterator[str]:
     yield from found.problems
 
 
-def _model(outlook: Outlook) -> Iterator[str]:
-    if model := outlook.model:
+def _model(preview: PlanPreview) -> Iterator[str]:
+    if model := preview.model:
         facts = model.facts
         size = size_text(facts["size_bytes"])
         yield f"{model.layout.path.name}: {facts['architecture']}, {facts['quantisation']}, {size}"
@@ -87,7 +89,7 @@ def _settings(settings: Settings) -> Iterator[str]:
         yield f"{option.key}: {value if shown else '(set)'}"
 
 
-def _plan(outlook: Outlook) -> Iterator[str]:
-    if outlook.forecast:
-        yield plan_view.summary(outlook.forecast.plan)
-        yield from plan_view.device_lines(outlook.forecast.plan)
+def _plan(preview: PlanPreview) -> Iterator[str]:
+    if preview.plan_report:
+        yield plan_view.summary(preview.plan_report.plan)
+        yield from plan_view.device_lines(preview.plan_report.plan)

@@ -61,7 +61,7 @@ class ServerProcess(QObject):
 
     def start(self) -> None:
         if self.phase is Phase.STARTING and not self._has_child:
-            program, *arguments = module_command("launcher.cli.managed")
+            program, *arguments = module_command("launcher.cli.for_window.server")
             self._process.start(program, arguments)
             # Not as arguments, which anyone on the machine can read.
             self._process.write(json.dumps(to_record(self.settings)).encode() + b"\n")

@@ -12,7 +12,7 @@ from launcher.settings.options.run import SHOW_WINDOW
 from launcher.settings.options.server import PASSWORD
 from launcher.settings.options.text import MODEL
 from launcher.settings.resolve import resolve
-from launcher.settings.risks import Reach
+from launcher.settings.risks import RiskyAction
 from launcher.settings.saving import save_config
 from launcher.settings.values import Settings, Source
 
@@ -34,9 +34,9 @@ class Workspace:
             x.key for x in ALL_OPTIONS if (now.is_chosen(x), now[x]) != (then.is_chosen(x), then[x])
         ]
 
-    def approval_of(self, reach: Reach) -> str:
+    def approval_of(self, action: RiskyAction) -> str:
         """It is for these very words in this very file, so it covers nothing that was not shown."""
-        return hashlib.sha256(ascii((self.digest, reach.text)).encode()).hexdigest()
+        return hashlib.sha256(ascii((self.digest, action.text)).encode()).hexdigest()
 
     @property
     def has_unsaved_work(self) -> bool:

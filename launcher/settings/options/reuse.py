@@ -1,4 +1,4 @@
-"""Options for saved conversations, and for guessing tokens ahead."""
+"""Options for saved conversations, and for speculative decoding."""
 
 from launcher.settings.kinds import Integer, ListOf, Number, PathText, Switch
 from launcher.settings.option import Fate, Group, Option
@@ -37,7 +37,7 @@ NO_SPECULATION = Option(
     default=False,
     group=Group.MODEL,
     label="No speculation",
-    help="Guess no tokens ahead, so that a seed's reply never depends on timing.",
+    help="No speculative decoding, so that a seed's reply never depends on timing.",
 )
 DRAFT_MODEL = Option(
     key="draftmodel",
@@ -45,7 +45,7 @@ DRAFT_MODEL = Option(
     default="",
     group=Group.MODEL,
     label="Draft model",
-    help="A small model with the same vocabulary, whose guesses the large one verifies.",
+    help="A small model with the same vocabulary, whose draft tokens the large one verifies.",
     aliases=("--model-draft", "-md"),
 )
 DRAFT_TOKENS = Option(
@@ -54,7 +54,7 @@ DRAFT_TOKENS = Option(
     default=8,
     group=Group.MODEL,
     label="Longest draft",
-    help="The most tokens that the draft model guesses at a time, taken as from 1 to 16.",
+    help="The most tokens that the draft model drafts at a time, taken as from 1 to 16.",
     aliases=("--draft-max", "--draft-n"),
 )
 DRAFT_GPU_LAYERS = Option(

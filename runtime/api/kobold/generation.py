@@ -98,7 +98,7 @@ async def check(request: Request, service: GuardedService) -> Response:
 
 @router.get("/api/extra/last_logprobs")
 @router.post(
-    "/api/extra/last_logprobs", **about("A reply's chances", KeyFields, {"logprobs": object})
+    "/api/extra/last_logprobs", **about("A reply's logprobs", KeyFields, {"logprobs": object})
 )
 async def last_logprobs(request: Request, service: GuardedService) -> Response:
     generation = service.generations.find(await _keyed_caller(request))
@@ -121,7 +121,7 @@ async def _keyed_caller(request: Request) -> Caller:
 
 
 def _logprobs(generation: Generation) -> dict[str, object] | None:
-    return logprobs_object(generation.chances) if generation.has_chances else None
+    return logprobs_object(generation.logprobs) if generation.has_logprobs else None
 
 
 async def _start(

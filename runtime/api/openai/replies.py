@@ -41,7 +41,7 @@ def _whole_choice(index: int, reply: Reply, is_chat: bool) -> Json:
     return {
         "index": index,
         **({"message": message} if is_chat else {"text": reply.text}),
-        "logprobs": logprobs_object(generation.chances) if generation.has_chances else None,
+        "logprobs": logprobs_object(generation.logprobs) if generation.has_logprobs else None,
         "finish_reason": _finish_reason(reply),
     }
 
@@ -81,7 +81,7 @@ class _ChoiceStream:
         return _event({**self._head, "choices": [choice]})
 
     def step(self, step: Step) -> str:
-        logprobs = step.chance and logprobs_object([step.chance], self._characters)
+        logprobs = step.token_logprob and logprobs_object([step.token_logprob], self._characters)
         delta: Json = {}
         for part in step.parts:
             match part:

@@ -68,7 +68,7 @@ def test_metrics_count_what_replies_report(server):
 
 
 @pytest.mark.slow
-def test_a_draft_model_guesses_for_the_large_one(wide, tmp_path):
+def test_a_draft_model_drafts_for_the_large_one(wide, tmp_path):
     draft = write_model(tmp_path / "draft.gguf", blocks=1, vocabulary_size=4096)
     with Server(wide["dense"], "--contextsize", 512, "--draftmodel", draft) as server:
         reply = server.generate(max_length=20, ban_eos_token=True, temperature=2)

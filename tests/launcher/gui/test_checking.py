@@ -29,7 +29,7 @@ def test_cancel_leaves_no_process_and_no_model(start, tmp_path, monkeypatch):
     user.press("Start")
     user.sees("Checking CPU")
     assert list(tmp_path.rglob("check.gguf"))
-    jobs = [x for x in psutil.Process().children() if "launcher.cli.job" in x.cmdline()]
+    jobs = [x for x in psutil.Process().children() if "launcher.cli.for_window.job" in x.cmdline()]
     family = [x for job in jobs for x in (job, *job.children(recursive=True))]
     user.press("Cancel")
     until(lambda: not user.dialog and all(map(is_gone, family)))

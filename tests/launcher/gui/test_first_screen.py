@@ -20,7 +20,7 @@ from tests.support.window import until
 @pytest.fixture
 def two_cards(start, model_72b):
     user = start(model_72b)
-    user.imagine("24, 10", "64")
+    user.simulate("24, 10", "64")
     user.settled()
     return user
 
@@ -77,8 +77,8 @@ def test_the_picture_follows_the_slider_before_the_engine_is_asked(two_cards):
     drafts = {}
     for _ in range(4):
         slider.setValue(slider.value() + 2)
-        until(lambda: not live_plan.outlook.stale)
-        assert live_plan.outlook.pending
+        until(lambda: not live_plan.preview.stale)
+        assert live_plan.preview.pending
         caches = [x.size_bytes for bar in bars(two_cards) for x in bar.parts if x.name == "Cache"]
         drafts[chosen(two_cards.settings)["contextsize"]] = sum(caches)
     # 5,120 MiB at 2,048 tokens, as the real model logged it.
@@ -132,7 +132,7 @@ def test_an_alternative_is_one_click_and_gives_what_it_promised(two_cards):
 
 def test_a_context_that_is_too_long_is_offered_the_longest_that_fits(start, model_72b):
     user = start(model_72b, "--contextsize", 32768)
-    user.imagine("", "64")
+    user.simulate("", "64")
     assert user.plan().problem
     user.press("Context 9216")
     assert not user.plan().problem
@@ -142,7 +142,7 @@ def test_a_context_that_is_too_long_is_offered_the_longest_that_fits(start, mode
 
 def test_another_machines_plan_cannot_be_launched(start, model):
     user = start(model)
-    user.imagine("8")
+    user.simulate("8")
     user.sees("It fits on that machine")
     assert not user.button("Launch").isEnabled()
     user.press("Back to this machine")

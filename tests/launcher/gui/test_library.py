@@ -89,7 +89,7 @@ def test_a_download_is_chosen_cancelled_and_resumed(start, hub, stores, model, t
     hub.habits = Habits(stalls_at=2 << 20)
     download_the_larger()
     user.sees("Downloading m-Q8_0.gguf")
-    job = psutil.Process(user.window.getting.job._process.processId())
+    job = psutil.Process(user.window.downloads.job._process.processId())
     user.press("Cancel")
     user.sees("Cancelled")
     until(lambda: is_gone(job))
@@ -105,9 +105,9 @@ def test_beside_a_running_model_a_download_is_planned_for_what_was_free_before(s
     hub.add("a/b", {"m-Q4_0.gguf": model})
     user = start(model, "--port", 0)
     user.launch()
-    found = user.window.live_plan._forecaster.last_survey
+    found = user.window.live_plan._planner.last_survey
     machine = replace(found.machine, gpus=(gpu("CUDA0"),))
-    user.window.live_plan._forecaster.last_survey = replace(found, machine=machine)
+    user.window.live_plan._planner.last_survey = replace(found, machine=machine)
     user.type(library(user).reference, "a/b")
     user.sees("the best that fits wholly on the GPUs")
 
@@ -170,7 +170,7 @@ def test_quantise_previews_checks_the_recipe_and_reports_the_loss(start, stores,
 
 def test_quitting_asks_and_leaves_no_draft(start, starter, stores):
     user = start()
-    user.window.getting.job.start(["quantize", starter, str(stores / "out.gguf"), "IQ4_NL"])
+    user.window.downloads.job.start(["quantize", starter, str(stores / "out.gguf"), "IQ4_NL"])
     until((stores / "out.gguf.pannier.partial").exists)
     user.window.close()
     user.press("Stop and quit")

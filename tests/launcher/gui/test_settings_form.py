@@ -76,7 +76,7 @@ def test_one_backend_replaces_another(start):
 
 def test_everything_is_reached_by_tab_and_has_a_name(start, model_72b):
     user = start(model_72b, "--host", "0.0.0.0", "--password", "x")
-    user.imagine("24 10")
+    user.simulate("24 10")
     user.settled()
     found(user, "-")
     for page in ("Model", "Settings", "Server", "Library"):
@@ -106,7 +106,7 @@ def test_everything_is_reached_by_tab_and_has_a_name(start, model_72b):
 
 def test_nothing_needs_sideways_scrolling_in_the_smallest_window(start, model_72b):
     user = start(model_72b, "--host", "0.0.0.0", "--password", "x" * 300)
-    user.imagine("24 10 8 8")
+    user.simulate("24 10 8 8")
     user.settled()
     found(user, "-")
     user.window.resize(1, 1)

@@ -6,7 +6,7 @@ import gguf
 
 from launcher.models.checks import check_text_model
 from launcher.models.header import LongArray, read_header
-from launcher.models.hollow import example_table
+from launcher.models.header_only import example_table
 from launcher.models.reading import read_layout
 from launcher.models.tensor_types import TENSOR_TYPES, TensorType
 from runtime.errors import EngineError

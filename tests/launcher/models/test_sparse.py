@@ -3,7 +3,7 @@ import tempfile
 import pytest
 
 from launcher.models import sparse
-from launcher.models.hollow import example_table, write_hollow_model
+from launcher.models.header_only import example_table, write_header_only_model
 from launcher.units import GIB, MIB
 from runtime.errors import UsageError
 
@@ -29,7 +29,7 @@ def test_a_drive_without_sparse_files_is_passed_over(stores, refusals, count, pl
     refusals(count)
     with sparse.sparse_folder() as folder:
         assert folder.parent == stores / place
-        path = write_hollow_model(folder / "m.gguf", *example_table("72b"))
+        path = write_header_only_model(folder / "m.gguf", *example_table("72b"))
         assert path.stat().st_size > 40 * GIB
     assert not [*(stores / place).iterdir()]
 
@@ -39,5 +39,5 @@ def test_with_no_such_drive_no_zeros_are_written(stores, refusals):
     with pytest.raises(UsageError, match=r"temporary or .*pannier_home\. Set TMPDIR"):
         sparse.sparse_folder().__enter__()
     with pytest.raises(UsageError, match="sparse file"):
-        write_hollow_model(stores / "m.gguf", *example_table("72b"))
+        write_header_only_model(stores / "m.gguf", *example_table("72b"))
     assert (stores / "m.gguf").stat().st_size < MIB

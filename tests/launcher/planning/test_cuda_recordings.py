@@ -8,10 +8,10 @@ from dataclasses import replace
 
 import pytest
 
-from launcher.loading.forecast import Forecaster
-from launcher.loading.imagined import imagine
+from launcher.launching.planner import Planner
 from launcher.models.reading import read_layout
 from launcher.planning.plan import make_plan
+from launcher.probing.simulated_machine import simulated_machine
 from launcher.units import MIB
 from tests.support.cuda_rigs import MOST_EXCESS_BYTES, RECORDINGS, RIGS
 from tests.support.full_size_models import full_size_model
@@ -30,15 +30,15 @@ def test_a_plan_for_absent_cards_is_what_they_would_hold(models, name):
     with_vocabulary = "--mmproj" in rig.flags
     model = read_layout(full_size_model(models, rig.model, with_vocabulary))
     line = f"{rig.flags_in(models, with_vocabulary)} {recording['placement']}"
-    imagined = imagine(",".join(f"{card.free_mib}M" for card in rig.cards), None)
+    simulated = simulated_machine(",".join(f"{card.free_mib}M" for card in rig.cards), None)
     if name == "volta":
         # It alone converts whole matrices for a prompt, and --gpus cannot name a generation.
-        imagined = replace(imagined, gpus=(replace(imagined.gpus[0], compute_capability=700),))
-    forecast = Forecaster().forecast(settings_of(line, rig.config), model, imagined)
+        simulated = replace(simulated, gpus=(replace(simulated.gpus[0], compute_capability=700),))
+    plan_report = Planner().plan(settings_of(line, rig.config), model, simulated)
     # As alternatives, the library and the window's slider are planned.
-    without_dry_run = make_plan(replace(forecast.situation, compute_corrections={}))
+    without_dry_run = make_plan(replace(plan_report.inputs, compute_corrections={}))
     for device, estimate, peak in zip(
-        forecast.plan.devices, without_dry_run.devices, recording["peak_bytes"], strict=False
+        plan_report.plan.devices, without_dry_run.devices, recording["peak_bytes"], strict=False
     ):
         excess, first_excess = (x.use.total_bytes - peak for x in (device, estimate))
         print(f"\n{name} {device.name}: {excess / MIB:+.0f} MiB ({first_excess / MIB:+.0f})")

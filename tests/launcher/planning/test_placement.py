@@ -4,18 +4,18 @@ from dataclasses import replace
 
 import pytest
 
-from launcher.loading.forecast import Forecaster
-from launcher.loading.imagined import imagine
+from launcher.launching.planner import Planner
 from launcher.planning.alternatives import alternatives
 from launcher.planning.plan import make_plan
 from launcher.planning.plan_view import as_flags
 from launcher.planning.split import counts_by_shares
+from launcher.probing.simulated_machine import simulated_machine
 from launcher.units import GIB, MIB
 from runtime.host.link import EngineLink
 from runtime.protocol import DryRun, TensorOverride
 from tests.support.logged_models import write_logged_model
 from tests.support.pannier import PATIENCE_S, assert_explained, run
-from tests.support.planning import gpu, layout_of, plan_of, situation_of
+from tests.support.planning import gpu, inputs_of, layout_of, plan_of
 from tests.support.settings import settings_of
 
 RTX_3090_AND_3080 = [gpu("CUDA0", 24_076 * MIB), gpu("CUDA1", 9_740 * MIB)]
@@ -35,7 +35,7 @@ EXPERTS = {"n_embd": 2048, "n_ff_exp": 768, "n_expert": 128, "n_expert_used": 8}
 
 @pytest.fixture(scope="module")
 def models(tmp_path_factory, model_72b):
-    folder = tmp_path_factory.mktemp("hollow")
+    folder = tmp_path_factory.mktemp("header-only")
     shapes = {
         "8b": ("llama", SIZES),
         "1b": ("llama", SIZES | {"n_embd": 2048, "n_head": 16, "n_layer": 16, "n_ff": 8192}),
@@ -53,8 +53,8 @@ def layers(plan):
 
 
 def test_the_72b_case_beats_llama_cpps_fit(model_72b):
-    cards = imagine(",".join(f"{x.free_bytes // MIB}M" for x in RTX_3090_AND_3080), None)
-    plan = Forecaster().forecast(settings_of("-c 4096"), layout_of(model_72b), cards).plan
+    cards = simulated_machine(",".join(f"{x.free_bytes // MIB}M" for x in RTX_3090_AND_3080), None)
+    plan = Planner().plan(settings_of("-c 4096"), layout_of(model_72b), cards).plan
     print(plan.gpu_weights_bytes / MIB)
     assert plan.gpu_weights_bytes >= 24_899 * MIB
     assert all(device.spare_bytes >= device.reserve_bytes == GIB for device in plan.devices[:2])
@@ -75,11 +75,13 @@ def test_parts_of_layers_leave_flash_attention_on(model_72b):
 
 
 def test_a_load_that_loses_flash_attention_is_planned_without_and_says_so(models):
-    def forecast(line):
+    def plan(line):
         settings = settings_of(f"-c 8192 -ngl 20 {line}")
-        return Forecaster().forecast(settings, layout_of(models["8b"]), imagine("24G", None)).plan
+        return (
+            Planner().plan(settings, layout_of(models["8b"]), simulated_machine("24G", None)).plan
+        )
 
-    lost, off = forecast(r"-ot 'blk\.0\.attn_=CUDA0'"), forecast("-nofa")
+    lost, off = plan(r"-ot 'blk\.0\.attn_=CUDA0'"), plan("-nofa")
     assert ["turns flash attention off" in notice for notice in lost.notices] == [True]
     assert lost.devices[0].scratch_bytes == off.devices[0].scratch_bytes > 256 * MIB
 
@@ -93,13 +95,13 @@ def test_the_72b_figures(model_72b):
 @pytest.mark.parametrize("name", ["72b", "8b", "1b", "experts", "sliding"])
 @pytest.mark.parametrize("line", ["", "-c 8192"])
 def test_random_rigs_stay_in_budget_and_more_memory_never_offloads_less(models, name, line):
-    situation, dice = situation_of(models[name], line), random.Random(name + line)
+    inputs, dice = inputs_of(models[name], line), random.Random(name + line)
 
     def plan_for(sizes, speeds):
         gpus = tuple(
             gpu(f"CUDA{n}", x, bandwidth_bytes_per_s=speeds[n]) for n, x in enumerate(sizes)
         )
-        plan = make_plan(replace(situation, machine=replace(situation.machine, gpus=gpus)))
+        plan = make_plan(replace(inputs, machine=replace(inputs.machine, gpus=gpus)))
         assert not plan.problem
         assert all(device.spare_bytes >= device.reserve_bytes for device in plan.devices)
         return plan
@@ -107,8 +109,7 @@ def test_random_rigs_stay_in_budget_and_more_memory_never_offloads_less(models, 
     for _ in range(60):
         count = dice.randint(1, 4)
         sizes = [
-            dice.uniform(0, 2 * GIB + 1.5 * situation.model.size_bytes / count)
-            for _ in range(count)
+            dice.uniform(0, 2 * GIB + 1.5 * inputs.model.size_bytes / count) for _ in range(count)
         ]
         speeds = [dice.choice((3e11, 9e11)) for _ in sizes]
         less = plan_for(sizes, speeds)
@@ -217,9 +218,9 @@ def test_a_model_larger_than_ram_runs_only_from_disk(model_72b):
 
 
 def test_an_alternative_is_priced_as_its_own_dry_run_would(model_72b):
-    situation = situation_of(model_72b, "-c 4096", gpus=RTX_3090_AND_3080)
-    plan = make_plan(situation)
-    q8_0 = next(alternatives(situation, plan))
+    inputs = inputs_of(model_72b, "-c 4096", gpus=RTX_3090_AND_3080)
+    plan = make_plan(inputs)
+    q8_0 = next(alternatives(inputs, plan))
     real = plan_of(model_72b, "-c 4096 --quantkv q8_0", gpus=RTX_3090_AND_3080)
     assert q8_0.gain == f"{real.spec.gpu_layers - plan.spec.gpu_layers} more layers"
     assert q8_0.plan.tokens_per_s > plan.tokens_per_s

@@ -5,32 +5,32 @@ from dataclasses import replace
 
 import pytest
 
-from launcher.loading import tunings
+from launcher.launching import stored_tunings
+from launcher.planning.inputs import calibration_order
 from launcher.planning.plan import make_plan
-from launcher.planning.situation import calibration_order
 from launcher.planning.tuning import Tuning
 from launcher.tuning.bench import Speeds
 from launcher.tuning.search import search
 from launcher.units import MIB
 from runtime.errors import EngineError
 from runtime.native.dry_run import dry_run
-from tests.support.planning import gpu, situation_of
+from tests.support.planning import gpu, inputs_of
 from tests.support.settings import settings_of
 
 
-def calibrator(situation):
-    return lambda x: dry_run(calibration_order(x, situation.model, situation.machine.cpu))
+def calibrator(inputs):
+    return lambda x: dry_run(calibration_order(x, inputs.model, inputs.machine.cpu))
 
 
 class MadeUpBench:
     tokens = (512, 32)
 
-    def __init__(self, situation, speed_of, noise=0.01, seed=0):
-        self.situation, self.speed_of, self.measured = situation, speed_of, []
+    def __init__(self, inputs, speed_of, noise=0.01, seed=0):
+        self.inputs, self.speed_of, self.measured = inputs, speed_of, []
         self.noise, self.dice = noise, random.Random(seed)
 
     def plan(self, tuning):
-        return make_plan(tunings.with_tuning(self.situation, tuning, calibrator(self.situation)))
+        return make_plan(stored_tunings.with_tuning(self.inputs, tuning, calibrator(self.inputs)))
 
     def measure(self, plan):
         self.measured.append(plan.spec)
@@ -43,70 +43,70 @@ def tuned(bench, budget_s=1000):
 
 
 @pytest.fixture(scope="module")
-def situation(model):
-    return situation_of(model)
+def inputs(model):
+    return inputs_of(model)
 
 
-def test_real_wins_are_kept_together_and_correct_the_estimate(situation):
-    half = situation.machine.cpu.cores // 2
-    bench = MadeUpBench(situation, lambda x: 10 + 2 * (x.threads == half) + (x.batch_tokens == 256))
+def test_real_wins_are_kept_together_and_correct_the_estimate(inputs):
+    half = inputs.machine.cpu.cores // 2
+    bench = MadeUpBench(inputs, lambda x: 10 + 2 * (x.threads == half) + (x.batch_tokens == 256))
     tuning = tuned(bench).tuning
     assert tuning.values == {"threads": half, "batchsize": 256}
     assert bench.plan(tuning).tokens_per_s == pytest.approx(13, rel=0.03)
 
 
-def test_noise_is_hardly_ever_taken_for_a_win(situation):
-    outcomes = [tuned(MadeUpBench(situation, lambda _: 10, 0.1, seed)) for seed in range(12)]
+def test_noise_is_hardly_ever_taken_for_a_win(inputs):
+    outcomes = [tuned(MadeUpBench(inputs, lambda _: 10, 0.1, seed)) for seed in range(12)]
     assert sum(bool(outcome.tuning.values) for outcome in outcomes) <= 1
 
 
 def test_what_the_user_set_and_the_quality_are_never_tried_otherwise(model):
-    situation = situation_of(model, "--threads 3 --batchsize 64 --quantkv q8_0")
-    tuned(bench := MadeUpBench(situation, lambda _: 10))
+    inputs = inputs_of(model, "--threads 3 --batchsize 64 --quantkv q8_0")
+    tuned(bench := MadeUpBench(inputs, lambda _: 10))
     tried = {(x.threads, x.batch_tokens, x.value_cache_type) for x in bench.measured}
     assert (tried, len(bench.measured) > 1) == ({(3, 64, "q8_0")}, True)
 
 
 def test_another_gpu_may_become_the_main_one(wide):
-    situation = situation_of(wide["dense"], gpus=[gpu(f"CUDA{n}", 4096 * MIB) for n in (0, 1)])
-    bench = MadeUpBench(situation, lambda x: 20 if x.devices == ("CUDA1",) else 10)
+    inputs = inputs_of(wide["dense"], gpus=[gpu(f"CUDA{n}", 4096 * MIB) for n in (0, 1)])
+    bench = MadeUpBench(inputs, lambda x: 20 if x.devices == ("CUDA1",) else 10)
     assert tuned(bench).tuning.values == {"maingpu": 1}
 
 
-def test_a_change_that_fails_is_left_out_and_a_budget_ends_it(situation):
+def test_a_change_that_fails_is_left_out_and_a_budget_ends_it(inputs):
     def speed_of(spec):
         if not spec.flash_attention:
             raise EngineError("It died.", "")
         return 10
 
-    assert tuned(MadeUpBench(situation, speed_of)).tuning.values == {}
-    assert tuned(bench := MadeUpBench(situation, speed_of), 0).untried > 3
+    assert tuned(MadeUpBench(inputs, speed_of)).tuning.values == {}
+    assert tuned(bench := MadeUpBench(inputs, speed_of), 0).untried > 3
     assert len(bench.measured) == 1
 
 
 @pytest.fixture
-def recall(situation, tmp_path, monkeypatch):
+def recall(inputs, tmp_path, monkeypatch):
     monkeypatch.setenv("PANNIER_HOME", str(tmp_path))
-    tunings.remember(situation, Tuning({"threads": 3, "noflashattention": True}))
+    stored_tunings.remember(inputs, Tuning({"threads": 3, "noflashattention": True}))
 
     def recall(line="", **changes):
-        asked = replace(situation, settings=settings_of(line), **changes)
-        found, notices = tunings.with_stored_tuning(asked, calibrator(asked))
+        asked = replace(inputs, settings=settings_of(line), **changes)
+        found, notices = stored_tunings.with_stored_tuning(asked, calibrator(asked))
         spec = make_plan(found).spec
         return spec.threads, spec.flash_attention, notices
 
     return recall
 
 
-def test_a_stored_tuning_yields_to_the_user_and_to_quality(recall, situation):
+def test_a_stored_tuning_yields_to_the_user_and_to_quality(recall, inputs):
     assert recall() == (3, False, ["Tuned for this machine: --threads 3, --noflashattention."])
     assert recall("--threads 2")[:2] == (2, False)
     assert recall("--quantkv q8_0")[:2] == (3, True)
-    assert recall(machine=replace(situation.machine, gpus=(gpu("CUDA0", 4096 * MIB),)))[2] == []
+    assert recall(machine=replace(inputs.machine, gpus=(gpu("CUDA0", 4096 * MIB),)))[2] == []
 
 
-def test_format_1_opens(recall, situation):
-    tunings.tuning_path(situation).write_text(
+def test_format_1_opens(recall, inputs):
+    stored_tunings.tuning_path(inputs).write_text(
         '{"format": 1, "model": "m.gguf", "values": {"threads": 5}, "whole_layers": false, '
         '"speed_factor": 1.5}'
     )
@@ -116,7 +116,7 @@ def test_format_1_opens(recall, situation):
 @pytest.mark.parametrize(
     "damage", [lambda x: "", lambda x: "[]", lambda x: x.replace('"threads": 3', '"threads": "x"')]
 )
-def test_a_damaged_tuning_is_named_and_not_used(recall, situation, damage):
-    path = tunings.tuning_path(situation)
+def test_a_damaged_tuning_is_named_and_not_used(recall, inputs, damage):
+    path = stored_tunings.tuning_path(inputs)
     path.write_text(damage(path.read_text()))
     assert recall()[1:] == (True, [f"The tuning in {path} cannot be read. Run pannier tune again."])

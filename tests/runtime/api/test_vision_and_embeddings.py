@@ -23,7 +23,7 @@ def asking(*parts):
     return {"role": "user", "content": [*parts, {"type": "text", "text": "What?"}]}
 
 
-def chances(response):
+def logprobs(response):
     assert response.status_code == 200, response.text
     return response.json()["choices"][0]["logprobs"]["top_logprobs"][0]
 
@@ -76,7 +76,7 @@ def test_every_dialect_shows_the_model_the_same_image(full_server, client):
 
 def test_the_image_decides_the_reply(full_server):
     asked = (full_server.chat(asking(part(x)), logprobs=5) for x in (PICTURE, OTHER))
-    assert len({json.dumps(chances(x)) for x in asked}) == 2
+    assert len({json.dumps(logprobs(x)) for x in asked}) == 2
 
 
 def test_kobolds_images_outlast_a_prompt_that_overflows(full_server):

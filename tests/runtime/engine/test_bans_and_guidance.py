@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from runtime.engine.bans import PhraseBans
-from runtime.engine.thinking import ThinkingLimit
-from runtime.protocol import Chance, FinishReason, ThinkingBudget
+from runtime.engine.sampling.bans import PhraseBans
+from runtime.engine.sampling.thinking import ThinkingLimit
+from runtime.protocol import FinishReason, ThinkingBudget, TokenLogprob
 from runtime.sampling import Sampling
 from tests.support.engine import ENDLESS, Engine, distance, small_spec
 from tests.support.tiny_models import KINDS, token_of
@@ -57,7 +57,7 @@ def test_no_cut_into_tokens_lets_a_phrase_through_or_loses_other_text(text, phra
     bans, data, kept, free = PhraseBans(phrases), text.encode(), [], []
     while data:
         size = dice.randint(1, 4)
-        kept.append(Chance(0, data[:size], 0))
+        kept.append(TokenLogprob(0, data[:size], 0))
         data = data[size:]
         released, taken_back = bans.add(kept[-1])
         free += released
@@ -104,12 +104,14 @@ def test_guided_and_banning_replies_share_a_full_cache_with_others(model):
     assert reasons.pop(1) is FinishReason.CANCELLED and set(reasons) == {FinishReason.LENGTH}
 
 
-def test_chances_are_the_models_own(model):
+def test_logprobs_are_the_models_own(model):
     job = Engine(small_spec(model)).complete("x", 3, preferring("q"), alternatives=4)
     for logits, event in zip(job.logits, job.events, strict=False):
         expected = log_softmax(logits)
-        assert event.chance.logprob == pytest.approx(expected[token_of("q")], abs=1e-4)
-        assert [x.token for x in event.chance.alternatives] == list(np.argsort(-expected)[:4])
+        assert event.token_logprob.logprob == pytest.approx(expected[token_of("q")], abs=1e-4)
+        assert [x.token for x in event.token_logprob.alternatives] == list(
+            np.argsort(-expected)[:4]
+        )
 
 
 @pytest.mark.parametrize(

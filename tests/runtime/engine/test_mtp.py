@@ -2,8 +2,8 @@ from dataclasses import replace
 
 import pytest
 
-from launcher.planning.guessing import with_mtp
-from runtime.engine.ngrams import NgramDrafter
+from launcher.planning.speculation import with_mtp
+from runtime.engine.speculation.ngrams import NgramDrafter
 from runtime.sampling import Sampling
 from tests.support.engine import Engine, assert_as_if_alone, letters, small_spec
 from tests.support.mtp_models import ARCHITECTURES, CYCLE, write_mtp_model
@@ -14,10 +14,10 @@ GREEDY = Sampling(temperature=0, ban_end_tokens=True)
 
 
 @pytest.fixture(autouse=True)
-def only_the_layer_guesses(free_drafts, monkeypatch):
-    monkeypatch.setattr(NgramDrafter, "guesses", lambda *_: [])
+def only_the_layer_drafts(free_drafts, monkeypatch):
+    monkeypatch.setattr(NgramDrafter, "draft", lambda *_: [])
     monkeypatch.setattr(
-        "runtime.engine.drafter.Drafter.worthwhile_length", lambda _, n, *__: min(n, 3)
+        "runtime.engine.speculation.drafter.Drafter.worthwhile_length", lambda _, n, *__: min(n, 3)
     )
 
 
@@ -39,7 +39,7 @@ def test_the_layer_is_given_the_right_states_beyond_its_window(specs):
         assert job.finished.accepted_drafts == job.finished.drafted_tokens >= length * 2 // 3
 
 
-def test_wrong_guesses_leave_no_trace(specs):
+def test_wrong_drafts_leave_no_trace(specs):
     spec, plain = specs(counting=False)
     engine, reference = Engine(spec), Engine(plain)
     sampling = replace(GREEDY, logit_bias={token_of("a"): 30, token_of("b"): 30})
@@ -66,5 +66,5 @@ def test_a_server_uses_it_with_no_flag(tmp_path):
     with Server(write_mtp_model(tmp_path / "model.gguf", "qwen35", counting=True)) as server:
         reply = server.generate(prompt="a", max_length=20, temperature=0, rep_pen=1)
         assert reply["text"] == "bcdefghijklmnopqrstu"
-        assert "guessed ahead" in server.wait_for_log(".*ended by")[0]
+        assert "by speculation" in server.wait_for_log(".*ended by")[0]
         assert "report this" not in server.log

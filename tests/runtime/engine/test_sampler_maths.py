@@ -34,7 +34,7 @@ def as_array(vocabulary, logits):
     return values
 
 
-def chances(logits):
+def probabilities(logits):
     """The likeliest first."""
     total = sum(map(math.exp, logits.values()))
     return {x: math.exp(logits[x]) / total for x in sorted(logits, key=logits.get, reverse=True)}
@@ -46,14 +46,14 @@ def only(logits, tokens):
 
 @pytest.fixture
 def check(vocabulary):
-    """Compares the chances with which the draw is made."""
+    """Compares the probabilities with which the draw is made."""
 
     def check(logits, expected, prompt=(), **fields):
         candidates = Candidates(vocabulary.size)
         sampler = Sampler(vocabulary, Sampling(**{"temperature": 1, "seed": 1} | fields), prompt)
         assert sampler.pick(as_array(vocabulary, logits), candidates) in expected
         left = dict(zip(*(x.tolist() for x in candidates.listed()), strict=True))
-        assert chances(left) == pytest.approx(chances(expected), abs=1e-5)
+        assert probabilities(left) == pytest.approx(probabilities(expected), abs=1e-5)
 
     return check
 
@@ -61,14 +61,14 @@ def check(vocabulary):
 @CASES
 def test_top_a(check, case):
     logits = some_logits(case)
-    p = chances(logits)
+    p = probabilities(logits)
     check(logits, only(logits, [x for x in p if p[x] >= 0.6 * max(p.values()) ** 2]), top_a=0.6)
 
 
 @CASES
 def test_tail_free(check, case):
     logits = some_logits(case)
-    tokens, p = zip(*chances(logits).items(), strict=True)
+    tokens, p = zip(*probabilities(logits).items(), strict=True)
     bends = [abs(p[x] - 2 * p[x + 1] + p[x + 2]) for x in range(len(p) - 2)]
     cut = next(x for x in range(len(bends)) if sum(bends[: x + 1]) / sum(bends) > 0.9)
     check(logits, only(logits, tokens[: max(cut, 1)]), tail_free=0.9)
@@ -77,7 +77,7 @@ def test_tail_free(check, case):
 @CASES
 def test_typical(check, case):
     logits = some_logits(case)
-    p = chances(logits)
+    p = probabilities(logits)
     entropy = -sum(x * math.log(x) for x in p.values())
     ranked = sorted(p, key=lambda x: abs(-math.log(p[x]) - entropy))
     count = next(n for n in range(1, 13) if sum(p[x] for x in ranked[:n]) > 0.6)
@@ -94,7 +94,7 @@ def test_n_sigma(check, case):
 @CASES
 def test_dynamic_temperature(check, case):
     logits = some_logits(case)
-    doubt = -sum(x * math.log(x) for x in chances(logits).values()) / math.log(len(logits))
+    doubt = -sum(x * math.log(x) for x in probabilities(logits).values()) / math.log(len(logits))
     temperature = 0 + (1.5 - 0) * doubt**2
     expected = {token: logit / temperature for token, logit in logits.items()}
     check(logits, expected, temperature=0.7, temperature_range=0.8, temperature_exponent=2)
@@ -116,7 +116,7 @@ def test_smoothing_comes_after_temperature(check, case, curve):
 @CASES
 def test_xtc(check, case):
     logits = some_logits(case)
-    above = [token for token, p in chances(logits).items() if p >= 0.1]
+    above = [token for token, p in probabilities(logits).items() if p >= 0.1]
     check(logits, only(logits, set(logits) - set(above[:-1])), xtc_probability=1, xtc_threshold=0.1)
 
 
@@ -156,7 +156,7 @@ def test_the_order_matters_and_an_omitted_step_does_not_run(check, case):
     flat = {token: logit / 4 for token, logit in logits.items()}
     fields = {"temperature": 4, "min_p": 0.5, "top_k": 1}
     for order, judged in (((5, 2), flat), ((2, 5), logits)):
-        p = chances(judged)
+        p = probabilities(judged)
         kept = [x for x in p if p[x] >= 0.5 * max(p.values())]
         check(logits, only(flat, kept), order=tuple(map(SamplerStep, order)), **fields)
 
@@ -175,26 +175,26 @@ def draws(vocabulary, count, **fields):
 def test_mirostat_2_cuts_at_a_surprise_that_it_learns(vocabulary):
     limit = 2 * 1.5
     for logits, left, token in draws(vocabulary, 40, mirostat=Mirostat(2, 1.5, 0.2), top_k=1):
-        p = chances(logits)
+        p = probabilities(logits)
         assert set(left) == ({x for x in p if -math.log2(p[x]) <= limit} or {next(iter(p))})
-        limit -= 0.2 * (-math.log2(chances(left)[token]) - 1.5)
+        limit -= 0.2 * (-math.log2(probabilities(left)[token]) - 1.5)
 
 
 def test_mirostat_1_cuts_by_zipfs_law(vocabulary):
     limit = 2 * 1.5
     for logits, left, token in draws(vocabulary, 40, mirostat=Mirostat(1, 1.5, 0.2)):
-        p = list(chances(logits).values())
+        p = list(probabilities(logits).values())
         steps = [(math.log((x + 2) / (x + 1)), math.log(p[x] / p[x + 1])) for x in range(11)]
         slope = sum(t * b for t, b in steps) / sum(t * t for t, _ in steps)
         count = ((slope - 1) * 2**limit / (1 - vocabulary.size ** (1 - slope))) ** (1 / slope)
         assert len(left) == min(max(int(count), 1), 12)
-        limit -= 0.2 * (-math.log2(chances(left)[token]) - 1.5)
+        limit -= 0.2 * (-math.log2(probabilities(left)[token]) - 1.5)
 
 
 def test_adaptive_p_favours_tokens_near_a_moving_target(vocabulary):
     average = 0.3
     for logits, left, token in draws(vocabulary, 40, adaptive=AdaptiveP(0.3, 0.8)):
-        p, target = chances(logits), min(max(2 * 0.3 - average, 0), 1)
+        p, target = probabilities(logits), min(max(2 * 0.3 - average, 0), 1)
         gaps = {x: abs(p[x] - target) / 0.3 for x in p}
         assert left == pytest.approx(
             {x: 5 - 10 * d * d / (1 + d) for x, d in gaps.items()}, abs=1e-3

@@ -19,7 +19,7 @@ def vocabulary(model):
 
 @pytest.fixture
 def picks(vocabulary):
-    """First picks over many seeds, where a, b, c and d have the chances 0.5, 0.3, 0.15 and 0.05."""
+    """First picks over many seeds, where a to d have the probabilities 0.5, 0.3, 0.15, 0.05."""
 
     def pick(prompt=(), extra=None, **fields):
         logits = np.full(vocabulary.size, -30, np.float32)

@@ -3,32 +3,32 @@ from dataclasses import replace
 
 import pytest
 
-from runtime.engine.drafter import Drafter
-from runtime.engine.ngrams import NgramDrafter
-from runtime.engine.speculation import BatchCosts, draft_lengths
+from runtime.engine.speculation.batch_costs import BatchCosts, draft_lengths
+from runtime.engine.speculation.drafter import Drafter
+from runtime.engine.speculation.ngrams import NgramDrafter
 from runtime.sampling import Sampling
 from tests.support.engine import Engine, assert_as_if_alone, letters, small_spec
 from tests.support.tiny_models import token_of
 
-# So few letters that guesses are often right, and often wrong.
+# So few letters that drafts are often right, and often wrong.
 TWO_LETTERS = Sampling(
     temperature=1, ban_end_tokens=True, logit_bias={token_of("a"): 30, token_of("b"): 30}
 )
 
 
 def with_and_without(spec, *arguments, **fields):
-    guessed = Engine(replace(spec, draft_tokens=8)).complete(*arguments, **fields)
-    return guessed, Engine(replace(spec, draft_tokens=0)).repeat(guessed)
+    drafted = Engine(replace(spec, draft_tokens=8)).complete(*arguments, **fields)
+    return drafted, Engine(replace(spec, draft_tokens=0)).repeat(drafted)
 
 
 @pytest.mark.parametrize("kind", ["dense", "experts", "sliding", "hybrid"])
 @pytest.mark.parametrize("seed", range(3))
-def test_a_seed_gives_the_same_reply_with_guesses(free_drafts, tiny, kind, seed):
+def test_a_seed_gives_the_same_reply_with_drafts(free_drafts, tiny, kind, seed):
     spec = small_spec(tiny[kind], rollback_tokens=4)
-    guessed, plain = with_and_without(spec, "Hi", 80, replace(TWO_LETTERS, seed=seed))
-    assert 0 < guessed.finished.accepted_drafts < guessed.finished.drafted_tokens
-    assert (guessed.text, guessed.finished.reply_tokens) == (plain.text, 80)
-    assert_as_if_alone(guessed, Engine(spec))
+    drafted, plain = with_and_without(spec, "Hi", 80, replace(TWO_LETTERS, seed=seed))
+    assert 0 < drafted.finished.accepted_drafts < drafted.finished.drafted_tokens
+    assert (drafted.text, drafted.finished.reply_tokens) == (plain.text, 80)
+    assert_as_if_alone(drafted, Engine(spec))
 
 
 @pytest.mark.parametrize(
@@ -40,15 +40,15 @@ def test_a_seed_gives_the_same_reply_with_guesses(free_drafts, tiny, kind, seed)
     ],
 )
 @pytest.mark.parametrize("kind", ["dense", "hybrid"])
-def test_stops_bans_and_grammars_hold_among_guesses(free_drafts, tiny, kind, sampling, fields):
+def test_stops_bans_and_grammars_hold_among_drafts(free_drafts, tiny, kind, sampling, fields):
     spec = small_spec(tiny[kind], rollback_tokens=4)
     sampling = replace(TWO_LETTERS, seed=1, **sampling)
-    guessed, plain = with_and_without(spec, "aabbaabab" * 3, 80, sampling, **fields)
-    assert guessed.finished.drafted_tokens
-    assert (guessed.text, guessed.finished.reason) == (plain.text, plain.finished.reason)
+    drafted, plain = with_and_without(spec, "aabbaabab" * 3, 80, sampling, **fields)
+    assert drafted.finished.drafted_tokens
+    assert (drafted.text, drafted.finished.reason) == (plain.text, plain.finished.reason)
 
 
-def test_a_recurrent_model_that_cannot_roll_back_is_given_no_guesses(free_drafts, tiny):
+def test_a_recurrent_model_that_cannot_roll_back_is_given_no_drafts(free_drafts, tiny):
     engine = Engine(small_spec(tiny["hybrid"], draft_tokens=8))
     assert engine.complete("ab" * 20, 20, TWO_LETTERS).finished.drafted_tokens == 0
 
@@ -58,9 +58,9 @@ def test_a_draft_model_changes_no_reply(free_drafts, tiny, kind, least_share):
     draft = small_spec(tiny[kind], context_tokens=256, sequences=1)
     spec = small_spec(tiny["dense"], draft_model=draft, draft_model_tokens=4)
     greedy = Sampling(ban_end_tokens=True)
-    guessed, plain = with_and_without(spec, letters(40, 0), 40, greedy)
-    assert guessed.tokens == plain.tokens
-    assert guessed.finished.accepted_drafts / guessed.finished.drafted_tokens >= least_share
+    drafted, plain = with_and_without(spec, letters(40, 0), 40, greedy)
+    assert drafted.tokens == plain.tokens
+    assert drafted.finished.accepted_drafts / drafted.finished.drafted_tokens >= least_share
 
 
 def test_a_draft_model_follows_a_text_longer_than_its_context(free_drafts, model):
@@ -74,8 +74,8 @@ def test_a_draft_model_follows_a_text_longer_than_its_context(free_drafts, model
 def test_a_drafter_that_does_not_pay_spends_little_on_trying_again():
     class Slow(Drafter):
         def draft(self, tokens, length):
-            self._record(1, is_one_guess=True)
-            self._record(20, is_one_guess=False)
+            self._record(1, is_one_token=True)
+            self._record(20, is_one_token=False)
 
     drafter, costs, tries = Slow(8), BatchCosts(), 0
     costs.record(1, 1)
@@ -86,18 +86,18 @@ def test_a_drafter_that_does_not_pay_spends_little_on_trying_again():
     assert 2 < tries <= 6
 
 
-def test_guesses_go_on_as_the_text_did_before():
+def test_drafts_go_on_as_the_text_did_before():
     drafter = NgramDrafter(array("i", [*range(40), 99, *range(10, 20)]))
-    assert [token for token, _ in drafter.guesses(4)] == [20, 21, 22, 23]
-    assert NgramDrafter(array("i", range(40))).guesses(4) == []
+    assert [token for token, _ in drafter.draft(4)] == [20, 21, 22, 23]
+    assert NgramDrafter(array("i", range(40))).draft(4) == []
 
 
 @pytest.mark.parametrize(
-    ("each_further_token", "chance", "lengths"),
+    ("each_further_token", "probability", "lengths"),
     [(0.05, 0.95, {"reply": 8}), (0.3, 0.6, {"reply": 1}), (0.3, 0.2, {}), (1, 0.95, {})],
 )
-def test_draft_length_follows_acceptance_and_cost(each_further_token, chance, lengths):
+def test_draft_length_follows_acceptance_and_cost(each_further_token, probability, lengths):
     costs = BatchCosts()
     for size in [*range(1, 10)] * 8:
         costs.record(size, 1 + each_further_token * (size - 1))
-    assert draft_lengths({"reply": [chance] * 8}, 1, 8, costs)[0] == lengths
+    assert draft_lengths({"reply": [probability] * 8}, 1, 8, costs)[0] == lengths

@@ -3,7 +3,7 @@ from itertools import pairwise
 from hypothesis import given
 from hypothesis import strategies as st
 
-from runtime.engine.stops import ReplyText
+from runtime.engine.sampling.stops import ReplyText
 
 TEXT = st.text("abé😀", max_size=20)
 

@@ -2,11 +2,11 @@ import subprocess
 import sys
 import threading
 
-from runtime.engine.watchdog import Watchdog
+from runtime.engine.sampling.watchdog import Watchdog
 from tests.support.pannier import wait_for
 
 STUCK = """
-from runtime.engine import watchdog
+from runtime.engine.sampling import watchdog
 watchdog._LAST_RESORT_S = 0
 with watchdog.Watchdog():
     while True:

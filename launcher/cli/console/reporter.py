@@ -1,0 +1,108 @@
+"""Tells the terminal what the engine is doing."""
+
+import contextlib
+import queue
+import threading
+from collections.abc import Iterable
+from pathlib import Path
+
+from launcher.cli import files
+from launcher.cli.console.progress import TerminalProgress
+from launcher.cli.console.terminal import say, show_notices
+from launcher.planning import plan_view
+from launcher.planning.alternatives import alternatives, automatic_plan
+from launcher.planning.inputs import PlanInputs
+from launcher.planning.plan import Plan
+from launcher.settings.options.server import DEBUG, QUIET
+from launcher.settings.values import Settings
+from runtime.errors import EngineError
+from runtime.host.engine_host import EngineHost
+from runtime.protocol import Finished, GenerationRequest, Loaded
+
+_EXCERPT_CHARACTERS = 300
+_MAX_UNWRITTEN_LINES = 10_000
+
+
+class Reporter:
+    def __init__(self, settings: Settings, log_requests: bool) -> None:
+        debug = settings[DEBUG]
+        self._verbosity = debug if log_requests or debug else -1
+        self._show_text = not settings[QUIET]
+        self._loading = TerminalProgress(brief_s=0)
+        # A paused console or a pipe that nobody reads must not hold up replies.
+        self._lines: queue.Queue[str] = queue.Queue(_MAX_UNWRITTEN_LINES)
+        threading.Thread(target=self._write_lines, daemon=True).start()
+
+    def notices(self, notices: Iterable[str]) -> None:
+        show_notices(notices)
+
+    def model_path(self, settings: Settings) -> Path:
+        return files.model_path(settings)
+
+    def planned(self, inputs: PlanInputs, plan: Plan) -> None:
+        verb = "Planned" if plan.problem else "Loading"
+        say(f"{verb} {plan.spec.model_path.name}: {plan_view.summary(plan)}.")
+        if plan.spec.devices or plan.problem:
+            for line in plan_view.device_lines(plan):
+                say(line)
+        if plan.by_hand and plan.spec.devices:
+            say(f"The automatic plan (--autofit): {plan_view.summary(automatic_plan(inputs))}.")
+        if plan.problem:
+            for alternative in alternatives(inputs, plan):
+                say(plan_view.alternative_line(alternative))
+
+    def load_progress(self, fraction: float) -> None:
+        self._loading.stage("Loading", fraction)
+
+    def loading_ended(self) -> None:
+        self._loading.end()
+
+    def loaded(self, report: Loaded) -> None:
+        """The terminal hears only of a difference from the plan, as a notice."""
+
+    def serving(self, host: EngineHost, url: str, ready_line: str) -> None:
+        print(ready_line, flush=True)
+
+    def swapped(self, model_path: Path, host: EngineHost) -> None:
+        say(f"Now serving {model_path.name}.")
+
+    def unloaded(self, model_path: Path, for_good: bool) -> None:
+        say(f"Unloaded {model_path.name}{'' if for_good else ' until the next request'}.")
+
+    def engine_restarting(self, error: EngineError) -> None:
+        say(str(error))
+        say("Restarting the engine.")
+
+    def engine_log(self, line: str) -> None:
+        if self._verbosity > 0:
+            self._log(f"engine: {line}")
+
+    def reply_finished(self, request: GenerationRequest, reply: str, finished: Finished) -> None:
+        if self._verbosity < 0:
+            return
+        if self._show_text:
+            prompt = request.memory + request.prompt
+            if not self._verbosity and len(prompt) > _EXCERPT_CHARACTERS:
+                prompt = f"...{prompt[-_EXCERPT_CHARACTERS:]}"
+            self._log_text(f"Prompt: {prompt}")
+            self._log_text(f"Reply: {reply}")
+        drafted = f", {finished.accepted_drafts} by speculation" * bool(finished.accepted_drafts)
+        self._log(
+            f"Read {finished.prompt_tokens} tokens ({finished.cached_tokens} cached) "
+            f"in {finished.prompt_s:.2f} s, wrote {finished.reply_tokens} "
+            f"in {finished.reply_s:.2f} s ({finished.reply_tokens_per_s:.1f} a second{drafted}); "
+            f"ended by {finished.reason.value}."
+        )
+
+    def _log_text(self, line: str) -> None:
+        """For a line with a client's own words in it."""
+        self._log(line)
+
+    def _log(self, line: str) -> None:
+        with contextlib.suppress(queue.Full):
+            self._lines.put_nowait(line)
+
+    def _write_lines(self) -> None:
+        with contextlib.suppress(OSError):
+            while True:
+                say(self._lines.get())

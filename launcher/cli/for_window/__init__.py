@@ -1,0 +1,1 @@
+"""Commands as the window's children, which report through a pipe."""

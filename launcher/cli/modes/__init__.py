@@ -1,0 +1,1 @@
+"""The ways of running a model that KoboldCpp's flags choose between."""

@@ -1,0 +1,35 @@
+"""`pannier`: the window, or the way to go on without one."""
+
+from collections.abc import Callable
+
+from launcher.cli import files
+from launcher.cli.console.exits import explained
+from launcher.cli.console.terminal import say, show_error, show_notices
+from launcher.gui.opening import NoDisplay, Opening, open_window
+from launcher.settings.options.run import SHOW_WINDOW
+from launcher.settings.options.text import MODEL
+from launcher.settings.options.workers import RPC_MODE
+from launcher.settings.values import Settings
+from runtime.errors import UsageError
+
+
+def show_window(
+    settings: Settings, run_headless: Callable[[Settings], int], launch_at_once: bool
+) -> int:
+    def go_on_without(why: UsageError) -> int:
+        if not settings[MODEL] and settings[RPC_MODE] != "host":
+            show_error(why)
+            say("To serve without a window, run: pannier model.gguf --skiplauncher")
+        # --starter asks for a window only where there is a display.
+        elif settings[SHOW_WINDOW] or not isinstance(why, NoDisplay):
+            show_notices([f"{why.cause} The model runs without it. {why.remedy}"])
+        return run_headless(settings)
+
+    opening = Opening(settings, launch_at_once and not settings[SHOW_WINDOW])
+    return open_window(opening, lambda why: explained(lambda: go_on_without(why)))
+
+
+def show_fault(fault: UsageError) -> int:
+    """For a config that cannot be read. Whoever double-clicked it has no terminal to be told in."""
+    show_error(fault)
+    return open_window(Opening(files.settings_for({}), fault=fault), lambda _: fault.exit_code)

@@ -1,0 +1,1 @@
+"""Turns what a dead engine has left into a cause and a remedy."""

@@ -1,0 +1,206 @@
+"""Turns a dead engine's log and exit status into a cause and a remedy."""
+
+import re
+import signal
+import socket
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from launcher import storage
+from launcher.diagnosis.cuda_errors import cuda_error
+from launcher.diagnosis.tensor_faults import describe_tensor_fault
+from launcher.models.layout import ModelLayout
+from launcher.probing.survey import flags_without_workers, worker_endpoints
+from launcher.settings.options.companions import EMBEDDER, PROJECTOR
+from launcher.settings.options.reuse import DRAFT_MODEL
+from launcher.settings.options.text import METADATA_OVERRIDES, MODEL
+from launcher.settings.paths import file_name
+from launcher.settings.values import Settings
+from runtime import ENGINE
+from runtime.bundle import IS_BUNDLED
+from runtime.errors import EngineError
+from runtime.host.link import EngineDied
+
+
+class _Remedy(NamedTuple):
+    text: str
+    flags: tuple[str, ...] = ()
+
+
+_USE_LESS_MEMORY = _Remedy(
+    "Lower --contextsize or --gpulayers, close other programs, or choose a smaller model."
+)
+_TOO_NEW = (
+    f"The file is damaged, or made for another engine than ours ({ENGINE}). "
+    "Try another GGUF of the model, or update Pannier."
+)
+_REPORT = "If that keeps happening, report it with the engine's log."
+_LAST_LINES = 50
+_WORKER_CHECK_S = 1
+_WINDOWS_ILLEGAL_INSTRUCTION = 0xC000001D
+_LEAST_WINDOWS_CRASH = 0xC0000000
+_SIGKILL = 9
+
+# llama.cpp's last word on a failure, as opposed to the lines that only repeat that it failed.
+_REASON = re.compile(
+    r"error loading model: (?:\w+: )?(.+)"
+    r"|failed to initialize the context: (.+)"
+    r"|^llama_init_from_model: (?!failed to init)(.*(?:requires?|not |cannot).*)"
+    # Without the folders of the machine that built the engine.
+    r"|^(?:[A-Za-z]:)?(?:[^:]*[\\/])?(?P<abort>[\w.-]+\.(?:c|cpp|cu|cuh|h|m):\d+: .+)"
+    r"|^\s*what\(\):\s+(.+)"
+    r"|^((?:\w+\.)*\w+Error(?:: .+)?)$"
+)
+_OPENING = re.compile(r"loaded meta data with|(?P<projector>mtmd_model_loader|mtmd_init_from_file)")
+_OTHER_WIDTH = re.compile(r"text model \(n_embd = (\d+)\) and mmproj \(n_embd = (\d+)\)")
+_PROJECTOR_REASON = re.compile(r"mtmd_init_from_file: error: (?:.*: )?(.+)")
+_OUT_OF_MEMORY = re.compile(
+    r"(unable|failed) to allocate|out of memory|OutOf\w+Memory|bad_alloc|MemoryError"
+)
+_REMEDIES = (
+    (
+        r"not within the file bounds|failed to load model from",
+        _Remedy("Check the file, or download it again."),
+    ),
+    (
+        r"cache type|cache quantization|quantized V",
+        _Remedy("This model needs --quantkv f16.", ("--quantkv", "f16")),
+    ),
+    (
+        r"regex|Mismatched|Invalid .* in regular",
+        _Remedy("Correct the pattern in --overridetensors."),
+    ),
+    (
+        r"^(Attribute|Import|ModuleNotFound|FileNotFound)Error|shared library",
+        _Remedy("Install Pannier again."),
+    ),
+)
+
+
+def ran_out_of_memory(death: EngineDied) -> bool:
+    if error := cuda_error(last_words(death)):
+        return error.is_out_of_memory
+    return any(map(_OUT_OF_MEMORY.search, last_words(death)))
+
+
+def was_killed(death: EngineDied) -> bool:
+    return death.status == -_SIGKILL
+
+
+def explain(
+    death: EngineDied, loading: bool, settings: Settings, model: ModelLayout | None
+) -> EngineError:
+    if death.refusal:
+        cause, remedy = death.refusal.cause, _Remedy(death.refusal.remedy)
+    else:
+        reason, remedy = _reason_and_remedy(death, loading, settings, model)
+        failed = f"could not load {model.path.name}" if loading and model else "stopped"
+        cause = f"The engine {failed}: {reason}."
+    return EngineError(cause, remedy.text + keep_log(death.log), remedy.flags)
+
+
+def keep_log(log: Sequence[str]) -> str:
+    """Returns a sentence that says where, with a space before it."""
+    path = storage.logs_folder() / "engine.log"
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text("\n".join(log) + "\n", encoding="utf-8")
+    except OSError:
+        return ""
+    return f" The engine's log is in {path}"
+
+
+def _reason_and_remedy(
+    death: EngineDied, loading: bool, settings: Settings, model: ModelLayout | None
+) -> tuple[str, _Remedy]:
+    if was_killed(death):
+        reason = "it was killed (SIGKILL), which is also what the system does when memory runs out"
+        return reason, _USE_LESS_MEMORY
+    if death.status in (-signal.SIGILL, _WINDOWS_ILLEGAL_INSTRUCTION):
+        advice = "Build the engine on this machine: start it with run.py, or install it again here."
+        safest = _Remedy(
+            "Add --failsafe, and report it with the processor's name.", ("--failsafe",)
+        )
+        return (
+            "it uses an illegal instruction, one that this CPU lacks",
+            safest if IS_BUNDLED else _Remedy(advice),
+        )
+    if lost := [endpoint for endpoint in worker_endpoints(settings) if not _listens(endpoint)]:
+        advice = "Start pannier worker there again, or take it out of --rpctargets."
+        return f"the worker at {' and '.join(lost)} was lost", _Remedy(
+            advice, flags_without_workers(settings, lost)
+        )
+    if loading and model and (gone := [part for part in model.parts if not part.exists()]):
+        return f"{gone[0]} is no longer there", _Remedy("Put it back, or start with another model.")
+    cuda = cuda_error(last_words(death))
+    if cuda and not cuda.is_out_of_memory:
+        return cuda.reason, _Remedy(cuda.remedy)
+    reason = cuda.reason if cuda else _logged_reason(death)
+    if (
+        loading
+        and not ran_out_of_memory(death)
+        and (fault := _companion_fault(death, settings, reason))
+    ):
+        return fault
+    if ran_out_of_memory(death):
+        return f"it ran out of memory ({reason})", _USE_LESS_MEMORY
+    if model:
+        reason = describe_tensor_fault(reason, death.log, model) or reason
+    for pattern, remedy in _REMEDIES:
+        if re.search(pattern, reason):
+            return reason, remedy
+    if loading and settings[METADATA_OVERRIDES]:
+        return reason, _Remedy(
+            f"First try without --overridekv. If that is not it: {_TOO_NEW}", ("--overridekv", "")
+        )
+    return reason, _Remedy(_TOO_NEW if loading and model else _REPORT)
+
+
+def _companion_fault(
+    death: EngineDied, settings: Settings, reason: str
+) -> tuple[str, _Remedy] | None:
+    """The file that the engine opened last is the one that it failed on."""
+    opened = next(filter(None, map(_OPENING.search, reversed(death.log))), None)
+    if opened and opened["projector"]:
+        name, log = file_name(settings[PROJECTOR]), "\n".join(death.log[-_LAST_LINES:])
+        if widths := _OTHER_WIDTH.search(log):
+            reason = f"it was made for a model {widths[2]} wide, and this one is {widths[1]} wide"
+        elif logged := _PROJECTOR_REASON.search(log):
+            reason = logged[1].rstrip(".")
+        advice = "Give --mmproj the projector that was published with this model."
+        return f"the projector {name} does not work with it: {reason}", _Remedy(
+            advice, ("--mmproj", "")
+        )
+    for option, what in ((EMBEDDER, "embeddings model"), (DRAFT_MODEL, "draft model")):
+        name = file_name(settings[option])
+        if opened and name and name != file_name(settings[MODEL]) and name in opened.string:
+            remedy = _Remedy("Try another GGUF of that model.", (f"--{option.key}", ""))
+            return f"the {what} {name} beside it failed: {reason}", remedy
+    return None
+
+
+def _logged_reason(death: EngineDied) -> str:
+    for line in reversed(death.log[-_LAST_LINES:]):
+        if match := _REASON.search(line):
+            reason = " ".join(match[match.lastindex or 0].split()).rstrip(".")
+            return f"it aborted at {reason}" if match["abort"] else reason
+    if death.status < 0:
+        return f"it ended on signal {-death.status} ({signal.strsignal(-death.status)})"
+    if death.status >= _LEAST_WINDOWS_CRASH:
+        return f"it crashed with Windows' status 0x{death.status:X}"
+    return f"it ended with status {death.status}"
+
+
+def last_words(death: EngineDied) -> Sequence[str]:
+    """A failure to get pinned memory is survived, and is no cause of anything."""
+    return [line for line in death.log[-_LAST_LINES:] if "pinned" not in line]
+
+
+def _listens(endpoint: str) -> bool:
+    """Our engine is dead by now, so we are not using the worker."""
+    host, port = endpoint.split(":")
+    try:
+        socket.create_connection((host, int(port)), _WORKER_CHECK_S).close()
+    except (OSError, UnicodeError):
+        return False
+    return True

@@ -1,0 +1,1 @@
+"""From settings to loaded models: plan, load, audit and recover."""

@@ -1,0 +1,201 @@
+"""Decides what each engine loads, and steps down when memory runs out."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from functools import partial
+from typing import Protocol
+
+from launcher.diagnosis import failures
+from launcher.hardware.advice import users_text
+from launcher.hardware.cards import Card
+from launcher.hardware.nvidia import card_of
+from launcher.launching import ceilings, recovery
+from launcher.launching.audit import audit
+from launcher.launching.spills import find_spills
+from launcher.launching.stored_tunings import with_stored_tuning
+from launcher.models.checks import check_vocabulary
+from launcher.models.companions import ALONE, Companions
+from launcher.models.layout import ModelLayout
+from launcher.planning.alternatives import ways_to_fit
+from launcher.planning.inputs import PlanInputs
+from launcher.planning.plan import Plan
+from launcher.probing.dry_runs import calibrate, settle
+from launcher.probing.survey import Survey, connect_engine, engine_environment, survey
+from launcher.settings.options.reuse import DISK_CACHE
+from launcher.settings.values import Settings
+from launcher.storage import conversations_folder
+from launcher.units import MIB, size_text
+from runtime.errors import EngineError
+from runtime.host.link import EngineDied, EngineLink
+from runtime.protocol import Loaded, LoadSpec
+
+ALSO_USED_BY = "is also used by"
+_LEAST_USEFUL_CONTEXT = 512
+_KEPT_AS_SET = (
+    "What you set is never lowered: --autofit and an unset --contextsize let Pannier choose."
+)
+_END_THE_SPILL = "Close other programs that use the GPU, or lower --gpulayers or --contextsize."
+
+
+class LoadObserver(Protocol):
+    def notices(self, notices: Iterable[str]) -> None: ...
+    def planned(self, inputs: PlanInputs, plan: Plan) -> None: ...
+    def loaded(self, report: Loaded) -> None: ...
+
+
+def recalled(inputs: PlanInputs) -> tuple[PlanInputs, list[str]]:
+    if not (known := ceilings.recall(inputs)):
+        return inputs, []
+    limits = ", ".join(f"{size_text(size)} of {device}" for device, size in known.items())
+    notice = (
+        f"This model ran out of memory here before, so automatic choices keep to {limits}. "
+        f"To forget that, delete {ceilings.ceilings_path(inputs)}"
+    )
+    return replace(inputs, ceilings=known), [notice]
+
+
+def memory_users(found: Survey) -> list[str]:
+    cards = ((gpu, card_of(gpu, found.nvidia.cards)) for gpu in found.machine.gpus)
+    return [
+        f"{gpu.name} {ALSO_USED_BY} {users_text(card)}."
+        for gpu, card in cards
+        if card and card.users
+    ]
+
+
+class ModelLoader:
+    """The host calls it from one thread."""
+
+    def __init__(
+        self,
+        settings: Settings,
+        model: ModelLayout,
+        lora: ModelLayout | None,
+        observer: LoadObserver,
+        companions: Companions = ALONE,
+    ) -> None:
+        self._companions = companions
+        self._settings = settings
+        self._model = model
+        self._lora = lora
+        self._observer = observer
+        self.environment = engine_environment(settings)
+        self._current: tuple[PlanInputs, Plan] | None = None
+        self._steps_taken = 0
+        self._shortage: recovery.Shortage | None = None
+        self._cards: tuple[Card, ...] = ()
+        self._learned = False
+
+    def choose(self, engine: EngineLink) -> LoadSpec:
+        if not self._current:
+            self._current = self._first_plan(engine)
+        elif self._shortage:
+            self._current = self._smaller_plan(engine, *self._current, self._shortage)
+            self._shortage = None
+        else:
+            connect_engine(engine, self._settings)
+        return replace(
+            self._current[1].spec,
+            saved_folder=conversations_folder(),
+            saved_disk_bytes=self._settings[DISK_CACHE] * MIB,
+        )
+
+    def accept(self, report: Loaded) -> bool:
+        assert self._current
+        inputs, plan = self._current
+        if spills := find_spills(plan, report, inputs.machine.gpus, self._cards):
+            shortage = recovery.spilled(spills)
+            if recovery.can_be_lowered(inputs, plan, shortage, self._steps_taken):
+                self._shortage = shortage
+                return False
+            autofit = " --autofit lets Pannier choose the layers." if plan.by_hand else ""
+            self._observer.notices([f"{shortage.cause} {_END_THE_SPILL}{autofit}"])
+        self._observer.loaded(report)
+        self._observer.notices(audit(plan, report))
+        if self._learned and not spills:
+            self._learned = False
+            try:
+                ceilings.remember(inputs)
+            except OSError as error:
+                self._observer.notices([f"What worked cannot be saved for next time: {error}."])
+        return True
+
+    def explain(self, death: EngineDied, loading: bool) -> EngineError:
+        error = failures.explain(death, loading, self._settings, self._model)
+        if self._current and (failures.was_killed(death) or failures.ran_out_of_memory(death)):
+            halved = self._current[1].spec.context_tokens // 2
+            error.flags = ("--contextsize", str(halved)) if halved >= _LEAST_USEFUL_CONTEXT else ()
+        return error
+
+    def step_down(self, death: EngineDied) -> bool:
+        has_steps = self._steps_taken < len(recovery.STEPS)
+        if not (self._current and failures.ran_out_of_memory(death) and has_steps):
+            return False
+        inputs, plan = self._current
+        self._shortage = recovery.failed_allocation(death, plan, inputs)
+        return True
+
+    def _survey(self, engine: EngineLink) -> Survey:
+        found = survey(engine, self._settings)
+        self._cards = found.nvidia.cards
+        return found
+
+    def _first_plan(self, engine: EngineLink) -> tuple[PlanInputs, Plan]:
+        found = self._survey(engine)
+        calibrated = partial(
+            calibrate, engine, model=self._model, cpu=found.machine.cpu, companions=self._companions
+        )
+        calibration = calibrated(self._settings)
+        check_vocabulary(self._model)
+        inputs, notices = recalled(
+            PlanInputs(
+                self._settings,
+                self._model,
+                found.machine,
+                calibration,
+                self._lora,
+                companions=self._companions,
+            )
+        )
+        inputs, tuned = with_stored_tuning(inputs, calibrated)
+        inputs, plan = settle(engine, inputs)
+        tight = plan.problem or plan.devices[-1].layers
+        self._observer.notices(
+            [
+                *self._model.suspicions,
+                *found.problems,
+                *notices,
+                *tuned,
+                *plan.notices,
+                *(memory_users(found) if tight else ()),
+            ]
+        )
+        self._observer.planned(inputs, plan)
+        if plan.problem:
+            plan.problem.flags = next(
+                (tuple(x.flags.split()) for x in ways_to_fit(inputs, plan)), ()
+            )
+            raise plan.problem
+        return inputs, plan
+
+    def _smaller_plan(
+        self, engine: EngineLink, inputs: PlanInputs, failed: Plan, shortage: recovery.Shortage
+    ) -> tuple[PlanInputs, Plan]:
+        found = self._survey(engine)
+        smaller = recovery.smaller_plan(
+            engine, replace(inputs, machine=found.machine), failed, shortage, self._steps_taken
+        )
+        self._steps_taken += 1
+        if not smaller:
+            if not shortage.death:
+                # It was slow, but it ran.
+                self._steps_taken = len(recovery.STEPS)
+                return inputs, failed
+            error = self.explain(shortage.death, loading=True)
+            if failed.by_hand:
+                raise EngineError(error.cause, f"{_KEPT_AS_SET} {error.remedy}", ("--autofit",))
+            raise error
+        self._learned |= smaller.inputs.ceilings != inputs.ceilings
+        self._observer.notices([smaller.notice, *memory_users(found)])
+        self._observer.planned(smaller.inputs, smaller.plan)
+        return smaller.inputs, smaller.plan

@@ -1,0 +1,172 @@
+"""What a launch would do, found without launching."""
+
+import threading
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import partial
+
+from launcher.diagnosis import failures
+from launcher.hardware.cpu import probe_cpu
+from launcher.hardware.machine import Machine
+from launcher.hardware.ram import probe_ram
+from launcher.launching.loader import memory_users, recalled
+from launcher.launching.model_files import find_companions, find_lora
+from launcher.launching.stored_tunings import with_stored_tuning
+from launcher.models.checks import check_text_model
+from launcher.models.companions import ALONE, Companions
+from launcher.models.layout import ModelLayout
+from launcher.planning.inputs import PlanInputs, calibration_order
+from launcher.planning.plan import Plan, make_plan
+from launcher.planning.spec import as_loaded
+from launcher.probing.dry_runs import calibrate, settle
+from launcher.probing.simulated_machine import THIS_MACHINE, SimulatedMachine
+from launcher.probing.survey import Survey, engine_environment, survey, worker_endpoints
+from launcher.settings.options.hardware import CPU_ONLY
+from launcher.settings.values import Settings
+from runtime.host.link import EngineDied, EngineLink
+from runtime.protocol import CPU, DryRun, DryRunReport
+
+_KEPT_CALIBRATIONS = 32
+
+
+class Abandoned(Exception):
+    """Nobody waits for this plan any more."""
+
+
+@dataclass(frozen=True)
+class PlanReport:
+    inputs: PlanInputs
+    plan: Plan
+    # Those that the plan does not hold itself.
+    notices: tuple[str, ...]
+    # By device, where it is known: free memory and what others use.
+    total_bytes: Mapping[str, int]
+
+
+class Planner:
+    """Remembers what the engine has answered, and starts one only for what is new.
+
+    It makes one plan at a time. Any thread may call `abandon`.
+    """
+
+    def __init__(self) -> None:
+        self.last_survey: Survey | None = None
+        self._surveyed_with: object = None
+        self._calibrations: list[tuple[ModelLayout, DryRun, DryRunReport]] = []
+        self._engine: EngineLink | None = None
+        self._engine_lock = threading.Lock()
+        self._engine_was_started = False
+
+    def plan(
+        self,
+        settings: Settings,
+        model: ModelLayout,
+        simulated: SimulatedMachine = THIS_MACHINE,
+        probe: bool = True,
+    ) -> PlanReport:
+        """Without `probe`, GPUs and workers are left alone, and the last survey stands."""
+        notices = list(model.suspicions)
+        lora = find_lora(settings, notices.extend)
+        companions = find_companions(settings, model, notices.extend)
+        on_gpus = simulated.gpus is None and (probe or not self.last_survey)
+        engine_settings = settings if on_gpus else settings.with_value(CPU_ONLY, True)
+        with self._explained(engine_settings, model):
+            if simulated.gpus is None:
+                found = self._survey(settings) if on_gpus else self.last_survey
+                assert found
+                machine = found.machine
+                notices += [*found.problems, *memory_users(found)]
+            else:
+                machine = Machine(probe_cpu(), simulated.gpus, None)
+                notices += _assumptions(simulated)
+            totals = {gpu.name: gpu.total_bytes for gpu in machine.gpus}
+            if simulated.ram_bytes is not None:
+                machine = replace(machine, ram_free_bytes=simulated.ram_bytes)
+            calibrated = partial(
+                self._calibration, engine_settings, model=model, companions=companions
+            )
+            calibration = calibrated(settings)
+            inputs = PlanInputs(settings, model, machine, calibration, lora, companions=companions)
+            if simulated == THIS_MACHINE:
+                inputs, remembered = recalled(inputs)
+                inputs, tuned = with_stored_tuning(inputs, calibrated)
+                notices += [*remembered, *tuned]
+                totals[CPU] = probe_ram().total_bytes
+            if (on_gpus and machine.gpus) or simulated.gpus:
+                inputs, plan = settle(self._started(engine_settings), inputs)
+            else:
+                plan = make_plan(inputs)
+        return PlanReport(inputs, plan, tuple(notices), totals)
+
+    def survey(self, settings: Settings) -> Survey:
+        with self._explained(settings, None):
+            return self._survey(settings)
+
+    def calibration(self, settings: Settings, model: ModelLayout) -> DryRunReport:
+        on_cpu = settings.with_value(CPU_ONLY, True)
+        with self._explained(on_cpu, model):
+            return self._calibration(on_cpu, settings, model)
+
+    def abandon(self) -> None:
+        """Ends the engine at work, so that it holds no GPU or worker."""
+        with self._engine_lock:
+            engine, self._engine = self._engine, None
+        if engine:
+            engine.child.kill()
+
+    def _survey(self, settings: Settings) -> Survey:
+        asked = (engine_environment(settings), worker_endpoints(settings))
+        found = self.last_survey
+        if found and asked == self._surveyed_with and not (found.machine.gpus or found.problems):
+            # Only the free RAM can have changed.
+            machine = replace(found.machine, ram_free_bytes=probe_ram().free_bytes)
+            found = replace(found, machine=machine)
+        else:
+            found = survey(self._started(settings), settings)
+        self.last_survey, self._surveyed_with = found, asked
+        return found
+
+    def _calibration(
+        self,
+        engine_settings: Settings,
+        settings: Settings,
+        model: ModelLayout,
+        companions: Companions = ALONE,
+    ) -> DryRunReport:
+        cpu, loaded = probe_cpu(), as_loaded(settings, model)
+        check_text_model(loaded)
+        order = calibration_order(settings, loaded, cpu, companions)
+        for known_model, known_order, report in self._calibrations:
+            if known_model is model and known_order == order:
+                return report
+        report = calibrate(self._started(engine_settings), settings, model, cpu, companions)
+        self._calibrations = [(model, order, report), *self._calibrations[: _KEPT_CALIBRATIONS - 1]]
+        return report
+
+    def _started(self, settings: Settings) -> EngineLink:
+        with self._engine_lock:
+            if self._engine_was_started and not self._engine:
+                raise Abandoned
+            self._engine = self._engine or EngineLink(environment=engine_environment(settings))
+            self._engine_was_started = True
+            return self._engine
+
+    @contextmanager
+    def _explained(self, settings: Settings, model: ModelLayout | None) -> Iterator[None]:
+        self._engine_was_started = False
+        try:
+            yield
+        except EngineDied as death:
+            if not self._engine:
+                raise Abandoned from None
+            raise failures.explain(death, True, settings, model) from None
+        finally:
+            self.abandon()
+
+
+def _assumptions(simulated: SimulatedMachine) -> Iterator[str]:
+    if simulated.gpus:
+        yield "Those GPUs are not here, so compute buffers are sized for recent NVIDIA cards."
+    if simulated.ram_bytes is None:
+        yield "RAM is assumed to be enough; --ram gives its size."

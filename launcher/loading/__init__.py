@@ -1,1 +1,0 @@
-"""From settings to a loaded engine: probe, try, plan, and explain or recover from failure."""

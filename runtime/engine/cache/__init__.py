@@ -1,0 +1,1 @@
+"""The KV cache, and the conversations that are saved from it."""

@@ -1,0 +1,247 @@
+"""What each sequence of the KV cache holds, and how much of it a new prompt can reuse."""
+
+import itertools
+from array import array
+from collections.abc import Collection, Iterable, Sequence
+
+from runtime.engine.cache.checkpoints import latest_within, thin_out
+from runtime.engine.cache.copying import Copier
+from runtime.engine.cache.shifting import Shift, find_shift
+from runtime.engine.cache.slots import (
+    Checkpoint,
+    SavedSlot,
+    Slot,
+    cells_used,
+    supersedes,
+    usable_prefix,
+)
+from runtime.engine.cache.store import Offer, Store
+from runtime.engine.image_tokens import positions_taken
+from runtime.native.batch import Chunk
+from runtime.native.context import Context
+from runtime.protocol import LoadSpec
+
+# Of the RAM for saved conversations, in a model that has any.
+_CHECKPOINT_SHARE = 0.5
+# Copying a state in must save at least this much reading, and this share of what it copies.
+_WORTH_FETCHING_TOKENS = 32
+_WORTH_FETCHING_SHARE = 0.02
+
+
+class Cache:
+    def __init__(self, context: Context, spec: LoadSpec, store: Store) -> None:
+        self._context = context
+        self._reuse_prefix = spec.reuse_prefix
+        self._store = store
+        self._clock = itertools.count(1)
+        self.slots = [Slot(sequence) for sequence in range(spec.sequences)]
+        self.capacity = context.cache_cells
+        self.copier = Copier(context, spec, store)
+        # A sliding window cannot recycle shared cells, and recurrent state has no prefix to share.
+        self.can_share = spec.reuse_prefix and context.is_plain
+        self._can_shift = self.can_share and spec.shift_context and context.can_shift
+        share = _CHECKPOINT_SHARE if spec.reuse_prefix and not context.is_plain else 0
+        self._checkpoint_bytes = int(store.ram_bytes * share)
+        store.ram_bytes -= self._checkpoint_bytes
+
+    @property
+    def free_cells(self) -> int:
+        return self.capacity - cells_used(self.slots)
+
+    @property
+    def takes_checkpoints(self) -> bool:
+        return self._checkpoint_bytes > 0
+
+    def reusable(self, slot: Slot, tokens: "array[int]") -> int:
+        if not self._reuse_prefix:
+            return 0
+        return self._reachable(slot, usable_prefix(slot.tokens, tokens))
+
+    def rewind(self, slot: Slot, tokens: "array[int]") -> None:
+        self._truncate(slot, self._reachable(slot, usable_prefix(slot.tokens, tokens)))
+
+    def take_back(self, slot: Slot, count: int) -> None:
+        """Tokens of the last batch, which were drafted in vain."""
+        if self._context.truncate(slot.sequence, slot.position - count):
+            slot.position -= count
+            del slot.tokens[len(slot.tokens) - count :]
+        else:
+            self._truncate(slot, self._reachable(slot, len(slot.tokens) - count))
+
+    def checkpoint(self, slot: Slot) -> None:
+        if self._context.state_bytes(slot.sequence, partial=True) <= self._checkpoint_bytes:
+            state = self._context.save(slot.sequence, partial=True)
+            slot.checkpoints.append(Checkpoint(len(slot.tokens), state))
+            thin_out(self.slots, self._checkpoint_bytes)
+
+    def claim(self, tokens: "array[int]", idle: Collection[Slot]) -> Slot:
+        """An idle slot with as much of `tokens` as can be had, at the least loss to others."""
+        reuse = {
+            slot: self.reusable(slot, tokens) for slot in (self.slots if self.can_share else idle)
+        }
+        source = max(reuse, key=lambda slot: (reuse[slot], slot in idle, -len(slot.tokens)))
+        length = reuse[source]
+        shifts = {x: shift for x in idle if (shift := self._possible_shift(x, tokens, idle))}
+        shifted = max(shifts, key=lambda slot: shifts[slot].end, default=None)
+        if fetched := self._fetch(tokens, max(length, shifts[shifted].end if shifted else 0), idle):
+            return fetched
+        if shifted and shifts[shifted].end > length + _WORTH_FETCHING_TOKENS:
+            self._shift(shifted, shifts[shifted], tokens)
+            return shifted
+        spare = _least_valuable(idle)
+        lost = len(source.tokens) - length
+        # Keep the rest of the source if that costs nothing, or if it is mostly another text.
+        is_other_text = lost > length and (self.can_share or length < _WORTH_FETCHING_TOKENS)
+        spare_is_better = lost > 0 and (is_other_text or (self.can_share and not spare.tokens))
+        if source is spare or (source in idle and not spare_is_better):
+            if not supersedes(tokens, source.tokens):
+                self.copier.keep(source)
+            self._truncate(source, length)
+            return source
+        self._evict(spare)
+        if self.can_share and length:
+            self._share(source, spare, length)
+        return spare
+
+    def release(self, slot: Slot) -> None:
+        slot.last_used = next(self._clock)
+        if not self._reuse_prefix:
+            self.clear(slot)
+
+    def evict_one(self, idle: Iterable[Slot]) -> bool:
+        holding = [slot for slot in idle if slot.tokens]
+        if holding:
+            self._evict(_least_valuable(holding))
+        return bool(holding)
+
+    def park(self, slot: Slot) -> SavedSlot:
+        saved = self.copier.whole(slot)
+        self.clear(slot)
+        return saved
+
+    def resume(self, saved: SavedSlot, idle: Collection[Slot]) -> Slot:
+        """If the state cannot be restored, the slot is empty and its tokens are read again."""
+        slot = _least_valuable(idle)
+        self._evict(slot)
+        while self.free_cells < len(saved.tokens) and self.evict_one(idle):
+            pass
+        if self.copier.restore(slot.sequence, saved):
+            slot.extend(saved.tokens)
+            slot.checkpoints = list(saved.checkpoints)
+        else:
+            self.clear(slot)
+        return slot
+
+    def clear(self, slot: Slot) -> None:
+        self._truncate(slot, 0)
+
+    def _evict(self, slot: Slot) -> None:
+        self.copier.keep(slot)
+        self.clear(slot)
+
+    def _can_cut(self, slot: Slot, length: int) -> bool:
+        if self._context.has_recurrent_state and length < len(slot.tokens):
+            return False
+        if window := self._context.window_tokens:
+            oldest_needed = max(0, positions_taken(slot.tokens[:length]) - window + 1)
+            return self._context.oldest_position(slot.sequence) <= oldest_needed
+        return True
+
+    def _reachable(self, slot: Slot, length: int) -> int:
+        if self._can_cut(slot, length):
+            return length
+        checkpoint = latest_within(slot.checkpoints, length)
+        return checkpoint.length if checkpoint else 0
+
+    def _fetch(self, tokens: "array[int]", to_beat: int, idle: Collection[Slot]) -> Slot | None:
+        """From the store; or as a copy of a running request, where cells cannot be shared."""
+        if not self._reuse_prefix:
+            return None
+        running = [slot for slot in self.slots if slot not in idle]
+        offers = [*self._store.offers(), *(() if self.can_share else map(self._offer_of, running))]
+        room = self.capacity - cells_used(running)
+        gains = {
+            at: self._offered_length(x.tokens, x.checkpoint_lengths, tokens) - to_beat
+            for at, x in enumerate(offers)
+            if len(x.tokens) <= room
+        }
+        for at in sorted(gains, key=lambda at: -gains[at]):
+            least = max(_WORTH_FETCHING_TOKENS, len(offers[at].tokens) * _WORTH_FETCHING_SHARE)
+            if gains[at] >= least and (saved := offers[at].fetch()):
+                slot = self.resume(saved, idle)
+                self.rewind(slot, tokens)
+                slot.stored_length = len(slot.tokens)
+                return slot
+        return None
+
+    def _offer_of(self, slot: Slot) -> Offer:
+        return Offer(
+            slot.tokens, [x.length for x in slot.checkpoints], lambda: self.copier.whole(slot)
+        )
+
+    def _offered_length(
+        self, held: "array[int]", checkpoint_lengths: Sequence[int], tokens: "array[int]"
+    ) -> int:
+        length = usable_prefix(held, tokens)
+        if self._context.is_plain or length == len(held):
+            return length
+        return max((each for each in checkpoint_lengths if each <= length), default=0)
+
+    def _possible_shift(
+        self, slot: Slot, tokens: "array[int]", idle: Collection[Slot]
+    ) -> Shift | None:
+        if not (self._can_shift and (shift := find_shift(slot.tokens, tokens))):
+            return None
+        # A cell has one position, for all the sequences that it is part of.
+        in_use = any(n > shift.head and other not in idle for other, n in slot.shared.items())
+        return None if in_use else shift
+
+    def _shift(self, slot: Slot, shift: Shift, tokens: "array[int]") -> None:
+        for other, length in list(slot.shared.items()):
+            if length > shift.head:
+                if not supersedes(slot.tokens, other.tokens):
+                    self.copier.keep(other)
+                self._truncate(other, shift.head)
+        # The run waits there while the tokens before it are read.
+        aside = self._context.spare_sequence
+        start = positions_taken(slot.tokens[: shift.source])
+        self._context.share(slot.sequence, aside, start + shift.run, start)
+        self._truncate(slot, shift.head)
+        bridge = tokens[shift.head : shift.target]
+        if not bridge or self._context.read([Chunk(slot.sequence, slot.position, bridge, False)]):
+            slot.extend(bridge)
+            self._context.shift(aside, slot.position - start)
+            self._context.share(aside, slot.sequence, slot.position + shift.run)
+            slot.extend(tokens[shift.target : shift.end])
+        self._context.truncate(aside, 0)
+
+    def _truncate(self, slot: Slot, length: int) -> None:
+        """`length` is one that the slot can reach."""
+        if length and length == len(slot.tokens):
+            return
+        slot.position = positions_taken(slot.tokens[:length])
+        checkpoint = latest_within(slot.checkpoints, length)
+        is_ready = (
+            not checkpoint
+            or self._can_cut(slot, length)
+            or self._context.restore(slot.sequence, checkpoint.state, partial=True)
+        )
+        if not (is_ready and self._context.truncate(slot.sequence, slot.position)):
+            length = slot.position = 0
+            self._context.truncate(slot.sequence, 0)
+        del slot.tokens[length:]
+        slot.checkpoints = [each for each in slot.checkpoints if each.length <= length]
+        slot.stored_length = min(slot.stored_length, length)
+        for other, shared in slot.shared.items():
+            slot.shared[other] = other.shared[slot] = min(shared, length)
+
+    def _share(self, source: Slot, target: Slot, length: int) -> None:
+        target.extend(source.tokens[:length])
+        self._context.share(source.sequence, target.sequence, target.position)
+        for other, shared in [*source.shared.items(), (source, length)]:
+            if other is not target:
+                target.shared[other] = other.shared[target] = min(shared, length)
+
+
+def _least_valuable(slots: Iterable[Slot]) -> Slot:
+    return min(slots, key=lambda slot: (bool(slot.tokens), slot.last_used))

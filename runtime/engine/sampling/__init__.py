@@ -1,0 +1,1 @@
+"""From logits to the text of a reply."""
