@@ -43,5 +43,5 @@ def pyinstaller_arguments(
 def _report_needs(folder: Path) -> None:
     for family, (version, path) in linkage.latest_versions(linkage.elf_files(folder)).items():
         late = version > linkage.MINIMUM_VERSIONS[family]
-        advice = " That is later than a release may need: build on an older system." * late
+        advice = " That is later than a release may need: build on an older system." if late else ""
         say(f"It needs {family} {'.'.join(map(str, version))}, for {path.name}.{advice}")

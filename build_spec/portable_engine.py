@@ -60,7 +60,9 @@ def built_libraries(
     recipe = (SOURCE_SHA256, flags, sys.platform, platform.machine(), platform.libc_ver())
     # They touch only the CPU's kernels.
     patched = flavour == "cpu"
-    digest = hashlib.sha256((repr(recipe) + PATCHES_DIGEST * patched).encode()).hexdigest()[:12]
+    digest = hashlib.sha256(
+        (repr(recipe) + (PATCHES_DIGEST if patched else "")).encode()
+    ).hexdigest()[:12]
     folder = cache_folder() / f"portable-{VERSION}-{flavour}-{digest}"
     finished, work = folder / "lib", work_folder(folder)
     with exclusive(folder.name):

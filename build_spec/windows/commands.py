@@ -43,7 +43,7 @@ def test(pytest_arguments: Sequence[str]) -> int:
         not (paths and all(of_executable)),
         not paths or any(of_executable),
     )
-    check_tools(*["Xvfb"] * wants_executable)
+    check_tools(*(["Xvfb"] if wants_executable else []))
     exit_codes = []
     if wants_suite:
         say("\n== pytest, under Wine")

@@ -91,7 +91,13 @@ def _described(choice: Choice) -> str:
 
 def _catalogue_lines(recommended: str) -> list[str]:
     rows = (
-        ["*" * (x.key == recommended), x.key, size_text(x.download_bytes), x.licence, x.about]
+        [
+            ("*" if x.key == recommended else ""),
+            x.key,
+            size_text(x.download_bytes),
+            x.licence,
+            x.about,
+        ]
         for x in catalogue()
     )
     return table([["", "Name", "Download", "Licence", ""], *rows])

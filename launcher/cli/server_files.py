@@ -90,7 +90,7 @@ def story_slots_path(settings: Settings, notify: Notify) -> Path | None:
     if not (typed := settings[STORY_SLOTS]):
         return None
     # The suffix also keeps a config from having any other file replaced.
-    typed += _SLOTS_SUFFIX * (not typed.lower().endswith(_SLOTS_SUFFIX))
+    typed += "" if typed.lower().endswith(_SLOTS_SUFFIX) else _SLOTS_SUFFIX
     found = _exists(settings, typed)
     path = find_setting(settings, typed, STORY_SLOTS.key) if found else as_path(typed).absolute()
     try:

@@ -57,7 +57,7 @@ def check_tensors(wanted: Mapping[str, Wanted], stored: Mapping[str, Stored]) ->
     if not faults:
         return
     lines = [
-        f"{shortened(family, 100)}, {len(each)} tensor{'s' * (len(each) > 1)}: "
+        f"{shortened(family, 100)}, {len(each)} tensor{'s' if len(each) > 1 else ''}: "
         f"{'; '.join([*dict.fromkeys(each)][:3])}"
         for family, each in faults.items()
     ]

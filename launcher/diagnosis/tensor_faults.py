@@ -37,7 +37,7 @@ def _unused(log: Sequence[str], model: ModelLayout) -> str | None:
     ]
     more = " and others" if len(families) > _NAMED_FAMILIES else ""
     total = families.total()
-    tensors = f"{total} tensor{'s' * (total > 1)}"
+    tensors = f"{total} tensor{'s' if total > 1 else ''}"
     return f"it has {tensors} this engine does not use: {', '.join(named)}{more}"
 
 

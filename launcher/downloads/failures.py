@@ -47,8 +47,9 @@ def explained(reference: Reference) -> Iterator[None]:
             f"Check the connection and try again, which resumes; {_OWN_FILE}",
         ) from None
     except OSError as error:
+        which = f" ({error.filename})" if error.filename else ""
         raise UsageError(
-            f"{failed}: {error.strerror or error}{f' ({error.filename})' * bool(error.filename)}.",
+            f"{failed}: {error.strerror or error}{which}.",
             "Make room there and try again, or choose another folder with --downloaddir.",
         ) from None
 
@@ -62,7 +63,7 @@ def _refusal(
             r"(\d+)", headers.get("Retry-After", "")
         )
         remedy = f"Try again in {f'{wait[1]} seconds' if wait else 'a few minutes'}."
-        more = f" For a higher limit, {_LOG_IN}." * isinstance(reference, Repository)
+        more = f" For a higher limit, {_LOG_IN}." if isinstance(reference, Repository) else ""
         return "the server's rate limit has been reached", remedy + more
     if status >= 500:
         return f"the server has a fault (HTTP {status})", "Try again later."
@@ -83,7 +84,8 @@ def _refusal(
     if status in (404, 410):
         return f"the server has no such file (HTTP {status})", "Check the link."
     said = shortened(headers.get("X-Error-Message", ""), 200).rstrip(".")
+    quoted = f": {said}" if said else ""
     return (
-        f"the server refuses (HTTP {status}{f': {said}' * bool(said)})",
+        f"the server refuses (HTTP {status}{quoted})",
         "Check that the link has not expired, and that this network and account may use it.",
     )

@@ -40,7 +40,7 @@ class Listing:
             if not is_gguf(wanted.file):
                 raise UsageError(f"{wanted} is not a GGUF file.", self._without_gguf())
             return {wanted.file: self.named(part_names(wanted.file))}
-        inside = f"{wanted.folder}/" * bool(wanted.folder)
+        inside = f"{wanted.folder}/" if wanted.folder else ""
         if not (models := by_label((x for x in self.files if x.startswith(inside)), projectors)):
             if projectors:
                 raise UsageError(f"{wanted} holds no projector.", "Name a file with mmproj in it.")

@@ -50,4 +50,4 @@ def safe_name(name: str, suffix: str) -> str:
     name = re.sub(r'[<>:"|?*\x00-\x1f]', "_", PureWindowsPath(name).name).strip(". ")
     stem = name[: -len(suffix)] if name.lower().endswith(suffix) else name
     stem = stem[-_MOST_NAME_CHARACTERS:] or "model"
-    return "_" * PureWindowsPath(stem).is_reserved() + stem + suffix
+    return ("_" if PureWindowsPath(stem).is_reserved() else "") + stem + suffix

@@ -30,7 +30,7 @@ class Repository:
 
     def __str__(self) -> str:
         inside = self.file or self.folder
-        return self.name + (f":{self.label}" if self.label else f"/{inside}" * bool(inside))
+        return self.name + (f":{self.label}" if self.label else (f"/{inside}" if inside else ""))
 
     def narrowed_to(self, label: str) -> str | None:
         """What to type for one of its models. None if it names one already."""

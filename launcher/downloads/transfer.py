@@ -111,7 +111,7 @@ def _receive(remote: Remote, partial: Path, progress: Progress) -> None:
             if size and held > size:
                 return
             rate = (held - offset) / max(time.monotonic() - started_at, 0.1)
-            detail = f"{size_text(held)}{f' of {size_text(size)}' * bool(size)}"
+            detail = f"{size_text(held)} of {size_text(size)}" if size else size_text(held)
             fraction = held / size if size else -1
             progress.stage(f"Downloading {remote.name}", fraction, f"{detail}, {size_text(rate)}/s")
 

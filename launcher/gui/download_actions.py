@@ -62,7 +62,11 @@ class DownloadActions(QObject):
 
     def look_up(self, typed: str) -> None:
         def take(offer: Record, with_projector: bool) -> None:
-            words = ["pull", offer["reference"] or typed, *["--nommproj"] * (not with_projector)]
+            words = [
+                "pull",
+                offer["reference"] or typed,
+                *([] if with_projector else ["--nommproj"]),
+            ]
             self._run([*words, *self._folder_flags], "Not downloaded", self._arrived)
 
         def show(report: Record) -> None:

@@ -75,7 +75,7 @@ class LaunchBar(QWidget):
     def _status_text(self, obstacle: str, edited: bool) -> str:
         server, preview = self._server, self._live_plan.preview
         if server.phase is Phase.SERVING:
-            change = obstacle or "Restart applies your changes." * edited
+            change = obstacle or ("Restart applies your changes." if edited else "")
             return f"Serving at {server.url}   {change}".strip()
         if server.active:
             return "Starting…" if server.phase is Phase.STARTING else "Stopping…"

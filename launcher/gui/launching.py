@@ -68,7 +68,7 @@ class Launching(QObject):
         self.launch_unchecked()
 
     def launch_starter(self) -> None:
-        self._document.simulated_machine(THIS_MACHINE)
+        self._document.simulate(THIS_MACHINE)
         self._document.set(MODEL, str(starter_path()))
         self.launch_unchecked()
 
@@ -134,11 +134,11 @@ class Launching(QObject):
 
         def refuse() -> None:
             options = [action.option for action in happening]
-            options += [RPC_MODE] * (TARGETS in options)
+            if TARGETS in options:
+                options.append(RPC_MODE)
             # Its author knows it, so it must not guard a server that is shared later.
-            options += [PASSWORD] * (
-                HOST in options and document.settings.source(PASSWORD) is Source.FILE
-            )
+            if HOST in options and document.settings.source(PASSWORD) is Source.FILE:
+                options.append(PASSWORD)
             document.unset(*options)
             document.approve([action for action in actions if not action.happens])
             then()

@@ -46,7 +46,7 @@ def idle_backend(build: EngineBuild, explained: bool) -> str:
         return cause
     if build.gpu_failure:
         cause = f"{name} cannot be loaded ({build.gpu_failure}), so the CPU is used."
-    loader = " (Debian or Ubuntu: libvulkan1 and mesa-vulkan-drivers)" * (name == "Vulkan")
+    loader = " (Debian or Ubuntu: libvulkan1 and mesa-vulkan-drivers)" if name == "Vulkan" else ""
     return f"{cause} Install or update your GPU's driver{loader}."
 
 

@@ -17,7 +17,7 @@ _TEXTS = {ON_GPUS: "yes, on GPU", SPLIT: "yes, GPU and RAM", IN_RAM: "yes, in RA
 
 
 def fit_text(fit: str | None, problem: str | None) -> str:
-    return _TEXTS[fit] if fit else "cannot load" * bool(problem)
+    return _TEXTS[fit] if fit else ("cannot load" if problem else "")
 
 
 def fit_of_plan(plan: Plan) -> str:
@@ -36,7 +36,11 @@ def working_bytes(calibration: DryRunReport) -> dict[str, int]:
 def weight_bytes(model: ModelLayout) -> dict[str, int]:
     inputs = sum(x.size_bytes for x in model.tensors if layer_of(x, model.block_count) is None)
     is_tied = all(tensor.name != "output.weight" for tensor in model.tensors)
-    return {"inputs": inputs, "layers": model.size_bytes - inputs, "output_copy": inputs * is_tied}
+    return {
+        "inputs": inputs,
+        "layers": model.size_bytes - inputs,
+        "output_copy": (inputs if is_tied else 0),
+    }
 
 
 class Room:

@@ -15,8 +15,8 @@ _KINDS = {TEXT: "", PROJECTOR: "projector", "adapter": "LoRA", "imatrix": "impor
 def model_cells(model: Mapping[str, Any]) -> list[str]:
     notes = (
         _KINDS.get(model["kind"], model["kind"]),
-        f"{model['parts']} parts" * (model["parts"] > 1),
-        "sees images" * bool(model["projector"]),
+        (f"{model['parts']} parts" if model["parts"] > 1 else ""),
+        ("sees images" if model["projector"] else ""),
     )
     return [
         shortened(model["name"], 70),

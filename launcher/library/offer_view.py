@@ -24,7 +24,7 @@ OFFER_COLUMNS = ("Quantisation", "Size", "Fits", "Context", "Speed, about")
 
 def offer_lines(report: Mapping[str, Any]) -> Iterator[str]:
     rows = [
-        ["*" * (x["quantisation"] == report["recommended"]), *offer_cells(x)]
+        [("*" if x["quantisation"] == report["recommended"] else ""), *offer_cells(x)]
         for x in report["offers"]
     ]
     yield from table([["", *OFFER_COLUMNS], *rows])

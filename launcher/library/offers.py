@@ -124,7 +124,9 @@ def recommend(offers: Sequence[Offer]) -> tuple[Offer, str] | None:
     useful = [x for x in fitting if x[0].bits_per_weight <= _MOST_USEFUL_BITS] or fitting[:1]
     if not useful:
         return None
-    left_out = ", of those up to 8 bits; more would gain nothing" * (len(useful) < len(fitting))
+    left_out = (
+        ", of those up to 8 bits; more would gain nothing" if len(useful) < len(fitting) else ""
+    )
     on_gpus = [
         offer
         for offer, plan in useful

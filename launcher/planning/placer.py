@@ -41,7 +41,8 @@ class Placer:
         """For layers that do not fit: every GPU is overdrawn in proportion."""
         rig = self._rig
         budgets = [
-            max(budget, 1) * (card in rig.ranking) for card, budget in enumerate(rig.budgets)
+            (max(budget, 1) if card in rig.ranking else 0)
+            for card, budget in enumerate(rig.budgets)
         ]
         aim = replace(self._nowhere, all_layers=layers == self._layer_count)
         return self._by_shares(rig.shares or budgets, layers, aim)

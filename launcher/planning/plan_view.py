@@ -35,10 +35,11 @@ def device_lines(plan: Plan) -> Iterator[str]:
             free = size_text(max(device.free_bytes, 0))
             yield f"{label:<8}[{_bar(device)}] {total} of {free}, {device.description}"
         if use.total_bytes:
+            about = "~" if device.compute_is_estimate else ""
             yield (
                 f"{'':<8}{device.layers} layer(s): weights {size_text(use.weights_bytes)}, "
                 f"cache {size_text(use.cache_bytes)}, "
-                f"compute {'~' * device.compute_is_estimate}{size_text(use.compute_bytes)}, "
+                f"compute {about}{size_text(use.compute_bytes)}, "
                 f"other {size_text(use.other_bytes)}, reserve {size_text(device.reserve_bytes)}"
             )
     if saved := plan.spec.saved_ram_bytes:

@@ -37,4 +37,7 @@ UNTUNED = Tuning()
 
 def described(tuning: Tuning) -> str:
     flags = [f"--{key}" if x is True else f"--{key} {x}" for key, x in tuning.values.items()]
-    return ", ".join(flags + ["whole layers only"] * tuning.whole_layers) or "the automatic choices"
+    return (
+        ", ".join(flags + (["whole layers only"] if tuning.whole_layers else []))
+        or "the automatic choices"
+    )

@@ -177,9 +177,10 @@ def _check_importance(
 ) -> None:
     if lacking := quantiser.lacking_importance(types, known):
         name = lacking[0].name
+        more = f" and {len(lacking) - 1} more" if len(lacking) > 1 else ""
         raise UsageError(
             f"{type_name(types[name])} needs an importance matrix, and there is none for {name}"
-            f"{f' and {len(lacking) - 1} more' * (len(lacking) > 1)}.",
+            f"{more}.",
             "Choose a larger type for those." if known else _GET_IMPORTANCE,
         )
 

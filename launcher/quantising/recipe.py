@@ -90,7 +90,7 @@ def _type_of(rule: Rule) -> int:
         raise ValueError(f"{shortened(rule.pattern or rule.type_text, 60)} is not PATTERN=TYPE")
     if (type_id := TYPE_IDS.get(typed := rule.type_text.lower())) is None:
         meant = nearest(typed[:20], {name: name for name in TYPE_IDS}, cutoff=0.7)
-        hint = f" (did you mean {meant}?)" * bool(meant)
+        hint = f" (did you mean {meant}?)" if meant else ""
         raise ValueError(f"{shortened(rule.type_text, 20)} is not a tensor type{hint}")
     return type_id
 
@@ -116,14 +116,15 @@ def _check_holds(type_id: int, tensors: Sequence[Tensor]) -> None:
     if not is_writable(type_id) and any(tensor.type_id != type_id for tensor in tensors):
         raise ValueError(f"the engine cannot write {type_name(type_id)}")
     if unfit := [tensor for tensor in tensors if not can_hold(type_id, tensor)]:
+        more = f" (and {len(unfit) - 1} more)" if len(unfit) > 1 else ""
         raise ValueError(
             f"{type_name(type_id)} needs rows that are a multiple of "
             f"{TENSOR_TYPES[type_id].block_values}, and those of {unfit[0].name} are "
-            f"{unfit[0].shape[0]} long{f' (and {len(unfit) - 1} more)' * (len(unfit) > 1)}"
+            f"{unfit[0].shape[0]} long{more}"
         )
 
 
 def _overruled_notice(lines: Sequence[int]) -> Iterator[str]:
     if lines:
-        listed = ", ".join(map(str, lines[:10])) + ", ..." * (len(lines) > 10)
+        listed = ", ".join(map(str, lines[:10])) + (", ..." if len(lines) > 10 else "")
         yield f"The first match wins, so these lines of the recipe change nothing: {listed}."

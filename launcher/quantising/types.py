@@ -54,9 +54,10 @@ def mix_named(typed: str) -> str:
     name = _SHORT_NAMES.get(typed.upper(), typed.upper())
     if name not in FILE_TYPES:
         meant = nearest(name, {each: each for each in FILE_TYPES}, cutoff=0.7)
+        hint = f"Did you mean {meant}? " if meant else ""
         raise UsageError(
             f"There is no type {typed}.",
-            f"{f'Did you mean {meant}? ' * bool(meant)}The types are: {', '.join(FILE_TYPES)}.",
+            f"{hint}The types are: {', '.join(FILE_TYPES)}.",
         )
     return name
 

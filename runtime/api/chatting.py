@@ -69,7 +69,7 @@ class Reply:
         return self
 
     def _read(self, text: str) -> list[Part]:
-        return self._reader.add(text) if self._reader else [Words(text)] * bool(text)
+        return self._reader.add(text) if self._reader else ([Words(text)] if text else [])
 
     def _keep(self, parts: list[Part]) -> list[Part]:
         self._parts += parts
@@ -104,10 +104,14 @@ async def chat(
         (family.opening, family.closing, *family.marks) if conversation.tools or is_harmony else ()
     )
     thoughts = (
-        *THINKING_MARKS,
-        *THINKING_MARKS.values(),
-        "<|channel>",
-    ) * fields.encapsulate_thinking
+        (
+            *THINKING_MARKS,
+            *THINKING_MARKS.values(),
+            "<|channel>",
+        )
+        if fields.encapsulate_thinking
+        else ()
+    )
     request = replace(
         request,
         memory=request.memory + text[:kept],

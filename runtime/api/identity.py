@@ -83,7 +83,9 @@ async def koboldcpp_version(request: Request, service: OpenService) -> Response:
             "jinja": True,
             "guidance": service.options.guidance,
             "savedata": bool(service.slots),
-            "admin": (2 if admin.password or service.access.protected else 1) * admin.enabled,
+            "admin": (
+                (2 if admin.password or service.access.protected else 1) if admin.enabled else 0
+            ),
             **dict.fromkeys(_ABSENT_FEATURES, False),
         }
     )

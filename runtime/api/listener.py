@@ -58,7 +58,7 @@ def _is_shared(listener: socket.socket) -> bool:
         and (other.family == listener.family or host == "::")
     }
     # A socket for both families is listed under each.
-    others = hosts - {host, *["0.0.0.0"] * (host == "::")}
+    others = hosts - {host, *(["0.0.0.0"] if host == "::" else [])}
     return any(ipaddress.ip_address(x).is_unspecified for other in others for x in (host, other))
 
 

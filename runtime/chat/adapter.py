@@ -82,7 +82,7 @@ class Adapter:
                 return start
             if role == "assistant":
                 return self.user_end + start
-            closing, has_spoken = self.assistant_end * has_spoken, True
+            closing, has_spoken = (self.assistant_end if has_spoken else ""), True
             return closing + start
 
         memory = _PLACEHOLDER.sub(lambda match: tag_for(match, False), memory)
@@ -143,14 +143,16 @@ def read_off(
         return None
     opening, to_answer, to_user, to_reply = chat
     user_end = closing([first], to_answer, to_reply)
-    assistant_end = closing([first, answer], to_user) or user_end * to_user.startswith(user_end)
+    assistant_end = closing([first, answer], to_user) or (
+        user_end if to_user.startswith(user_end) else ""
+    )
     adapter = Adapter(
         user_start=to_user.removeprefix(assistant_end),
         user_end=user_end,
         assistant_start=to_answer.removeprefix(user_end),
         assistant_end=assistant_end,
         assistant_gen=to_reply.removeprefix(user_end),
-        chat_start=bos * opening.startswith(bos),
+        chat_start=(bos if opening.startswith(bos) else ""),
     )
     with_system = gaps([system, first], True)
     if with_system and adapter.user_start and with_system[1].endswith(adapter.user_start):

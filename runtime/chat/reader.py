@@ -46,8 +46,8 @@ class ReplyReader:
             assert self._family
             return [*self._calls_in(held)] or [Words(self._family.opening + held)]
         if self._state == self._in_thought:
-            return [Thought(held.rstrip())] * bool(held.strip())
-        return [Words(held)] * bool(held)
+            return [Thought(held.rstrip())] if held.strip() else []
+        return [Words(held)] if held else []
 
     def _at_start(self) -> bool:
         """Reasoning counts only here. Later, its marks are being talked about."""
@@ -74,7 +74,7 @@ class ReplyReader:
 
     def _in_words(self) -> bool:
         opening = self._family.opening if self._family else ""
-        if found := self._pass_on(Words, [opening] * bool(opening)):
+        if found := self._pass_on(Words, [opening] if opening else []):
             self._state, self._searched = self._in_call, 0
         return found
 

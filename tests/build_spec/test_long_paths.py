@@ -74,7 +74,7 @@ def test_the_installed_libraries_are_no_deeper_than_set_up_expects():
         if not name.endswith(".pyc")
     )
     compiled = len("__pycache__/.cpython-311c")
-    deepest = max(len(name) + compiled * name.endswith(".py") for name in names)
+    deepest = max(len(name) + (compiled if name.endswith(".py") else 0) for name in names)
     assert len("Lib/site-packages/") + deepest <= long_paths.DEV_VENV_DEPTH
 
 

@@ -71,7 +71,8 @@ def running(module, processes):
     for process in processes:
         # Wine cannot read the command line of one that is starting.
         with contextlib.suppress(psutil.Error, OSError):
-            found += [process] * (module in process.cmdline())
+            if module in process.cmdline():
+                found.append(process)
     return found
 
 

@@ -142,7 +142,7 @@ def add_architecture(writer, kind, width, blocks):
     kv_heads = width // 128
     if kind == "hybrid":
         writer.add_shortconv_l_cache(3)
-        kv_heads = [kv_heads * (block in LFM2_ATTENTION_BLOCKS) for block in range(blocks)]
+        kv_heads = [(kv_heads if block in LFM2_ATTENTION_BLOCKS else 0) for block in range(blocks)]
     writer.add_head_count_kv(kv_heads)
     if kind == "experts":
         writer.add_expert_count(_EXPERTS)

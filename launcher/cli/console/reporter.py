@@ -86,7 +86,7 @@ class Reporter:
                 prompt = f"...{prompt[-_EXCERPT_CHARACTERS:]}"
             self._log_text(f"Prompt: {prompt}")
             self._log_text(f"Reply: {reply}")
-        drafted = f", {finished.accepted_drafts} by speculation" * bool(finished.accepted_drafts)
+        drafted = f", {finished.accepted_drafts} by speculation" if finished.accepted_drafts else ""
         self._log(
             f"Read {finished.prompt_tokens} tokens ({finished.cached_tokens} cached) "
             f"in {finished.prompt_s:.2f} s, wrote {finished.reply_tokens} "

@@ -47,12 +47,12 @@ class OffersDialog(QDialog):
 
     def _cells(self, offer: Record) -> list[str]:
         name, *others = offer_cells(offer)
-        return [name + "  (recommended)" * (name == self._report["recommended"]), *others]
+        return [name + ("  (recommended)" if name == self._report["recommended"] else ""), *others]
 
     def _refresh(self) -> None:
         if offer := self.table.chosen:
             is_best = offer["quantisation"] == self._report["recommended"]
-            about = offer["problem"] or f"This is {self._report['reason']}." * is_best
+            about = offer["problem"] or (f"This is {self._report['reason']}." if is_best else "")
             self._about.setText(printable(shortened(about, 400)))
             size = offer["projector_bytes"]
             counted = ", counted above" * offer["counts_projector"]

@@ -29,12 +29,12 @@ class Part:
 
     @property
     def text(self) -> str:
-        return f"{self.name} {'~' * self.estimated}{size_text(self.size_bytes)}"
+        return f"{self.name} {'~' if self.estimated else ''}{size_text(self.size_bytes)}"
 
 
 def parts_of(device: DevicePlan, total_bytes: int) -> list[Part]:
     use, known = device.use, device.description != ASSUMED_RAM
-    reserve = min(device.reserve_bytes, max(device.spare_bytes, 0)) * bool(use.total_bytes)
+    reserve = min(device.reserve_bytes, max(device.spare_bytes, 0)) if use.total_bytes else 0
     parts = (
         Part("Used by others", max(total_bytes - max(device.free_bytes, 0), 0), "others"),
         Part("Weights", use.weights_bytes, "weights"),

@@ -148,7 +148,7 @@ class ModelPage(QWidget):
             yield f"{file.path.name} is open, and names no text model. Choose one to go with it."
         yield from self._document.notices
         ways = [x.key for x in (run.PROMPT, run.TERMINAL_CHAT, run.BENCHMARK) if settings[x]]
-        if ways := ways + [RPC_MODE.key] * (settings[RPC_MODE] == "host"):
+        if ways := ways + ([RPC_MODE.key] if settings[RPC_MODE] == "host" else []):
             yield (
                 "Launch always serves. These act only in a terminal, with File > Copy command "
                 f"line: {labels_of(ways)}."

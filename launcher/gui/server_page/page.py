@@ -168,7 +168,9 @@ class ServerPage(QWidget):
             verb = "restart" if self._server.active else "launch"
             self._fix.setText(f"{literal(change_text(failure.flags))}, and {verb}")
         recovered = failure.recovering and not self._stage
-        self._problem.explain(failure.cause + " It has been restarted." * recovered, failure.remedy)
+        self._problem.explain(
+            failure.cause + (" It has been restarted." if recovered else ""), failure.remedy
+        )
 
     def _apply_remedy(self) -> None:
         if self._failure:

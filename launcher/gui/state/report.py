@@ -38,7 +38,7 @@ def report(
     errors = [f"{failure.cause} {failure.remedy}"] if failure else []
     sections = {
         "Versions": [
-            f"Pannier {__version__}, {ENGINE}{' (single executable)' * IS_BUNDLED}",
+            f"Pannier {__version__}, {ENGINE}{' (single executable)' if IS_BUNDLED else ''}",
             f"Python {platform.python_version()}, Qt {qVersion()}, {platform.platform()}",
         ],
         "Hardware": _hardware(preview),

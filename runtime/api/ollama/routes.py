@@ -140,7 +140,7 @@ async def generate(request: Request, station: GuardedStation) -> Response:
         reply = Reply(generation, None)
     else:
         turns = [
-            *[Turn("system", fields.system)] * bool(fields.system),
+            *([Turn("system", fields.system)] if fields.system else []),
             Turn("user", fields.prompt),
         ]
         (reply,) = await chat(service, fields, fields.conversation_of(turns), caller, fields.stream)

@@ -19,9 +19,10 @@ from runtime.errors import PannierError
 
 async def respond(replies: Sequence[Reply], fields: OpenAIFields, model_name: str) -> Response:
     is_chat = isinstance(fields, ChatFields)
+    chat_object = "chat.completion.chunk" if fields.stream else "chat.completion"
     head: Json = {
         "id": f"{'chatcmpl' if is_chat else 'cmpl'}-{secrets.token_hex(12)}",
-        "object": f"chat.completion{'.chunk' * fields.stream}" if is_chat else "text_completion",
+        "object": chat_object if is_chat else "text_completion",
         "created": int(time.time()),
         "model": model_name,
     }

@@ -23,4 +23,4 @@ def call_grammar(family: Family, arguments_by_name: Mapping[str, str]) -> str:
 
 
 def _with_prefix(grammar: str, prefix: str) -> str:
-    return _GBNF_ITEM.sub(lambda item: prefix * bool(item["rule"]) + item[0], grammar)
+    return _GBNF_ITEM.sub(lambda item: (prefix if item["rule"] else "") + item[0], grammar)

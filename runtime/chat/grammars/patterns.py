@@ -88,7 +88,10 @@ def _one_of(ranges: Ranges) -> str:
     )
     special = (x for x in _ESCAPABLE if any(low <= ord(x) <= high for low, high in ranges))
     if not (
-        choices := [*[f"[{plain}]"] * bool(plain), *(literal(json.dumps(x)[1:-1]) for x in special)]
+        choices := [
+            *([f"[{plain}]"] if plain else []),
+            *(literal(json.dumps(x)[1:-1]) for x in special),
+        ]
     ):
         raise _Unsupported
     return either(choices)

@@ -187,7 +187,7 @@ class _Converter:
             firsts = [f"{member} {rest}", *([] if is_required else firsts)]
             may_be_empty &= not is_required
             rest = self._rule(f"(comma {member}){'' if is_required else '?'} {rest}")
-        return either(firsts) + "?" * may_be_empty
+        return either(firsts) + ("?" if may_be_empty else "")
 
 
 def _listed(item: str, least: int, most: int | None) -> str:
@@ -204,7 +204,7 @@ def _number(kind: str, schema: Schema) -> str:
             values := range(math.ceil(low), math.floor(high) + 1)
         ):
             return either(map(_json_literal, values))
-        return "[1-9] [0-9]{0,17}" if low > 0 else '"-"? ' * (low < 0) + "whole"
+        return "[1-9] [0-9]{0,17}" if low > 0 else ('"-"? ' if low < 0 else "") + "whole"
     may_be_negative = max(low, schema.get("exclusiveMinimum", low)) < 0
     return '"-"? whole fraction' if may_be_negative else "whole fraction"
 

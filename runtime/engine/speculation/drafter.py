@@ -49,7 +49,7 @@ class Drafter(ABC):
         return min(2, lengths[-1])
 
     def learn(self, drafted: int, accepted: int) -> None:
-        for was_right in [True] * accepted + [False] * (accepted < drafted):
+        for was_right in (index < accepted for index in range(min(accepted + 1, drafted))):
             self._probability += _LEARNING_RATE * (was_right - self._probability)
 
     def _record(self, elapsed_s: float, is_one_token: bool) -> None:

@@ -169,7 +169,7 @@ def test_the_log_is_bounded_and_searchable(start):
     view, log = user.window.server_page.log, user.window.log
     log.add(Origin.SERVER, "the one <b>warning</b>")
     for number in range(3 * KEPT_LINES):
-        log.add(Origin.CLIENT, f"Prompt: {number} " + "x" * 3000 * (number % 1000 == 0))
+        log.add(Origin.CLIENT, f"Prompt: {number} " + ("x" * 3000 if number % 1000 == 0 else ""))
     until(lambda: f"Prompt: {3 * KEPT_LINES - 1}" in view.text.toPlainText())
     assert view.text.blockCount() == KEPT_LINES == len(list(log.lines([Origin.CLIENT])))
     view.search.setText("WARN")

@@ -24,7 +24,7 @@ def test_a_projector_takes_what_was_planned_on_the_cpu_and_on_a_worker(wide, wor
     for line, device in (("--usecpu", CPU), (f"--rpctargets {workers[0].endpoint}", "RPC0")):
         plan, report = load(wide["dense"], f"--mmproj {projector} {line}")
         planned = next(x.use.other_bytes for x in plan.devices if x.name == device)
-        planned -= ENCODED_IMAGES_BYTES * (device == CPU)
+        planned -= ENCODED_IMAGES_BYTES if device == CPU else 0
         assert planned > layout_of(projector).size_bytes + 10 * MIB
         assert abs(report.allocated[device].other_bytes - planned) < MIB
 

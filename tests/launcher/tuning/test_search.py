@@ -49,7 +49,9 @@ def inputs(model):
 
 def test_real_wins_are_kept_together_and_correct_the_estimate(inputs):
     half = inputs.machine.cpu.cores // 2
-    bench = MadeUpBench(inputs, lambda x: 10 + 2 * (x.threads == half) + (x.batch_tokens == 256))
+    bench = MadeUpBench(
+        inputs, lambda x: 10 + (2 if x.threads == half else 0) + (x.batch_tokens == 256)
+    )
     tuning = tuned(bench).tuning
     assert tuning.values == {"threads": half, "batchsize": 256}
     assert bench.plan(tuning).tokens_per_s == pytest.approx(13, rel=0.03)

@@ -123,4 +123,4 @@ def test_reasoning_that_the_model_opens_is_closed_unless_it_has_been(model, begu
     for token in vocabulary.tokenize(begun):
         limit.add(token)
     forced = list(iter(limit.forced_token, None))
-    assert forced == vocabulary.tokenize("\n</think>") * is_forced
+    assert forced == (vocabulary.tokenize("\n</think>") if is_forced else [])

@@ -43,7 +43,7 @@ def test_a_childs_pipes_carry_its_messages_and_nothing_else(tmp_path, monkeypatc
 def test_no_other_code_takes_a_standard_stream(name):
     sources = (Path(__file__).parents[3] / name).rglob("*.py")
     taking = [x.name for x in sources if "os.dup(" in x.read_text("utf-8")]
-    assert taking == ["streams.py"] * (name == "runtime")
+    assert taking == (["streams.py"] if name == "runtime" else [])
 
 
 def test_a_child_ends_when_its_pipe_closes():
