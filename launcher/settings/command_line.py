@@ -62,7 +62,7 @@ def parse_command_line(arguments: Sequence[str]) -> dict[str, object]:
             # argparse would read -threads as -t with the value "hreads".
             raise _unknown_flag(word)
         else:
-            remaining.append(word)
+            remaining.append(_spelled_out(word))
     namespace, positionals = _parser().parse_known_args(remaining)
     given |= vars(namespace)
     _add_positionals(given, [*_stray_model_words(given), *positionals])
@@ -76,6 +76,16 @@ def parse_command_line(arguments: Sequence[str]) -> dict[str, object]:
         # Typed on purpose, it means what it means in KoboldCpp: every interface.
         values["host"] = "0.0.0.0"
     return values
+
+
+def _spelled_out(word: str) -> str:
+    """argparse would refuse a released abbreviation once a newer flag begins with it too."""
+    typed, equals, value = word.partition("=")
+    if not typed.strip("-") or typed in _flags():
+        return word
+    matches = {flag: release for flag, release in _flags().items() if flag.startswith(typed)}
+    oldest = [flag for flag, release in matches.items() if release == min(matches.values())]
+    return f"{oldest[0]}{equals}{value}" if len(oldest) == 1 < len(matches) else word
 
 
 def _stray_model_words(given: dict[str, _Given]) -> list[str]:
@@ -130,8 +140,14 @@ def _declared() -> Iterator[tuple[str, tuple[str, ...], Kind[Any]]]:
 
 
 @cache
-def _flags() -> dict[str, None]:
-    return dict.fromkeys(flag for _, flags, _ in _declared() for flag in flags)
+def _flags() -> dict[str, int]:
+    """With the release that added each."""
+    return {
+        flag: option.since_release
+        for option in ALL_OPTIONS
+        for flags in (option.flags, *map(flags_of, option.old_keys))
+        for flag in flags
+    }
 
 
 @cache

@@ -91,6 +91,8 @@ class Option(Generic[T_co]):
     when_unset: str = ""
     # It acts only on the command line: the window always serves.
     terminal_only: bool = False
+    # The release that added it, counted from 1. An abbreviation stays with the older flag.
+    since_release: int = 1
 
     @property
     def flags(self) -> tuple[str, ...]:

@@ -23,14 +23,22 @@ PATIENCE_S = 120
 
 
 def run(*arguments, env=None, **options):
+    """In `env`, None unsets a variable."""
+    environment = {name: x for name, x in (os.environ | (env or {})).items() if x is not None}
     return subprocess.run(
         [*COMMAND, *map(str, arguments)],
         capture_output=True,
         encoding="utf-8",
         timeout=PATIENCE_S,
-        env=os.environ | (env or {}),
+        env=environment,
         **options,
     )
+
+
+def json_of(*arguments, **options):
+    result = run(*arguments, "--json", **options)
+    assert result.returncode == 0, result.stderr
+    return json.loads(result.stdout)
 
 
 def assert_explained(result, exit_code, *words):
