@@ -17,6 +17,8 @@ from launcher.checking.trial import DEADLINE_S, Trial
 from launcher.checking.verdicts import Logits, Verdict
 from launcher.hardware.machine import Gpu
 from launcher.hardware.nvidia import NvidiaProbe
+from launcher.launching.options import engine_options, load_options
+from launcher.launching.requests import text_request
 from launcher.models.layout import ModelLayout
 from launcher.models.reading import read_layout
 from launcher.planning.backends import choose_gpus
@@ -45,9 +47,10 @@ _MACHINE = "machine"
 def run_checks(settings: Settings, progress: Progress) -> list[Check]:
     progress.stage("Looking for devices")
     idle_cards = () if settings[hardware.CPU_ONLY] else NvidiaProbe().report().cards
+    options = engine_options(settings)
     try:
-        with short_lived_engine(settings, None) as engine:
-            found = survey(engine, settings)
+        with short_lived_engine(options) as engine:
+            found = survey(engine, options)
     except EngineError as error:
         return [Check("devices", _MACHINE, False, f"{_versions()} {error.cause}")]
     checks = [Check("devices", _MACHINE, *_judge_devices(found))]
@@ -105,7 +108,8 @@ class _Checker:
             if short_of_the_plan <= 0:
                 raise EngineError(f"Only {size_text(device.free_bytes)} is free: too little.", "")
             spare_bytes = min(short_of_the_plan, device.reserve_bytes + _ROOM_BYTES)
-            other = others.enter_context(EngineLink(environment=engine_environment(settings)))
+            environment = engine_environment(engine_options(settings))
+            other = others.enter_context(EngineLink(environment=environment))
             try:
                 other.ask(FillDevice(gpu.name, spare_bytes), int, DEADLINE_S)
             except (EngineDied, TimeoutError):
@@ -142,8 +146,9 @@ class _Checker:
     def _logits(
         self, settings: Settings, spec: LoadSpec, batches: tuple[tuple[int, ...], ...]
     ) -> Logits:
-        with short_lived_engine(settings, self._model) as engine:
-            connect_engine(engine, settings)
+        request = text_request(settings, self._model, lambda _: None)
+        with short_lived_engine(request.options.engine, request) as engine:
+            connect_engine(engine, request.options.engine)
             try:
                 data = engine.ask(ComputeLogits(spec, batches), bytes, DEADLINE_S)
             except TimeoutError:
@@ -153,7 +158,8 @@ class _Checker:
 
 def _groups(settings: Settings, gpus: Sequence[Gpu]) -> list[Sequence[Gpu]]:
     """The CPU, each GPU, and all that a launch could use together."""
-    together = choose_gpus(settings, gpus, []).gpus
+    options = load_options(settings)
+    together = choose_gpus(options.devices, options.placement, gpus, []).gpus
     is_narrowed = any(map(settings.is_chosen, (hardware.DEVICES, hardware.CUDA, hardware.VULKAN)))
     alone = [(gpu,) for gpu in (together if is_narrowed else gpus)]
     return [(), *alone, *([together] if len(together) > 1 else [])]

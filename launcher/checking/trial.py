@@ -8,6 +8,7 @@ from launcher.hardware.cards import Card
 from launcher.hardware.nvidia import NvidiaProbe
 from launcher.launching.ceilings import ceilings_path
 from launcher.launching.loader import ALSO_USED_BY, ModelLoader
+from launcher.launching.requests import text_request
 from launcher.models.layout import ModelLayout
 from launcher.planning.inputs import PlanInputs
 from launcher.planning.plan import Plan
@@ -39,7 +40,7 @@ class Trial:
 
     def run(self, settings: Settings, model: ModelLayout) -> "Trial":
         """Raises PannierError."""
-        host = EngineHost(ModelLoader(settings, model, None, self), self)
+        host = EngineHost(ModelLoader(text_request(settings, model, self.notices), self), self)
         hung = EngineError(f"It did not finish within {DEADLINE_S} seconds.", "")
         deadline = threading.Timer(DEADLINE_S, host.stop, [hung])
         deadline.start()

@@ -8,7 +8,8 @@ from launcher.checking import report
 from launcher.checking.checks import run_checks
 from launcher.cli import files
 from launcher.cli.console.progress import in_terminal
-from launcher.probing.survey import worker_endpoints
+from launcher.hardware.workers import worker_endpoints
+from launcher.launching.options import engine_options
 from launcher.progress import Progress
 from launcher.settings.command_line import parse_command_line
 from launcher.settings.options import hardware, workers
@@ -39,5 +40,5 @@ def work(arguments: Sequence[str], progress: Progress) -> dict[str, Any]:
             "It takes flags that choose devices, such as --device CUDA0, --usecpu or --rpctargets.",
         )
     settings = files.settings_for(flags)
-    private = dict.fromkeys(worker_endpoints(settings), "another machine")
+    private = dict.fromkeys(worker_endpoints(engine_options(settings).workers), "another machine")
     return report.as_json(run_checks(settings, progress), private)

@@ -12,6 +12,7 @@ from launcher.hardware.cards import NO_DRIVER, Card
 from launcher.hardware.machine import Gpu
 from launcher.hardware.nvidia import card_of
 from launcher.hardware.ram import probe_ram
+from launcher.launching.options import engine_options
 from launcher.probing.short_lived_engine import short_lived_engine
 from launcher.probing.survey import Survey, survey
 from launcher.settings.command_line import parse_command_line
@@ -29,8 +30,9 @@ def run(arguments: Sequence[str]) -> int:
 
 
 def show_devices(settings: Settings, as_json: bool) -> None:
-    with short_lived_engine(settings, None) as engine:
-        found = survey(engine, settings)
+    options = engine_options(settings)
+    with short_lived_engine(options) as engine:
+        found = survey(engine, options)
     notices = list(found.problems)
     if not found.machine.gpus and not notices:
         notices += [x for x in found.nvidia.problems if x == NO_DRIVER]

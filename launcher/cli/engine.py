@@ -12,12 +12,13 @@ import psutil
 
 from launcher.cli.console.reporter import Reporter
 from launcher.cli.console.terminal import show_notices, write_reply
+from launcher.hardware.workers import worker_endpoints
 from launcher.launching.loader import ModelLoader
-from launcher.launching.model_files import find_companions, find_lora
+from launcher.launching.options import engine_options, load_options
+from launcher.launching.requests import text_request
 from launcher.models.checks import check_text_model
 from launcher.models.reading import read_layout
 from launcher.planning.spec import as_loaded
-from launcher.probing.survey import worker_endpoints
 from launcher.settings.options import hardware
 from launcher.settings.values import Settings
 from runtime.host.engine_host import EngineHost, raise_if_failed
@@ -34,10 +35,9 @@ def engine_starter(
     """The files are checked at once. A later start reads them again: they may be others by then."""
 
     def new_loader() -> ModelLoader:
-        model, lora = read_layout(model_path), find_lora(settings, reporter.notices)
-        check_text_model(as_loaded(settings, model))
-        companions = find_companions(settings, model, reporter.notices)
-        return ModelLoader(settings, model, lora, reporter, companions)
+        model = read_layout(model_path)
+        check_text_model(as_loaded(load_options(settings).model, model))
+        return ModelLoader(text_request(settings, model, reporter.notices), reporter)
 
     unused = [new_loader()]
 
@@ -45,7 +45,7 @@ def engine_starter(
         if settings[hardware.HIGH_PRIORITY]:
             _raise_priority()
         host = EngineHost(unused.pop() if unused else new_loader(), reporter)
-        if endpoints := worker_endpoints(settings):
+        if endpoints := worker_endpoints(engine_options(settings).workers):
             threading.Thread(
                 target=_name_silent_workers, args=(host, endpoints, reporter), daemon=True
             ).start()

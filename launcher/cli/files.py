@@ -8,8 +8,8 @@ from pathlib import Path
 from launcher.cli.console.progress import TerminalProgress
 from launcher.cli.console.terminal import show_notices
 from launcher.cli.server_files import Notify, adapters
+from launcher.launching.fetching import config_from, fetch_companions, fetch_model
 from launcher.launching.model_files import find_model, stand_in_notices
-from launcher.library.needed import config_from, fetch_companions, fetch_model
 from launcher.models.starter import starter_path
 from launcher.progress import Progress
 from launcher.settings.notices import left_out_features
@@ -59,7 +59,7 @@ def model_path(settings: Settings, progress: Progress | None = None) -> Path:
 def certificate(settings: Settings) -> Certificate | None:
     if not (pair := settings[server.CERTIFICATE]):
         return None
-    found = Certificate(*(find_setting(settings, typed, "ssl") for typed in pair))
+    found = Certificate(*(find_setting(settings.search_path, typed, "ssl") for typed in pair))
     check_certificate(found)
     return found
 
@@ -68,7 +68,9 @@ def chat_options(settings: Settings, notify: Notify = show_notices) -> ChatOptio
     variables = dict(settings[text.TEMPLATE_VARIABLES])
     if settings[text.THINKING] != "default":
         variables["enable_thinking"] = settings[text.THINKING] == "true"
-    path = find_optional(settings, settings[text.CHAT_TEMPLATE], "jinjatemplate", notify)
+    path = find_optional(
+        settings.search_path, settings[text.CHAT_TEMPLATE], "jinjatemplate", notify
+    )
     return ChatOptions(
         _read_template(path) if path else "",
         variables,

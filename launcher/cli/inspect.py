@@ -8,15 +8,16 @@ from launcher.cli.console.terminal import show_error
 from launcher.cli.model_header import model_header
 from launcher.cli.own_flags import split_own_flags
 from launcher.hardware.cpu import probe_cpu
+from launcher.launching.options import load_options
 from launcher.models.checks import check_vocabulary
 from launcher.models.facts import facts_of, parameters_text
 from launcher.models.header import LongArray, Value
 from launcher.models.layout import ModelLayout
 from launcher.models.tensor_types import TENSOR_TYPES
+from launcher.planning.request import TextRequest
 from launcher.probing.dry_runs import calibrate
 from launcher.probing.short_lived_engine import short_lived_engine
 from launcher.settings.command_line import parse_command_line
-from launcher.settings.options.hardware import CPU_ONLY
 from launcher.settings.values import Settings
 from launcher.texts import printable, shortened
 from launcher.units import GIB, size_text
@@ -63,9 +64,11 @@ def _print_json(settings: Settings) -> int:
 
 
 def _fault(model: ModelLayout, settings: Settings) -> EngineError | None:
+    # The verdict is on this file, so nothing runs beside it.
+    alone = TextRequest(model, load_options(settings))
     try:
-        with short_lived_engine(settings.with_value(CPU_ONLY, True), model) as engine:
-            calibrate(engine, settings, model, probe_cpu())
+        with short_lived_engine(alone.options.engine.on_cpu(), alone) as engine:
+            calibrate(engine, probe_cpu(), alone)
     except EngineError as error:
         return error
     return None

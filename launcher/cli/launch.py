@@ -50,7 +50,7 @@ def run(arguments: Sequence[str]) -> int:
     if typed := settings[options.ANALYZE]:
         from launcher.cli.inspect import show_model
 
-        model = read_layout(find_setting(settings, typed, "analyze"))
+        model = read_layout(find_setting(settings.search_path, typed, "analyze"))
         return show_model(model, settings, everything=True)
     if settings[options.TEST_MEMORY]:
         from launcher.cli.devices import show_devices

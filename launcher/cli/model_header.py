@@ -9,6 +9,7 @@ from launcher.cli import files
 from launcher.cli.console.progress import TerminalProgress
 from launcher.cli.console.terminal import show_notices
 from launcher.downloads.references import Repository, parse_reference
+from launcher.launching.fetching import puller_for
 from launcher.launching.model_files import find_model, stand_in_notices
 from launcher.models.layout import ModelLayout
 from launcher.models.reading import read_layout
@@ -39,12 +40,13 @@ def model_header(
         return
     from launcher.downloads.failures import Unreachable
     from launcher.library.offers import recommend, why_none
-    from launcher.library.pulling import Puller
 
     with sparse_folder() as scratch:
         try:
             with TerminalProgress() as progress:
-                offers, report = Puller(settings, progress, simulated).offers(reference, scratch)
+                offers, report = puller_for(settings, progress, simulated).offers(
+                    reference, scratch
+                )
         except Unreachable as failure:
             if not path:
                 raise
@@ -62,6 +64,6 @@ def model_header(
 
 def _is_no_path(settings: Settings) -> bool:
     try:
-        return not find_setting(settings, settings[MODEL], "model")
+        return not find_setting(settings.search_path, settings[MODEL], "model")
     except MissingFile:
         return True

@@ -10,11 +10,12 @@ from launcher.cli import files
 from launcher.cli.console.progress import in_terminal
 from launcher.cli.own_flags import split_own_flags
 from launcher.downloads.references import parse_reference
+from launcher.launching.fetching import fetch_companions, fetch_model, puller_for
 from launcher.launching.model_files import find_model
+from launcher.launching.options import engine_options
 from launcher.library.catalogue import RECOMMENDED, Choice, best_for, catalogue
-from launcher.library.needed import fetch_companions, fetch_model
 from launcher.library.offer_view import offer_lines
-from launcher.library.pulling import Pulled, Puller
+from launcher.library.pulling import Pulled
 from launcher.models.starter import starter_path
 from launcher.probing.simulated_machine import simulated_machine
 from launcher.probing.sizer import Sizer
@@ -50,7 +51,7 @@ def work(arguments: Sequence[str], progress: Progress) -> dict[str, Any]:
     flags, only_looks = parse_command_line(rest), "--dry-run" in own
     settings, with_projector = files.settings_for(flags), "--nommproj" not in own
     simulated, typed = simulated_machine(own.get("--gpus"), own.get("--ram")), settings[MODEL]
-    puller, choices = Puller(settings, progress, simulated), {x.key: x for x in catalogue()}
+    puller, choices = puller_for(settings, progress, simulated), {x.key: x for x in catalogue()}
     if typed == "starter":
         settings = settings.with_value(MODEL, str(starter_path()))
     if settings[MODEL] == str(starter_path()) or (settings.config_path and MODEL.key not in flags):
@@ -62,7 +63,9 @@ def work(arguments: Sequence[str], progress: Progress) -> dict[str, Any]:
         projector = fetch_companions(settings, progress, insists=True).get(PROJECTOR.key)
         return {"path": str(path), "projector": projector and str(projector)}
     if typed.lower() in (RECOMMENDED, *choices):
-        choice = choices.get(typed.lower()) or best_for(Sizer(settings, simulated).machine)
+        choice = choices.get(typed.lower()) or best_for(
+            Sizer(engine_options(settings), simulated).machine
+        )
         if only_looks:
             return {"recommended": choice.key, "catalogue": list(map(vars, catalogue()))}
         progress.say(_described(choice))

@@ -9,6 +9,8 @@ from typing import Any
 from launcher.cli import files
 from launcher.cli.console.progress import in_terminal
 from launcher.cli.own_flags import split_own_flags
+from launcher.launching.options import load_options
+from launcher.launching.requests import text_request
 from launcher.models.reading import read_layout
 from launcher.probing.simulated_machine import simulated_machine
 from launcher.progress import Progress
@@ -58,7 +60,8 @@ def work(arguments: Sequence[str], progress: Progress) -> dict[str, Any]:
         model=read_layout(files.model_path(settings, progress)),
         target=None if "--dry-run" in own else as_path(words[1]),
         mix=mix,
-        settings=settings,
+        options=load_options(settings),
+        request_for=lambda model: text_request(settings, model, progress.notices),
         recipe=recipe,
         importance=importance,
         calibration=calibration,

@@ -92,7 +92,11 @@ def story_slots_path(settings: Settings, notify: Notify) -> Path | None:
     # The suffix also keeps a config from having any other file replaced.
     typed += "" if typed.lower().endswith(_SLOTS_SUFFIX) else _SLOTS_SUFFIX
     found = _exists(settings, typed)
-    path = find_setting(settings, typed, STORY_SLOTS.key) if found else as_path(typed).absolute()
+    path = (
+        find_setting(settings.search_path, typed, STORY_SLOTS.key)
+        if found
+        else as_path(typed).absolute()
+    )
     try:
         is_foreign = not found and os.name != "nt" and PureWindowsPath(typed).drive
         if is_foreign or not os.path.isdir(path.parent):  # noqa: PTH112
@@ -106,7 +110,7 @@ def story_slots_path(settings: Settings, notify: Notify) -> Path | None:
 
 def _exists(settings: Settings, typed: str) -> bool:
     try:
-        return bool(find_setting(settings, typed, "file"))
+        return bool(find_setting(settings.search_path, typed, "file"))
     except MissingFile:
         return False
 
@@ -117,7 +121,7 @@ def _content(
     if not isinstance(given, str):
         return given
     try:
-        with find_setting(settings, given, option.key).open("rb") as file:
+        with find_setting(settings.search_path, given, option.key).open("rb") as file:
             if len(data := file.read(MAX_FILE_BYTES + 1)) > MAX_FILE_BYTES:
                 raise ValueError(f"it is larger than {MAX_FILE_BYTES >> 20} MiB")
         return json.loads(data)

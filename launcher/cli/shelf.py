@@ -57,7 +57,7 @@ class FolderShelf:
         path = self._listed(name, "filename")
         base = self._listed(base_name, "baseconfig") if base_name else None
         if not base and (typed := self._settings[admin.BASE_CONFIG]):
-            base = find_setting(self._settings, typed, admin.BASE_CONFIG.key)
+            base = find_setting(self._settings.search_path, typed, admin.BASE_CONFIG.key)
         settings = swapped_settings(
             self._settings,
             read_config_file(base) if base else None,
@@ -110,7 +110,7 @@ class FolderShelf:
 
     def _own_file(self, option: Option[str]) -> Path | None:
         try:
-            return find_setting(self._settings, self._settings[option], option.key)
+            return find_setting(self._settings.search_path, self._settings[option], option.key)
         except MissingFile:
             return None
 

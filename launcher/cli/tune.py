@@ -13,7 +13,7 @@ from launcher.cli.console.exits import explained
 from launcher.cli.console.terminal import say, show_notices
 from launcher.cli.own_flags import split_own_flags
 from launcher.launching import stored_tunings
-from launcher.launching.model_files import find_companions, find_lora
+from launcher.launching.requests import text_request
 from launcher.models.checks import check_vocabulary
 from launcher.models.reading import read_layout
 from launcher.planning.tuning import described
@@ -49,8 +49,7 @@ def run(arguments: Sequence[str]) -> int:
 def _bench_for(settings: Settings) -> Bench:
     model = read_layout(files.model_path(settings))
     check_vocabulary(model)
-    companions = find_companions(settings, model, show_notices)
-    return Bench(settings, model, find_lora(settings, show_notices), companions)
+    return Bench(text_request(settings, model, show_notices))
 
 
 def _tune(bench: Bench, budget_s: int) -> int:

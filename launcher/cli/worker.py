@@ -11,12 +11,13 @@ import psutil
 from launcher.cli import files
 from launcher.cli.console.terminal import show_notices
 from launcher.cli.engine import until_stopped
+from launcher.launching.options import load_options
 from launcher.planning.backends import choose_gpus
 from launcher.probing.short_lived_engine import short_lived_engine
 from launcher.probing.survey import survey
 from launcher.settings.command_line import parse_command_line
 from launcher.settings.notices import WARNING
-from launcher.settings.options import hardware, server, workers
+from launcher.settings.options import server, workers
 from launcher.settings.values import Settings
 from runtime.api.listener import is_loopback, listen
 from runtime.errors import UsageError
@@ -41,15 +42,17 @@ def run(arguments: Sequence[str]) -> int:
 def lend_devices(settings: Settings) -> None:
     settings = settings.without(workers.RPC_MODE)
     host, port = _free_address(settings)
-    with until_stopped(), short_lived_engine(settings, None) as engine:
-        found = survey(engine, settings)
+    options = load_options(settings)
+    with until_stopped(), short_lived_engine(options.engine) as engine:
+        found = survey(engine, options.engine)
         notices = list(found.problems)
-        chosen = [gpu.name for gpu in choose_gpus(settings, found.machine.gpus, notices).gpus]
+        choice = choose_gpus(options.devices, options.placement, found.machine.gpus, notices)
+        chosen = [gpu.name for gpu in choice.gpus]
         devices = (
             _asked_devices(settings, [gpu.name for gpu in found.machine.gpus]) or chosen or [CPU]
         )
         show_notices([*notices, _warning(host)])
-        threads = max(settings[hardware.THREADS], 0) or found.machine.cpu.cores
+        threads = options.compute.threads_or(found.machine.cpu.cores)
         engine.child.send(ServeDevices(f"{host}:{port}", tuple(devices), threads))
         if _starts_listening(engine, (host, port)):
             print(

@@ -9,13 +9,11 @@ from typing import NamedTuple
 from launcher import storage
 from launcher.diagnosis.cuda_errors import cuda_error
 from launcher.diagnosis.tensor_faults import describe_tensor_fault
-from launcher.models.layout import ModelLayout
-from launcher.probing.survey import flags_without_workers, worker_endpoints
-from launcher.settings.options.companions import EMBEDDER, PROJECTOR
+from launcher.hardware.workers import flags_without_workers, worker_endpoints
+from launcher.planning.options import EngineOptions
+from launcher.planning.request import TextRequest
+from launcher.settings.options.companions import EMBEDDER
 from launcher.settings.options.reuse import DRAFT_MODEL
-from launcher.settings.options.text import METADATA_OVERRIDES, MODEL
-from launcher.settings.paths import file_name
-from launcher.settings.values import Settings
 from runtime import ENGINE
 from runtime.bundle import IS_BUNDLED
 from runtime.errors import EngineError
@@ -88,13 +86,13 @@ def was_killed(death: EngineDied) -> bool:
 
 
 def explain(
-    death: EngineDied, loading: bool, settings: Settings, model: ModelLayout | None
+    death: EngineDied, loading: bool, engine: EngineOptions, request: TextRequest | None
 ) -> EngineError:
     if death.refusal:
         cause, remedy = death.refusal.cause, _Remedy(death.refusal.remedy)
     else:
-        reason, remedy = _reason_and_remedy(death, loading, settings, model)
-        failed = f"could not load {model.path.name}" if loading and model else "stopped"
+        reason, remedy = _reason_and_remedy(death, loading, engine, request)
+        failed = f"could not load {request.model.path.name}" if loading and request else "stopped"
         cause = f"The engine {failed}: {reason}."
     return EngineError(cause, remedy.text + keep_log(death.log), remedy.flags)
 
@@ -111,7 +109,7 @@ def keep_log(log: Sequence[str]) -> str:
 
 
 def _reason_and_remedy(
-    death: EngineDied, loading: bool, settings: Settings, model: ModelLayout | None
+    death: EngineDied, loading: bool, engine: EngineOptions, request: TextRequest | None
 ) -> tuple[str, _Remedy]:
     if was_killed(death):
         reason = "it was killed (SIGKILL), which is also what the system does when memory runs out"
@@ -125,10 +123,11 @@ def _reason_and_remedy(
             "it uses an illegal instruction, one that this CPU lacks",
             safest if IS_BUNDLED else _Remedy(advice),
         )
-    if lost := [endpoint for endpoint in worker_endpoints(settings) if not _listens(endpoint)]:
+    model, endpoints = request.model if request else None, worker_endpoints(engine.workers)
+    if lost := [endpoint for endpoint in endpoints if not _listens(endpoint)]:
         advice = "Start pannier worker there again, or take it out of --rpctargets."
         return f"the worker at {' and '.join(lost)} was lost", _Remedy(
-            advice, flags_without_workers(settings, lost)
+            advice, flags_without_workers(endpoints, lost)
         )
     if loading and model and (gone := [part for part in model.parts if not part.exists()]):
         return f"{gone[0]} is no longer there", _Remedy("Put it back, or start with another model.")
@@ -138,8 +137,9 @@ def _reason_and_remedy(
     reason = cuda.reason if cuda else _logged_reason(death)
     if (
         loading
+        and request
         and not ran_out_of_memory(death)
-        and (fault := _companion_fault(death, settings, reason))
+        and (fault := _companion_fault(death, request, reason))
     ):
         return fault
     if ran_out_of_memory(death):
@@ -149,7 +149,7 @@ def _reason_and_remedy(
     for pattern, remedy in _REMEDIES:
         if re.search(pattern, reason):
             return reason, remedy
-    if loading and settings[METADATA_OVERRIDES]:
+    if loading and request and request.options.model.metadata_overrides:
         return reason, _Remedy(
             f"First try without --overridekv. If that is not it: {_TOO_NEW}", ("--overridekv", "")
         )
@@ -157,12 +157,13 @@ def _reason_and_remedy(
 
 
 def _companion_fault(
-    death: EngineDied, settings: Settings, reason: str
+    death: EngineDied, request: TextRequest, reason: str
 ) -> tuple[str, _Remedy] | None:
     """The file that the engine opened last is the one that it failed on."""
     opened = next(filter(None, map(_OPENING.search, reversed(death.log))), None)
-    if opened and opened["projector"]:
-        name, log = file_name(settings[PROJECTOR]), "\n".join(death.log[-_LAST_LINES:])
+    companions = request.companions
+    if opened and opened["projector"] and companions.projector:
+        name, log = companions.projector.path.name, "\n".join(death.log[-_LAST_LINES:])
         if widths := _OTHER_WIDTH.search(log):
             reason = f"it was made for a model {widths[2]} wide, and this one is {widths[1]} wide"
         elif logged := _PROJECTOR_REASON.search(log):
@@ -171,9 +172,12 @@ def _companion_fault(
         return f"the projector {name} does not work with it: {reason}", _Remedy(
             advice, ("--mmproj", "")
         )
-    for option, what in ((EMBEDDER, "embeddings model"), (DRAFT_MODEL, "draft model")):
-        name = file_name(settings[option])
-        if opened and name and name != file_name(settings[MODEL]) and name in opened.string:
+    for companion, option, what in (
+        (companions.embedder, EMBEDDER, "embeddings model"),
+        (companions.draft_model, DRAFT_MODEL, "draft model"),
+    ):
+        name = companion.path.name if companion else ""
+        if opened and name and name != request.model.path.name and name in opened.string:
             remedy = _Remedy("Try another GGUF of that model.", (f"--{option.key}", ""))
             return f"the {what} {name} beside it failed: {reason}", remedy
     return None

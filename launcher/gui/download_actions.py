@@ -105,7 +105,7 @@ class DownloadActions(QObject):
 
     @property
     def _folder_flags(self) -> list[str]:
-        folder = download_folder(self._document.settings)
+        folder = download_folder(self._document.settings.search_path)
         return [f"--downloaddir={folder}"] if folder else []
 
     def _submit(self, form: Form, words: Sequence[str]) -> None:

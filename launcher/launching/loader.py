@@ -14,17 +14,14 @@ from launcher.launching.audit import audit
 from launcher.launching.spills import find_spills
 from launcher.launching.stored_tunings import with_stored_tuning
 from launcher.models.checks import check_vocabulary
-from launcher.models.companions import ALONE, Companions
-from launcher.models.layout import ModelLayout
 from launcher.planning.alternatives import ways_to_fit
-from launcher.planning.inputs import PlanInputs
+from launcher.planning.inputs import PlanInputs, plan_inputs
 from launcher.planning.plan import Plan
+from launcher.planning.request import TextRequest
 from launcher.probing.dry_runs import calibrate, settle
 from launcher.probing.survey import Survey, connect_engine, engine_environment, survey
-from launcher.settings.options.reuse import DISK_CACHE
-from launcher.settings.values import Settings
 from launcher.storage import conversations_folder
-from launcher.units import MIB, size_text
+from launcher.units import size_text
 from runtime.errors import EngineError
 from runtime.host.link import EngineDied, EngineLink
 from runtime.protocol import Loaded, LoadSpec
@@ -66,20 +63,11 @@ def memory_users(found: Survey) -> list[str]:
 class ModelLoader:
     """The host calls it from one thread."""
 
-    def __init__(
-        self,
-        settings: Settings,
-        model: ModelLayout,
-        lora: ModelLayout | None,
-        observer: LoadObserver,
-        companions: Companions = ALONE,
-    ) -> None:
-        self._companions = companions
-        self._settings = settings
-        self._model = model
-        self._lora = lora
+    def __init__(self, request: TextRequest, observer: LoadObserver) -> None:
+        self._request = request
+        self._engine_options = request.options.engine
         self._observer = observer
-        self.environment = engine_environment(settings)
+        self.environment = engine_environment(self._engine_options)
         self._current: tuple[PlanInputs, Plan] | None = None
         self._steps_taken = 0
         self._shortage: recovery.Shortage | None = None
@@ -93,11 +81,11 @@ class ModelLoader:
             self._current = self._smaller_plan(engine, *self._current, self._shortage)
             self._shortage = None
         else:
-            connect_engine(engine, self._settings)
+            connect_engine(engine, self._engine_options)
         return replace(
             self._current[1].spec,
             saved_folder=conversations_folder(),
-            saved_disk_bytes=self._settings[DISK_CACHE] * MIB,
+            saved_disk_bytes=self._request.options.prompt_cache.disk_bytes,
         )
 
     def accept(self, report: Loaded) -> bool:
@@ -121,7 +109,7 @@ class ModelLoader:
         return True
 
     def explain(self, death: EngineDied, loading: bool) -> EngineError:
-        error = failures.explain(death, loading, self._settings, self._model)
+        error = failures.explain(death, loading, self._engine_options, self._request)
         if self._current and (failures.was_killed(death) or failures.ran_out_of_memory(death)):
             halved = self._current[1].spec.context_tokens // 2
             error.flags = ("--contextsize", str(halved)) if halved >= _LEAST_USEFUL_CONTEXT else ()
@@ -136,33 +124,21 @@ class ModelLoader:
         return True
 
     def _survey(self, engine: EngineLink) -> Survey:
-        found = survey(engine, self._settings)
+        found = survey(engine, self._engine_options)
         self._cards = found.nvidia.cards
         return found
 
     def _first_plan(self, engine: EngineLink) -> tuple[PlanInputs, Plan]:
         found = self._survey(engine)
-        calibrated = partial(
-            calibrate, engine, model=self._model, cpu=found.machine.cpu, companions=self._companions
-        )
-        calibration = calibrated(self._settings)
-        check_vocabulary(self._model)
-        inputs, notices = recalled(
-            PlanInputs(
-                self._settings,
-                self._model,
-                found.machine,
-                calibration,
-                self._lora,
-                companions=self._companions,
-            )
-        )
+        calibrated = partial(calibrate, engine, found.machine.cpu)
+        inputs, notices = recalled(plan_inputs(self._request, found.machine, calibrated))
+        check_vocabulary(inputs.model)
         inputs, tuned = with_stored_tuning(inputs, calibrated)
         inputs, plan = settle(engine, inputs)
         tight = plan.problem or plan.devices[-1].layers
         self._observer.notices(
             [
-                *self._model.suspicions,
+                *inputs.model.suspicions,
                 *found.problems,
                 *notices,
                 *tuned,

@@ -49,11 +49,11 @@ class NotDownloaded(MissingFile):
 def find_gguf(settings: Settings, typed: str, what: str) -> Path:
     """It never asks the network."""
     reference = parse_reference(typed)
-    copy = reference and downloaded_copy(reference, download_folder(settings), what)
+    copy = reference and downloaded_copy(reference, download_folder(settings.search_path), what)
     if copy and is_url(typed):
         return copy
     try:
-        path = find_setting(settings, typed, what)
+        path = find_setting(settings.search_path, typed, what)
         if not is_url(typed) or has_all_parts(path):
             return path
     except MissingFile:
@@ -70,7 +70,7 @@ def stand_in_notices(settings: Settings) -> Iterator[str]:
     for what, typed in named_models(settings).items():
         with contextlib.suppress(PannierError):
             path, reference = find_gguf(settings, typed, what), parse_reference(typed)
-            folder = download_folder(settings)
+            folder = download_folder(settings.search_path)
             if reference and is_url(typed) and path != downloaded_copy(reference, folder, what):
                 yield (
                     f"{path} is taken for {reference}, by its name. If it is not, run pannier pull."
@@ -102,7 +102,7 @@ def _with_match(missing: MissingFile, settings: Settings) -> MissingFile:
     """A file of the same name is only offered, since it may be another model."""
     name, beside = file_name(settings[MODEL].strip('" ')), settings.config_path
     near = [beside.parent / name] if beside and os.path.isfile(beside.parent / name) else []  # noqa: PTH113
-    folder = download_folder(settings)
+    folder = download_folder(settings.search_path)
     if not (matches := near or files_named(name, [folder] if folder else [])):
         return missing
     others = f" So is one in {matches[1].parent}." if matches[1:] else ""
@@ -120,7 +120,7 @@ def find_lora(settings: Settings, notify: Callable[[list[str]], None]) -> ModelL
     except NotDownloaded as missing:
         notify([f"{missing.cause} It is left out."])
         return None
-    if not (path := path or find_optional(settings, typed, "lora", notify)):
+    if not (path := path or find_optional(settings.search_path, typed, "lora", notify)):
         return None
     adapter = read_layout(path)
     check_lora(adapter)

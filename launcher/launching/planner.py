@@ -10,19 +10,21 @@ from launcher.diagnosis import failures
 from launcher.hardware.cpu import probe_cpu
 from launcher.hardware.machine import Machine
 from launcher.hardware.ram import probe_ram
+from launcher.hardware.workers import worker_endpoints
 from launcher.launching.loader import memory_users, recalled
-from launcher.launching.model_files import find_companions, find_lora
+from launcher.launching.options import engine_options
+from launcher.launching.requests import text_request
 from launcher.launching.stored_tunings import with_stored_tuning
 from launcher.models.checks import check_text_model
-from launcher.models.companions import ALONE, Companions
 from launcher.models.layout import ModelLayout
-from launcher.planning.inputs import PlanInputs, calibration_order
+from launcher.planning.inputs import PlanInputs, calibration_order, plan_inputs
+from launcher.planning.options import EngineOptions
 from launcher.planning.plan import Plan, make_plan
+from launcher.planning.request import TextRequest
 from launcher.planning.spec import as_loaded
 from launcher.probing.dry_runs import calibrate, settle
 from launcher.probing.simulated_machine import THIS_MACHINE, SimulatedMachine
-from launcher.probing.survey import Survey, engine_environment, survey, worker_endpoints
-from launcher.settings.options.hardware import CPU_ONLY
+from launcher.probing.survey import Survey, engine_environment, survey
 from launcher.settings.values import Settings
 from runtime.host.link import EngineDied, EngineLink
 from runtime.protocol import CPU, DryRun, DryRunReport
@@ -67,13 +69,12 @@ class Planner:
     ) -> PlanReport:
         """Without `probe`, GPUs and workers are left alone, and the last survey stands."""
         notices = list(model.suspicions)
-        lora = find_lora(settings, notices.extend)
-        companions = find_companions(settings, model, notices.extend)
+        request = text_request(settings, model, notices.extend)
         on_gpus = simulated.gpus is None and (probe or not self.last_survey)
-        engine_settings = settings if on_gpus else settings.with_value(CPU_ONLY, True)
-        with self._explained(engine_settings, model):
+        engine = request.options.engine if on_gpus else request.options.engine.on_cpu()
+        with self._explained(engine, request):
             if simulated.gpus is None:
-                found = self._survey(settings) if on_gpus else self.last_survey
+                found = self._survey(engine) if on_gpus else self.last_survey
                 assert found
                 machine = found.machine
                 notices += [*found.problems, *memory_users(found)]
@@ -83,30 +84,28 @@ class Planner:
             totals = {gpu.name: gpu.total_bytes for gpu in machine.gpus}
             if simulated.ram_bytes is not None:
                 machine = replace(machine, ram_free_bytes=simulated.ram_bytes)
-            calibrated = partial(
-                self._calibration, engine_settings, model=model, companions=companions
-            )
-            calibration = calibrated(settings)
-            inputs = PlanInputs(settings, model, machine, calibration, lora, companions=companions)
+            calibrated = partial(self._calibration, engine)
+            inputs = plan_inputs(request, machine, calibrated)
             if simulated == THIS_MACHINE:
                 inputs, remembered = recalled(inputs)
                 inputs, tuned = with_stored_tuning(inputs, calibrated)
                 notices += [*remembered, *tuned]
                 totals[CPU] = probe_ram().total_bytes
             if (on_gpus and machine.gpus) or simulated.gpus:
-                inputs, plan = settle(self._started(engine_settings), inputs)
+                inputs, plan = settle(self._started(engine), inputs)
             else:
                 plan = make_plan(inputs)
         return PlanReport(inputs, plan, tuple(notices), totals)
 
     def survey(self, settings: Settings) -> Survey:
-        with self._explained(settings, None):
-            return self._survey(settings)
+        engine = engine_options(settings)
+        with self._explained(engine, None):
+            return self._survey(engine)
 
-    def calibration(self, settings: Settings, model: ModelLayout) -> DryRunReport:
-        on_cpu = settings.with_value(CPU_ONLY, True)
-        with self._explained(on_cpu, model):
-            return self._calibration(on_cpu, settings, model)
+    def calibration(self, request: TextRequest) -> DryRunReport:
+        on_cpu = request.options.engine.on_cpu()
+        with self._explained(on_cpu, request):
+            return self._calibration(on_cpu, request)
 
     def abandon(self) -> None:
         """Ends the engine at work, so that it holds no GPU or worker."""
@@ -115,52 +114,46 @@ class Planner:
         if engine:
             engine.child.kill()
 
-    def _survey(self, settings: Settings) -> Survey:
-        asked = (engine_environment(settings), worker_endpoints(settings))
+    def _survey(self, engine: EngineOptions) -> Survey:
+        asked = (engine_environment(engine), worker_endpoints(engine.workers))
         found = self.last_survey
         if found and asked == self._surveyed_with and not (found.machine.gpus or found.problems):
             # Only the free RAM can have changed.
             machine = replace(found.machine, ram_free_bytes=probe_ram().free_bytes)
             found = replace(found, machine=machine)
         else:
-            found = survey(self._started(settings), settings)
+            found = survey(self._started(engine), engine)
         self.last_survey, self._surveyed_with = found, asked
         return found
 
-    def _calibration(
-        self,
-        engine_settings: Settings,
-        settings: Settings,
-        model: ModelLayout,
-        companions: Companions = ALONE,
-    ) -> DryRunReport:
-        cpu, loaded = probe_cpu(), as_loaded(settings, model)
-        check_text_model(loaded)
-        order = calibration_order(settings, loaded, cpu, companions)
+    def _calibration(self, engine: EngineOptions, request: TextRequest) -> DryRunReport:
+        cpu, model = probe_cpu(), request.model
+        check_text_model(as_loaded(request.options.model, model))
+        order = calibration_order(request, cpu)
         for known_model, known_order, report in self._calibrations:
             if known_model is model and known_order == order:
                 return report
-        report = calibrate(self._started(engine_settings), settings, model, cpu, companions)
+        report = calibrate(self._started(engine), cpu, request)
         self._calibrations = [(model, order, report), *self._calibrations[: _KEPT_CALIBRATIONS - 1]]
         return report
 
-    def _started(self, settings: Settings) -> EngineLink:
+    def _started(self, engine: EngineOptions) -> EngineLink:
         with self._engine_lock:
             if self._engine_was_started and not self._engine:
                 raise Abandoned
-            self._engine = self._engine or EngineLink(environment=engine_environment(settings))
+            self._engine = self._engine or EngineLink(environment=engine_environment(engine))
             self._engine_was_started = True
             return self._engine
 
     @contextmanager
-    def _explained(self, settings: Settings, model: ModelLayout | None) -> Iterator[None]:
+    def _explained(self, engine: EngineOptions, request: TextRequest | None) -> Iterator[None]:
         self._engine_was_started = False
         try:
             yield
         except EngineDied as death:
             if not self._engine:
                 raise Abandoned from None
-            raise failures.explain(death, True, settings, model) from None
+            raise failures.explain(death, True, engine, request) from None
         finally:
             self.abandon()
 

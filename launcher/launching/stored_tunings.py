@@ -3,23 +3,18 @@
 import importlib.util
 import json
 import os
-from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
 from launcher import storage
-from launcher.planning.inputs import PlanInputs
+from launcher.planning.inputs import Calibrate, PlanInputs
 from launcher.planning.plan import Plan, make_plan
-from launcher.planning.tuning import TUNED_OPTIONS, Tuning, described
+from launcher.planning.tuning import TUNED_OPTIONS, Tuning, described, open_keys
 from launcher.settings.options import hardware
-from launcher.settings.values import Settings
 from runtime import ENGINE
-from runtime.protocol import DryRunReport
 
 FORMAT_VERSION = 1
 _THREAD_KEYS = (hardware.THREADS.key, hardware.BATCH_THREADS.key)
-
-Calibrate = Callable[[Settings], DryRunReport]
 
 
 def tuning_path(inputs: PlanInputs) -> Path:
@@ -44,7 +39,7 @@ def with_stored_tuning(inputs: PlanInputs, calibrate: Calibrate) -> tuple[PlanIn
         return inputs, []
     except (OSError, ValueError, LookupError, TypeError, AttributeError):
         return inputs, [f"The tuning in {path} cannot be read. Run pannier tune again."]
-    unset = (x.key for x in TUNED_OPTIONS if not inputs.settings.is_chosen(x))
+    unset = open_keys(inputs.options)
     tuning = replace(tuning, values={x: tuning.values[x] for x in unset if x in tuning.values})
     tuned = with_tuning(inputs, tuning, calibrate)
     if not is_as_good(make_plan(tuned), make_plan(inputs)):
@@ -57,10 +52,10 @@ def with_stored_tuning(inputs: PlanInputs, calibrate: Calibrate) -> tuple[PlanIn
 
 
 def with_tuning(inputs: PlanInputs, tuning: Tuning, calibrate: Calibrate) -> PlanInputs:
-    settings = tuning.applied_to(inputs.settings)
+    tuned = inputs.with_options(tuning.applied_to(inputs.options))
     sizes_buffers = {hardware.BATCH.key, hardware.NO_FLASH_ATTENTION.key} & {*tuning.values}
-    calibration = calibrate(settings) if sizes_buffers else inputs.calibration
-    return replace(inputs, settings=settings, calibration=calibration, tuning=tuning)
+    calibration = calibrate(tuned.request) if sizes_buffers else inputs.calibration
+    return replace(tuned, calibration=calibration, tuning=tuning)
 
 
 def is_as_good(tuned: Plan, plain: Plan) -> bool:

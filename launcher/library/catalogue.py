@@ -8,7 +8,6 @@ from launcher.hardware.machine import Machine
 from launcher.library.fit import IN_RAM, ON_GPUS, Room
 from launcher.planning import speed
 from launcher.planning.verdict import RAM_RESERVE_BYTES
-from launcher.settings.values import Settings
 from runtime.protocol import CPU
 
 RECOMMENDED = "recommended"
@@ -53,8 +52,8 @@ def best_for(machine: Machine) -> Choice:
         }
         on_cpu = Machine(machine.cpu, (), machine.ram_free_bytes)
         rate = speed.tokens_per_s({CPU: needs["layers"]}, on_cpu, machine.cpu.cores, 0)
-        return Room(machine, Settings()).fit(needs) == ON_GPUS or (
-            Room(on_cpu, Settings()).fit(needs) == IN_RAM and rate >= _LEAST_TOKENS_PER_S
+        return Room(machine).fit(needs) == ON_GPUS or (
+            Room(on_cpu).fit(needs) == IN_RAM and rate >= _LEAST_TOKENS_PER_S
         )
 
     choices = catalogue()

@@ -5,11 +5,9 @@ from collections.abc import Mapping
 from launcher.hardware.machine import Machine
 from launcher.models.layout import ModelLayout
 from launcher.planning.backends import choose_gpus
+from launcher.planning.options import DeviceOptions, PlacementOptions
 from launcher.planning.plan import Plan
 from launcher.planning.weights import layer_of
-from launcher.settings.options.hardware import RESERVE
-from launcher.settings.values import Settings
-from launcher.units import MIB
 from runtime.protocol import CPU, DryRunReport
 
 ON_GPUS, SPLIT, IN_RAM, TOO_LARGE = "gpu", "split", "cpu", "no"
@@ -44,9 +42,12 @@ def weight_bytes(model: ModelLayout) -> dict[str, int]:
 
 
 class Room:
-    def __init__(self, machine: Machine, settings: Settings) -> None:
-        gpus = choose_gpus(settings, machine.gpus, []).gpus
-        self._budgets = [max(0, gpu.free_bytes - settings[RESERVE] * MIB) for gpu in gpus]
+    """What a launch with no flags could use."""
+
+    def __init__(self, machine: Machine) -> None:
+        devices = DeviceOptions()
+        gpus = choose_gpus(devices, PlacementOptions(), machine.gpus, []).gpus
+        self._budgets = [max(0, gpu.free_bytes - devices.reserve_bytes) for gpu in gpus]
         self._shares_ram = any(gpu.integrated for gpu in gpus)
         self._ram = float("inf") if machine.ram_free_bytes is None else machine.ram_free_bytes
 

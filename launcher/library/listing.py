@@ -17,10 +17,11 @@ from launcher.library.records import TEXT, record_of
 from launcher.models.names import stem_of, whole_name
 from launcher.models.reading import read_layout
 from launcher.models.stores import Found, Store, files_in
+from launcher.planning.options import EngineOptions, LoadOptions
+from launcher.planning.request import TextRequest
 from launcher.probing.simulated_machine import THIS_MACHINE, SimulatedMachine
 from launcher.probing.sizer import Sizer
 from launcher.progress import Progress
-from launcher.settings.values import Settings
 from runtime.errors import PannierError
 
 _SHOWN_KEYS = ("kind", "architecture", "quantisation", "parameters")
@@ -33,7 +34,7 @@ def list_models(
     try:
         entries = [*_indexed([*_grouped(stores)], index, progress)]
         _size(entries, index, progress)
-        room = Room(_machine(simulated, index), Settings())
+        room = Room(_machine(simulated, index))
     finally:
         index.keep()
     projectors = projectors_of(entries) | {x["path"]: x["paired"] for x in entries if x["paired"]}
@@ -99,11 +100,12 @@ def _size(entries: Sequence[dict[str, Any]], index: Index, progress: Progress) -
         for entry in entries
         if entry["kind"] == TEXT and "signature" in entry and entry["signature"] not in index.sizes
     }
-    with Sizer(Settings(), THIS_MACHINE) as sizer:
+    with Sizer(EngineOptions(), THIS_MACHINE) as sizer:
         for number, (signature, entry) in enumerate(unsized.items()):
             progress.stage("Sizing new models", number / len(unsized), entry["name"])
             try:
-                calibration = sizer.calibration([read_layout(Path(entry["path"]))])
+                model = read_layout(Path(entry["path"]))
+                calibration = sizer.calibration(TextRequest(model, LoadOptions()))
                 index.sizes[signature] = {"working": working_bytes(calibration)}
             except PannierError as error:
                 index.sizes[signature] = {"problem": error.cause}
@@ -113,6 +115,6 @@ def _machine(simulated: SimulatedMachine, index: Index) -> Machine:
     if simulated.gpus is not None:
         return Machine(probe_cpu(), simulated.gpus, simulated.ram_bytes)
     if (gpus := index.gpus) is None:
-        index.note_gpus(gpus := Sizer(Settings(), THIS_MACHINE).machine.gpus)
+        index.note_gpus(gpus := Sizer(EngineOptions(), THIS_MACHINE).machine.gpus)
     machine = Machine(probe_cpu(), gpus, probe_ram().free_bytes)
     return replace(machine, ram_free_bytes=simulated.ram_bytes or machine.ram_free_bytes)

@@ -2,8 +2,9 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,18 +12,15 @@ from launcher.downloads.failures import explained
 from launcher.downloads.header_copies import HeaderCopies
 from launcher.downloads.references import Reference
 from launcher.downloads.remote import Remote
-from launcher.launching.model_files import find_companions, find_lora
 from launcher.library.fit import fit_of_plan
-from launcher.models.companions import Companions, check_projector
+from launcher.models.companions import check_projector
 from launcher.models.layout import ModelLayout
-from launcher.planning.inputs import PlanInputs
+from launcher.planning.inputs import PlanInputs, plan_inputs
 from launcher.planning.plan import Plan, make_plan
-from launcher.probing.simulated_machine import SimulatedMachine
+from launcher.planning.request import TextRequest
 from launcher.probing.sizer import Sizer, signature
 from launcher.progress import Progress
-from launcher.settings.values import Settings
 from runtime.errors import DoesNotFit, EngineError, PannierError, UsageError
-from runtime.protocol import DryRunReport
 
 MAX_OFFERS = 80
 # In bits a weight. Above Q8_0 nothing is gained that shows; Q4_K_M is the usual bargain; and below
@@ -57,8 +55,8 @@ class Offer:
 def weigh_offers(
     reference: Reference,
     offered: Sequence[Offer],
-    settings: Settings,
-    simulated: SimulatedMachine,
+    request_for: Callable[[ModelLayout], TextRequest],
+    sizer: Sizer,
     scratch: Path,
     progress: Progress,
 ) -> list[Offer]:
@@ -68,27 +66,27 @@ def weigh_offers(
             f"{reference} holds {len(offered)} models, and at most {MAX_OFFERS} are compared.",
             "Give the link of one file or folder.",
         )
-    previews, sizer, offers = HeaderCopies(scratch), Sizer(settings, simulated), []
+    previews, offers = HeaderCopies(scratch), []
 
     def header_only(parts: Sequence[Remote]) -> ModelLayout:
         with explained(reference):
             return previews.layout_of(parts)
 
     def calibrated(
-        models: Sequence[ModelLayout], projector: Remote | None
-    ) -> tuple[Companions, DryRunReport]:
-        named = find_companions(settings, models[0], lambda _: None)
-        if not projector or named.projector:
-            return named, sizer.calibration(models, named)
+        request: TextRequest, models: Sequence[ModelLayout], projector: Remote | None
+    ) -> PlanInputs:
+        calibrate = partial(sizer.calibration, alike=models)
+        if not projector or request.companions.projector:
+            return plan_inputs(request, machine, calibrate)
         try:
             check_projector(eyes := header_only([projector]))
-            seeing = replace(named, projector=eyes)
-            return seeing, sizer.calibration(models, seeing)
+            seeing = replace(request, companions=replace(request.companions, projector=eyes))
+            return plan_inputs(seeing, machine, calibrate)
         except EngineError as problem:
             # First, since the model itself may be at fault.
-            calibration = sizer.calibration(models, named)
+            inputs = plan_inputs(request, machine, calibrate)
             progress.notices([f"{problem.cause} The plans leave the projector out."])
-            return named, calibration
+            return inputs
 
     alike: dict[object, list[tuple[Offer, ModelLayout]]] = defaultdict(list)
     for number, offer in enumerate(offered):
@@ -101,19 +99,16 @@ def weigh_offers(
     progress.stage("Planning")
     with sizer:
         machine = sizer.machine
-        # A launch or a plan tells of the files that are missing.
-        lora = find_lora(settings, lambda _: None)
         for group in alike.values():
             models, projector = [model for _, model in group], group[0][0].projector
+            request = request_for(models[0])
             try:
-                companions, calibration = calibrated(models, projector)
+                inputs = calibrated(request, models, projector)
             except EngineError as problem:
                 offers += [replace(offer, model=model, problem=problem) for offer, model in group]
                 continue
             for offer, model in group:
-                plan = make_plan(
-                    PlanInputs(settings, model, machine, calibration, lora, companions=companions)
-                )
+                plan = make_plan(inputs.with_model(model))
                 offers.append(replace(offer, model=model, plan=plan, problem=plan.problem))
     return sorted(offers, key=lambda offer: offer.size_bytes)
 
@@ -133,7 +128,7 @@ def recommend(offers: Sequence[Offer]) -> tuple[Offer, str] | None:
         if plan.is_wholly_on_gpus and offer.bits_per_weight >= _LEAST_GOOD_BITS
     ]
     if on_gpus:
-        left_out *= on_gpus[-1] is useful[-1][0]
+        left_out = left_out if on_gpus[-1] is useful[-1][0] else ""
         return on_gpus[-1], f"the best that fits wholly on the GPUs{left_out}"
     worthwhile = [
         offer

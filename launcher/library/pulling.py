@@ -1,6 +1,6 @@
 """From what a user has typed to a file that is here."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -17,12 +17,12 @@ from launcher.downloads.remote import Remote
 from launcher.library.catalogue import Choice
 from launcher.library.offer_view import offer_lines
 from launcher.library.offers import Offer, offers_json, recommend, weigh_offers, why_none
+from launcher.models.layout import ModelLayout
 from launcher.models.sparse import sparse_folder
-from launcher.probing.simulated_machine import THIS_MACHINE, SimulatedMachine
+from launcher.planning.request import TextRequest
+from launcher.probing.sizer import Sizer
 from launcher.progress import Progress
 from launcher.settings.options.companions import PROJECTOR
-from launcher.settings.paths import download_folder
-from launcher.settings.values import Settings
 from runtime.errors import UsageError
 from runtime.long_paths import openable
 
@@ -39,10 +39,15 @@ class Pulled:
 
 class Puller:
     def __init__(
-        self, settings: Settings, progress: Progress, simulated: SimulatedMachine = THIS_MACHINE
+        self,
+        folder: Path | None,
+        request_for: Callable[[ModelLayout], TextRequest],
+        sizer: Sizer,
+        progress: Progress,
     ) -> None:
-        self._settings, self._progress, self._simulated = settings, progress, simulated
-        self._folder = download_folder(settings)
+        """`request_for` says how a model on offer would be run."""
+        self._folder, self._request_for = folder, request_for
+        self._sizer, self._progress = sizer, progress
 
     def offers(
         self, reference: Reference, scratch: Path, with_projector: bool = False
@@ -141,7 +146,7 @@ class Puller:
             for label, parts in models.items()
         ]
         offers = weigh_offers(
-            reference, offered, self._settings, self._simulated, scratch, self._progress
+            reference, offered, self._request_for, self._sizer, scratch, self._progress
         )
         report = offers_json(offers)
         for offer, shown in zip(offers, report["offers"], strict=True):

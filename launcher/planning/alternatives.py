@@ -1,13 +1,12 @@
-"""What other settings would gain over a plan."""
+"""What other options would gain over a plan."""
 
 from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from launcher.planning.inputs import LEAST_AUTOMATIC_CONTEXT, PlanInputs
-from launcher.planning.plan import Plan, make_plan, without_placement
-from launcher.settings.option import Option
-from launcher.settings.options import hardware, text
+from launcher.planning.options import LoadOptions
+from launcher.planning.plan import Plan, make_plan
 from launcher.units import MIB, size_text
 
 _QUANTISED_BLOCK_VALUES = 32
@@ -24,50 +23,45 @@ class Alternative:
 
 
 def automatic_plan(inputs: PlanInputs) -> Plan:
-    return make_plan(replace(inputs, settings=without_placement(inputs.settings)))
+    return make_plan(inputs.with_options(inputs.options.placed_automatically()))
 
 
 def alternatives(inputs: PlanInputs, plan: Plan) -> Iterator[Alternative]:
-    settings, context = inputs.settings, plan.spec.context_tokens
+    options, context = inputs.options, plan.spec.context_tokens
     changes = []
     if _cache_can_be_quantised(inputs):
         smaller = {"f16": ("q8_0", "q4_0"), "bf16": ("q8_0", "q4_0"), "q4_0": ()}
-        for kind in smaller.get(settings[hardware.CACHE_TYPE], ("q4_0",)):
-            changes.append(
-                (
-                    f"{kind} cache",
-                    f"--quantkv {kind}",
-                    settings.with_value(hardware.CACHE_TYPE, kind),
-                )
-            )
+        for kind in smaller.get(options.context.cache_type, ("q4_0",)):
+            quantised = replace(options, context=replace(options.context, cache_type=kind))
+            changes.append((f"{kind} cache", f"--quantkv {kind}", quantised))
     if (shorter := context // 2) >= LEAST_AUTOMATIC_CONTEXT // 2:
         changes.append(
-            (
-                f"context {shorter}",
-                f"--contextsize {shorter}",
-                settings.with_value(text.CONTEXT, shorter),
-            )
+            (f"context {shorter}", f"--contextsize {shorter}", options.with_context(shorter))
         )
     for change, flags, changed in changes:
-        other = make_plan(replace(inputs, settings=changed))
+        other = make_plan(inputs.with_options(changed))
         if not other.problem and (gain := _gain(plan, other)):
             yield Alternative(change, flags, gain, other)
 
 
 def ways_to_fit(inputs: PlanInputs, plan: Plan) -> Iterator[Alternative]:
     """For a plan that does not fit: single changes with which it would, the mildest first."""
-    settings = inputs.settings
+    options = inputs.options
 
-    def tried(option: Option[object], value: object) -> Plan:
-        return make_plan(replace(inputs, settings=settings.with_value(option, value)))
+    def tried(changed: LoadOptions) -> Plan:
+        return make_plan(inputs.with_options(changed))
 
-    if plan.by_hand and not (other := tried(hardware.AUTOFIT, True)).problem:
+    autofit = replace(options, placement=replace(options.placement, autofit=True))
+    if plan.by_hand and not (other := tried(autofit)).problem:
         yield Alternative("automatic placement", "--autofit", "fits", other)
     contexts = range(_CONTEXT_STEP, plan.spec.context_tokens, _CONTEXT_STEP)
-    fitting = bisect_left(contexts, True, key=lambda x: bool(tried(text.CONTEXT, x).problem))
-    if fitting and not (other := tried(text.CONTEXT, context := contexts[fitting - 1])).problem:
-        yield Alternative(f"context {context}", f"--contextsize {context}", "fits", other)
-    if not (other := tried(hardware.MMAP, True)).problem:
+    if fitting := bisect_left(
+        contexts, True, key=lambda x: bool(tried(options.with_context(x)).problem)
+    ):
+        context = contexts[fitting - 1]
+        if not (other := tried(options.with_context(context))).problem:
+            yield Alternative(f"context {context}", f"--contextsize {context}", "fits", other)
+    if not (other := tried(replace(options, model=replace(options.model, mmap=True)))).problem:
         yield Alternative("reading from disk", "--usemmap", "fits, but slowly", other)
 
 

@@ -1,20 +1,11 @@
-"""Which of the engine's GPUs the settings ask for."""
+"""Which of the engine's GPUs the user asks for."""
 
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from launcher.hardware.machine import Gpu
-from launcher.settings.options.hardware import (
-    CPU_ONLY,
-    CUDA,
-    DEVICES,
-    GPU_LAYERS,
-    MAIN_GPU,
-    TENSOR_SPLIT,
-    VULKAN,
-)
-from launcher.settings.values import Settings
+from launcher.planning.options import DeviceOptions, PlacementOptions
 from runtime.protocol import RPC
 
 # The engine's names for its backends, the fastest first.
@@ -30,27 +21,37 @@ class GpuChoice:
     main: int | None = None
 
 
-def choose_gpus(settings: Settings, available: Sequence[Gpu], notices: list[str]) -> GpuChoice:
-    gpus = _asked_for(settings, available, notices)
-    shares = settings[TENSOR_SPLIT] or ()
+def choose_gpus(
+    devices: DeviceOptions,
+    placement: PlacementOptions,
+    available: Sequence[Gpu],
+    notices: list[str],
+) -> GpuChoice:
+    gpus = _asked_for(devices, placement, available, notices)
+    shares = placement.tensor_split or ()
     if gpus and any(shares[len(gpus) :]):
         notices.append(
             f"tensor_split has {len(shares)} shares for {len(gpus)} GPU(s); the rest are ignored."
         )
     shares = (*shares, *[0.0] * len(gpus))[: len(gpus)]
-    main = settings[MAIN_GPU]
+    main = -1 if devices.main_gpu is None else devices.main_gpu
     if gpus and main >= len(gpus):
         notices.append(f"maingpu is {main}, but the GPUs are numbered up to {len(gpus) - 1}.")
-    if main < 0 and settings[TENSOR_SPLIT]:
-        main = next(iter(_cuda_numbers(settings)), -1)
+    if main < 0 and placement.tensor_split:
+        main = next(iter(devices.cuda or ()), -1)
     return GpuChoice(
         tuple(gpus), shares if any(shares) else (), main if 0 <= main < len(gpus) else None
     )
 
 
-def _asked_for(settings: Settings, available: Sequence[Gpu], notices: list[str]) -> list[Gpu]:
-    names = re.findall(r"[^,\s]+", settings[DEVICES].lower())
-    if settings[CPU_ONLY] or names == ["none"]:
+def _asked_for(
+    devices: DeviceOptions,
+    placement: PlacementOptions,
+    available: Sequence[Gpu],
+    notices: list[str],
+) -> list[Gpu]:
+    names = re.findall(r"[^,\s]+", (devices.names or "").lower())
+    if devices.cpu_only or names == ["none"]:
         return []
     if names:
         by_name = {gpu.name.lower(): gpu for gpu in available}
@@ -58,22 +59,27 @@ def _asked_for(settings: Settings, available: Sequence[Gpu], notices: list[str])
             if missing := [name for name in names if name not in by_name]:
                 notices.append(f"There is no device {', '.join(missing)}; the others are used.")
             return found
-        return _instead_of(f"The device {settings[DEVICES]}", available, notices)
+        return _instead_of(f"The device {devices.names}", available, notices)
     # Workers come first, as in llama.cpp, so that tensor_split means what it means there.
     workers = [gpu for gpu in available if gpu.backend == RPC]
     local = [gpu for gpu in available if gpu.backend != RPC]
-    return workers + (_local(settings, local, notices) if local or not workers else [])
+    return workers + (_local(devices, placement, local, notices) if local or not workers else [])
 
 
-def _local(settings: Settings, available: Sequence[Gpu], notices: list[str]) -> list[Gpu]:
-    if settings[CUDA] is not None:
-        numbers = [] if settings[TENSOR_SPLIT] else _cuda_numbers(settings)[:1]
+def _local(
+    devices: DeviceOptions,
+    placement: PlacementOptions,
+    available: Sequence[Gpu],
+    notices: list[str],
+) -> list[Gpu]:
+    if devices.cuda is not None:
+        numbers = () if placement.tensor_split else devices.cuda[:1]
         return _of_backend("CUDA", _CUDA_LIKE, numbers, available, notices)
-    if (ids := settings[VULKAN]) is not None:
-        return _of_backend("Vulkan", ("Vulkan",), ids, available, notices)
-    if settings[GPU_LAYERS] == 0:
+    if devices.vulkan is not None:
+        return _of_backend("Vulkan", ("Vulkan",), devices.vulkan, available, notices)
+    if placement.gpu_layers == 0:
         return []
-    if not available and settings[GPU_LAYERS] > 0:
+    if not available and placement.gpu_layers:
         notices.append("gpulayers asks for a GPU, but the engine has none: the CPU is used.")
     return of_best_backend(available)
 
@@ -112,7 +118,3 @@ def of_best_backend(gpus: Sequence[Gpu]) -> list[Gpu]:
 
     best = min(map(rank, gpus), default=None)
     return [gpu for gpu in gpus if rank(gpu) == best]
-
-
-def _cuda_numbers(settings: Settings) -> list[int]:
-    return [int(word) for word in settings[CUDA] or () if word.isdigit()]

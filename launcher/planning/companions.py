@@ -7,12 +7,10 @@ from dataclasses import dataclass, field, replace
 from launcher.hardware.machine import Gpu
 from launcher.models.companions import Companions, looks_both_ways, pooling_of
 from launcher.models.layout import ModelLayout
+from launcher.planning.options import EmbedderOptions, LoadOptions, ProjectorOptions
 from launcher.planning.scratch import Scratch, projector_scratch_bytes
 from launcher.planning.weights import layer_of
-from launcher.settings.options import companions as options
-from launcher.settings.options import reuse
 from launcher.settings.options.text import CONTEXT
-from launcher.settings.values import Settings
 from runtime.protocol import (
     CPU,
     ENCODED_IMAGES_BYTES,
@@ -41,18 +39,21 @@ class CompanionPlan:
     size_bytes: Counter[str] = field(default_factory=Counter)
 
 
-def in_ram(settings: Settings, companions: Companions, spec: LoadSpec) -> LoadSpec:
+def in_ram(options: LoadOptions, companions: Companions, spec: LoadSpec) -> LoadSpec:
     projector, embedder, draft = companions.projector, companions.embedder, companions.draft_model
+    text_context = options.context.tokens or CONTEXT.default
     return replace(
         spec,
-        projector=_projector_spec(settings, projector) if projector else None,
-        embedder=_embedder_spec(settings, embedder, spec) if embedder else None,
+        projector=_projector_spec(options.projector, projector) if projector else None,
+        embedder=_embedder_spec(options.embedder, embedder, spec, text_context)
+        if embedder
+        else None,
         draft_model=_draft_spec(draft, spec) if draft else None,
     )
 
 
 def place_companions(
-    settings: Settings,
+    options: LoadOptions,
     companions: Companions,
     report: DryRunReport,
     budgets: Sequence[tuple[Gpu, int]],
@@ -95,7 +96,7 @@ def place_companions(
         size = companions.projector.size_bytes + compute
         device = device_for(
             "projector",
-            not settings[options.PROJECTOR_IN_RAM],
+            options.projector.on_gpu,
             lambda gpu: size + projector_scratch_bytes(gpu, compute),
             size,
         )
@@ -109,11 +110,11 @@ def place_companions(
                 f"--batchsize {report.projector.piece_tokens} allows the largest."
             )
     if embedder and report.embedder and (model := companions.embedder):
-        on_gpu = settings[options.EMBEDDER_ON_GPU]
+        on_gpu = options.embedder.on_gpu
         embedder = placed("embeddings model", on_gpu, embedder, model, report.embedder)
     draft = report.spec.draft_model
     if draft and report.draft_model and (model := companions.draft_model):
-        on_gpu = settings[reuse.DRAFT_GPU_LAYERS] != 0
+        on_gpu = options.speculation.draft_model_on_gpu
         draft = placed("draft model", on_gpu, draft, model, report.draft_model)
     return CompanionPlan(projector, embedder, draft, sizes)
 
@@ -132,16 +133,17 @@ def _draft_spec(draft: ModelLayout, text_spec: LoadSpec) -> LoadSpec:
     )
 
 
-def _projector_spec(settings: Settings, projector: ModelLayout) -> ProjectorSpec:
-    side = max(_IMAGE_SIDES[0], min(settings[options.IMAGE_SIDE], _IMAGE_SIDES[1]))
-    limits = (settings[options.LEAST_IMAGE_TOKENS], settings[options.MOST_IMAGE_TOKENS])
-    given = [limit for limit in limits if limit > 0] or [0]
+def _projector_spec(options: ProjectorOptions, projector: ModelLayout) -> ProjectorSpec:
+    side = max(_IMAGE_SIDES[0], min(options.image_side_pixels, _IMAGE_SIDES[1]))
+    limits = (options.least_image_tokens, options.most_image_tokens)
+    given = [limit for limit in limits if limit] or [0]
     return ProjectorSpec(projector.path, side, CPU, min(given), max(given))
 
 
-def _embedder_spec(settings: Settings, embedder: ModelLayout, text_spec: LoadSpec) -> LoadSpec:
-    asked = settings[options.EMBEDDER_CONTEXT]
-    asked = max(asked if asked > 0 else settings[CONTEXT], _TEXTS_AT_ONCE)
+def _embedder_spec(
+    options: EmbedderOptions, embedder: ModelLayout, text_spec: LoadSpec, text_context: int
+) -> LoadSpec:
+    asked = max(options.context_tokens or text_context, _TEXTS_AT_ONCE)
     context, pooling = min(asked, embedder.trained_context or asked), pooling_of(embedder)
     # Such a model computes logits for every token of a batch, though none is used.
     in_pieces = pooling == "last" and not looks_both_ways(embedder)

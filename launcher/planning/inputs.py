@@ -1,62 +1,75 @@
 """Everything that a plan is made from."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 
 from launcher.hardware.machine import Cpu, Machine
-from launcher.models.companions import ALONE, Companions
 from launcher.models.layout import ModelLayout
 from launcher.planning.companions import in_ram
-from launcher.planning.spec import unplaced_spec
+from launcher.planning.options import ContextOptions, LoadOptions
+from launcher.planning.request import TextRequest
+from launcher.planning.spec import as_loaded, unplaced_spec
 from launcher.planning.speculation import can_use_mtp, with_mtp
 from launcher.planning.tuning import UNTUNED, Tuning
-from launcher.settings.options.hardware import TENSOR_OVERRIDES
-from launcher.settings.options.text import CONTEXT
-from launcher.settings.structured import parse_tensor_overrides
-from launcher.settings.values import Settings
 from runtime.protocol import CPU, DryRun, DryRunReport, WeightShape
 
 LEAST_AUTOMATIC_CONTEXT = 4096
 MOST_AUTOMATIC_CONTEXT = 32768
 
+# Gets the engine's answer to `calibration_order`.
+Calibrate = Callable[[TextRequest], DryRunReport]
+
 
 @dataclass(frozen=True)
 class PlanInputs:
-    settings: Settings
-    model: ModelLayout
+    request: TextRequest
     machine: Machine
-    # The engine's answer to `calibration_order`.
     calibration: DryRunReport
-    lora: ModelLayout | None = None
     # By device: what a dry run on it added to our estimate of its compute buffer.
     compute_corrections: Mapping[str, int] = field(default_factory=dict)
     # A dry run has shown that the engine turns it off on these devices.
     lacks_flash_attention: bool = False
     # By device: the most to use, since more ran out of memory.
     ceilings: Mapping[str, int] = field(default_factory=dict)
-    companions: Companions = ALONE
-    # Its values are among the settings already.
+    # Its values are among the request's options already.
     tuning: Tuning = UNTUNED
 
+    @property
+    def model(self) -> ModelLayout:
+        return self.request.model
 
-def context_range(settings: Settings, model: ModelLayout) -> tuple[int, int]:
-    if settings.is_chosen(CONTEXT):
-        return settings[CONTEXT], settings[CONTEXT]
+    @property
+    def options(self) -> LoadOptions:
+        return self.request.options
+
+    def with_model(self, model: ModelLayout) -> "PlanInputs":
+        """For one of the same shapes, which the calibration serves too."""
+        return replace(self, request=replace(self.request, model=model))
+
+    def with_options(self, options: LoadOptions) -> "PlanInputs":
+        return replace(self, request=replace(self.request, options=options))
+
+
+def plan_inputs(request: TextRequest, machine: Machine, calibrate: Calibrate) -> PlanInputs:
+    return PlanInputs(request, machine, calibrate(request))
+
+
+def context_range(context: ContextOptions, model: ModelLayout) -> tuple[int, int]:
+    if context.tokens is not None:
+        return context.tokens, context.tokens
     most = min(MOST_AUTOMATIC_CONTEXT, max(model.trained_context, 256))
     return min(LEAST_AUTOMATIC_CONTEXT, most), most
 
 
-def calibration_order(
-    settings: Settings, model: ModelLayout, cpu: Cpu, companions: Companions = ALONE
-) -> DryRun:
+def calibration_order(request: TextRequest, cpu: Cpu) -> DryRun:
     """A dry run on the CPU alone. It serves for any GPUs, layers, cache type and context."""
-    least, most = context_range(settings, model)
+    options = request.options
+    model = as_loaded(options.model, request.model)
+    least, most = context_range(options.context, model)
     # The engine meets the user's patterns first, because it can be stopped if one runs for ever.
-    rules = tuple(
-        replace(x, device=CPU) for x in parse_tensor_overrides(settings[TENSOR_OVERRIDES])
-    )
-    spec = replace(unplaced_spec(settings, model, cpu, None, least, []), tensor_overrides=rules)
-    spec = in_ram(settings, companions, spec)
+    rules = tuple(replace(x, device=CPU) for x in options.placement.tensor_overrides)
+    spec = replace(unplaced_spec(options, model, cpu, None, least, []), tensor_overrides=rules)
+    spec = in_ram(options, request.companions, spec)
     return DryRun(
         spec=spec,
         contexts=tuple(sorted({min(least, LEAST_AUTOMATIC_CONTEXT), most})),

@@ -33,7 +33,8 @@ class Ledger:
         as_run = replace(spec, flash_attention=False) if inputs.lacks_flash_attention else spec
         self._scratch = cache(Scratch(model, as_run).size_bytes)
         self._lora_by_layer: Counter[int | None] = Counter()
-        for tensor in inputs.lora.tensors if inputs.lora else ():
+        lora = inputs.request.lora
+        for tensor in lora.tensors if lora else ():
             self._lora_by_layer[layer_of(tensor, model.block_count)] += tensor.size_bytes
 
     def attached_bytes(self, context: int) -> list[int]:

@@ -4,9 +4,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 
 from launcher.models.layout import ModelLayout
-from launcher.settings.options.hardware import CPU_EXPERT_LAYERS, TENSOR_OVERRIDES
-from launcher.settings.structured import parse_tensor_overrides
-from launcher.settings.values import Settings
+from launcher.planning.options import PlacementOptions
 from runtime.protocol import CPU, Device, TensorOverride
 
 EXPERT_TENSORS = r"ffn_(up|down|gate|gate_up)_(ch|)exps"
@@ -35,10 +33,10 @@ def as_text(rules: Iterable[TensorOverride]) -> str:
 
 
 def asked_overrides(
-    settings: Settings, model: ModelLayout, gpus: Sequence[Device], notices: list[str]
+    placement: PlacementOptions, model: ModelLayout, gpus: Sequence[Device], notices: list[str]
 ) -> tuple[TensorOverride, ...]:
     names = {name.lower(): name for name in (CPU, *(gpu.name for gpu in gpus))}
-    asked = parse_tensor_overrides(settings[TENSOR_OVERRIDES])
+    asked = placement.tensor_overrides
     rules = [
         TensorOverride(rule.pattern, names[rule.device.lower()])
         for rule in asked
@@ -48,8 +46,8 @@ def asked_overrides(
         notices.append(
             f"overridetensors rules for absent devices are dropped: {', '.join(absent)}."
         )
-    if settings[CPU_EXPERT_LAYERS] and not model.expert_count:
+    if placement.cpu_expert_layers and not model.expert_count:
         notices.append("moecpu does nothing here: the model has no experts.")
-    elif blocks := min(settings[CPU_EXPERT_LAYERS], model.block_count):
+    elif blocks := min(placement.cpu_expert_layers, model.block_count):
         rules.append(in_blocks(range(blocks), EXPERT_TENSORS, CPU))
     return tuple(rules)

@@ -18,9 +18,6 @@ from launcher.planning.saved import saved_ram_bytes
 from launcher.planning.spec import as_loaded, unplaced_spec
 from launcher.planning.speculation import with_mtp
 from launcher.planning.verdict import DevicePlan
-from launcher.settings.options import hardware
-from launcher.settings.values import Settings
-from launcher.units import MIB
 from runtime.errors import DoesNotFit
 from runtime.protocol import CPU, RPC, LoadSpec, MemoryUse
 
@@ -35,12 +32,6 @@ _NO_TENSOR_SPLIT = (
 _NO_FLASH_ATTENTION = (
     "The engine turns flash attention off for this load, which takes more memory. Either a GPU "
     "has none for this model, or a layer's attention and its cache are on different devices."
-)
-PLACING_OPTIONS = (
-    hardware.GPU_LAYERS,
-    hardware.TENSOR_SPLIT,
-    hardware.TENSOR_OVERRIDES,
-    hardware.CPU_EXPERT_LAYERS,
 )
 
 
@@ -93,52 +84,49 @@ def _is_affordable(speculative: Plan, plain: Plan) -> bool:
     )
 
 
-def without_placement(settings: Settings) -> Settings:
-    return settings.without(*PLACING_OPTIONS)
-
-
 class _PlanBuilder:
     def __init__(self, inputs: PlanInputs) -> None:
-        settings = inputs.settings
-        if settings[hardware.AUTOFIT]:
-            # As in KoboldCpp, no layers at all is still obeyed.
-            settings = (
-                settings if settings[hardware.GPU_LAYERS] == 0 else without_placement(settings)
-            )
-        model = as_loaded(settings, inputs.model)
-        self._inputs = inputs = replace(inputs, settings=settings, model=model)
-        self._settings = settings
+        options = inputs.options
+        # As in KoboldCpp, no layers at all is still obeyed.
+        if options.placement.autofit and options.placement.gpu_layers != 0:
+            options = options.placed_automatically()
+        model = as_loaded(options.model, inputs.model)
+        self._inputs = inputs = inputs.with_options(options).with_model(model)
+        self._options = options
         self._notices: list[str] = []
-        self._choice = choose_gpus(settings, inputs.machine.gpus, self._notices)
+        self._choice = choose_gpus(
+            options.devices, options.placement, inputs.machine.gpus, self._notices
+        )
         self._gpus = self._choice.gpus
-        self._rules = asked_overrides(settings, model, self._gpus, self._notices)
+        self._rules = asked_overrides(options.placement, model, self._gpus, self._notices)
         self._layer_count = model.block_count + 1
-        self._asked_layers = min(settings[hardware.GPU_LAYERS], self._layer_count)
-        if settings[hardware.SPLIT_MODE] == "row":
+        layers = options.placement.gpu_layers
+        self._asked_layers = None if layers is None else min(layers, self._layer_count)
+        if options.placement.split_mode == "row":
             self._notices.append("This engine cannot split by row, so it splits by layer.")
-        if settings[hardware.SPLIT_MODE] == "tensor" and len(self._gpus) > 1:
+        if options.placement.split_mode == "tensor" and len(self._gpus) > 1:
             self._notices.append(_NO_TENSOR_SPLIT)
         if inputs.lacks_flash_attention:
             self._notices.append(_NO_FLASH_ATTENTION)
         reserves = (
-            *settings[hardware.RESERVES],
-            *[settings[hardware.RESERVE]] * len(inputs.machine.gpus),
+            *options.devices.reserve_bytes_by_gpu,
+            *[options.devices.reserve_bytes] * len(inputs.machine.gpus),
         )
         self._reserves = {
-            gpu.name: mib * MIB for gpu, mib in zip(inputs.machine.gpus, reserves, strict=False)
+            gpu.name: size for gpu, size in zip(inputs.machine.gpus, reserves, strict=False)
         }
         self._companions = place_companions(
-            settings, inputs.companions, inputs.calibration, self._hosts(), self._notices
+            options, inputs.request.companions, inputs.calibration, self._hosts(), self._notices
         )
         self._ledger = Ledger(
             inputs,
-            self._spec(context_range(settings, model)[0], []),
+            self._spec(context_range(options.context, model)[0], []),
             self._gpus,
             self._companions.size_bytes,
         )
 
     def plan(self) -> Plan:
-        least, most = context_range(self._settings, self._inputs.model)
+        least, most = context_range(self._options.context, self._inputs.model)
         context, placement = choose_context(
             least, most, self._place, self._ledger.weights, self._overdraws
         )
@@ -149,8 +137,11 @@ class _PlanBuilder:
             # A repacked weight is a copy, which the system cannot drop and read again.
             spec = replace(spec, repack=False)
             devices = self._devices(placement, spec)
-        spec = replace(spec, saved_ram_bytes=saved_ram_bytes(self._inputs, devices, self._notices))
-        by_hand = any(self._settings[option] != option.default for option in PLACING_OPTIONS)
+        saved = saved_ram_bytes(
+            self._options.prompt_cache, devices, self._inputs.ceilings, self._notices
+        )
+        spec = replace(spec, saved_ram_bytes=saved)
+        by_hand = self._options.placement.by_hand
         read = self._ledger.bytes_read_per_token(placement)
         estimate = speed.tokens_per_s(read, self._inputs.machine, spec.threads, placement.layers)
         return Plan(
@@ -189,7 +180,7 @@ class _PlanBuilder:
     def _place(self, context: int, expert_limit_bytes: float = math.inf) -> Placement:
         weights, attached = self._ledger.weights, self._ledger.attached_bytes(context)
         placer = Placer(self._rig(context, keep_reserves=True), weights, attached)
-        if self._asked_layers < 0 or not self._gpus:
+        if self._asked_layers is None or not self._gpus:
             whole = self._rules or self._inputs.tuning.whole_layers
             return placer.automatic(not whole, expert_limit_bytes)
         if self._asked_layers == 0:
@@ -225,9 +216,9 @@ class _PlanBuilder:
 
     def _spec(self, context: int, notices: list[str]) -> LoadSpec:
         inputs = self._inputs
-        lora = inputs.lora.path if inputs.lora else None
+        lora = inputs.request.lora.path if inputs.request.lora else None
         spec = unplaced_spec(
-            self._settings, inputs.model, inputs.machine.cpu, lora, context, notices
+            self._options, inputs.model, inputs.machine.cpu, lora, context, notices
         )
         return replace(
             with_mtp(spec) if inputs.calibration.spec.mtp else spec,

@@ -4,8 +4,7 @@ import math
 from dataclasses import dataclass
 
 from launcher.models.layout import ModelLayout
-from launcher.settings.options.text import ROPE, TRAINED_CONTEXT
-from launcher.settings.values import Settings
+from launcher.planning.options import RopeOptions
 
 _DEFAULT_BASE = 10000.0
 # Any other base is a sign that the model's makers have tuned it already.
@@ -20,17 +19,16 @@ class Rope:
     base: float = 0.0
 
 
-def choose_rope(settings: Settings, model: ModelLayout, context: int, notices: list[str]) -> Rope:
-    scale, base, *_ = (*settings[ROPE], _DEFAULT_BASE)
-    if scale and not settings[TRAINED_CONTEXT]:
-        return Rope(scale, base)
-    trained = settings[TRAINED_CONTEXT] or model.trained_context
+def choose_rope(options: RopeOptions, model: ModelLayout, context: int, notices: list[str]) -> Rope:
+    if options.scale and not options.trained_context_tokens:
+        return Rope(options.scale, _DEFAULT_BASE if options.base is None else options.base)
+    trained = options.trained_context_tokens or model.trained_context
     # The formula needs more than one turn of the slowest frequency.
     if context <= trained or trained <= math.tau:
         return Rope()
     base = model.number("rope.freq_base") or _DEFAULT_BASE
     too_long = f"The context of {context} tokens is longer than the {trained} that the model knows"
-    if not settings[TRAINED_CONTEXT] and (base not in _UNTUNED_BASES or _scales_itself(model)):
+    if not options.trained_context_tokens and (base not in _UNTUNED_BASES or _scales_itself(model)):
         notices.append(f"{too_long}, so replies may fall apart beyond that. Lower --contextsize.")
         return Rope()
     stretched = base ** (math.log(context / math.tau) / math.log(trained / math.tau))

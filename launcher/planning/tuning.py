@@ -1,10 +1,10 @@
 """What measuring found to be faster than the automatic choices."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
+from launcher.planning.options import LoadOptions, Threads
 from launcher.settings.options import hardware
-from launcher.settings.values import Settings
 
 # They change how fast the engine computes, and not what.
 TUNED_OPTIONS = (
@@ -25,14 +25,37 @@ class Tuning:
     # The measured speed of replies over the estimated.
     speed_factor: float = 1.0
 
-    def applied_to(self, settings: Settings) -> Settings:
-        for option in TUNED_OPTIONS:
-            if option.key in self.values and not settings.is_chosen(option):
-                settings = settings.with_value(option, self.values[option.key])
-        return settings
+    def applied_to(self, options: LoadOptions) -> LoadOptions:
+        values = {key: self.values[key] for key in open_keys(options) if key in self.values}
+        compute, devices = options.compute, options.devices
+        for key, value in values.items():
+            match key:
+                case hardware.THREADS.key:
+                    compute = replace(compute, threads=Threads(value))
+                case hardware.BATCH_THREADS.key:
+                    compute = replace(compute, batch_threads=Threads(value))
+                case hardware.BATCH.key:
+                    compute = replace(compute, batch_tokens=value)
+                case hardware.NO_FLASH_ATTENTION.key:
+                    compute = replace(compute, flash_attention=not value)
+                case hardware.MAIN_GPU.key:
+                    devices = replace(devices, main_gpu=value)
+        return replace(options, compute=compute, devices=devices)
 
 
 UNTUNED = Tuning()
+
+
+def open_keys(options: LoadOptions) -> list[str]:
+    """Of the tuned options that the user has not chosen."""
+    chosen = {
+        hardware.THREADS.key: options.compute.threads,
+        hardware.BATCH_THREADS.key: options.compute.batch_threads,
+        hardware.BATCH.key: options.compute.batch_tokens,
+        hardware.NO_FLASH_ATTENTION.key: options.compute.flash_attention,
+        hardware.MAIN_GPU.key: options.devices.main_gpu,
+    }
+    return [option.key for option in TUNED_OPTIONS if chosen[option.key] is None]
 
 
 def described(tuning: Tuning) -> str:

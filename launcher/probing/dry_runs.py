@@ -5,13 +5,11 @@ from dataclasses import replace
 
 from launcher.hardware.machine import Cpu
 from launcher.models.checks import check_text_model
-from launcher.models.companions import ALONE, Companions
-from launcher.models.layout import ModelLayout
 from launcher.planning.buffers import real_compute_bytes
 from launcher.planning.inputs import PlanInputs, calibration_order
 from launcher.planning.plan import Plan, make_plan
+from launcher.planning.request import TextRequest
 from launcher.planning.spec import as_loaded
-from launcher.settings.values import Settings
 from runtime.errors import EngineError
 from runtime.host.link import EngineLink
 from runtime.protocol import DryRun, DryRunReport
@@ -20,16 +18,9 @@ DRY_RUN_DEADLINE_S = 60
 _MOST_TRIALS = 5
 
 
-def calibrate(
-    engine: EngineLink,
-    settings: Settings,
-    model: ModelLayout,
-    cpu: Cpu,
-    companions: Companions = ALONE,
-) -> DryRunReport:
-    model = as_loaded(settings, model)
-    check_text_model(model)
-    return dry_run(engine, calibration_order(settings, model, cpu, companions))
+def calibrate(engine: EngineLink, cpu: Cpu, request: TextRequest) -> DryRunReport:
+    check_text_model(as_loaded(request.options.model, request.model))
+    return dry_run(engine, calibration_order(request, cpu))
 
 
 def settle(engine: EngineLink, inputs: PlanInputs) -> tuple[PlanInputs, Plan]:

@@ -9,24 +9,23 @@ from launcher.hardware.cpu import probe_cpu
 from launcher.hardware.machine import Machine
 from launcher.hardware.ram import probe_ram
 from launcher.models.checks import check_text_model
-from launcher.models.companions import ALONE, Companions
 from launcher.models.layout import ModelLayout
 from launcher.planning.inputs import calibration_order, weight_shapes
+from launcher.planning.options import EngineOptions
+from launcher.planning.request import TextRequest
 from launcher.planning.spec import as_loaded
 from launcher.probing.dry_runs import dry_run
 from launcher.probing.short_lived_engine import short_lived_engine
 from launcher.probing.simulated_machine import SimulatedMachine
 from launcher.probing.survey import engine_environment, survey
-from launcher.settings.options.hardware import CPU_ONLY
-from launcher.settings.values import Settings
 from runtime.errors import EngineError
 from runtime.host.link import EngineDied, EngineLink
 from runtime.protocol import DryRunReport
 
 
 class Sizer:
-    def __init__(self, settings: Settings, simulated: SimulatedMachine) -> None:
-        self._settings, self._simulated = settings, simulated
+    def __init__(self, options: EngineOptions, simulated: SimulatedMachine) -> None:
+        self._options, self._simulated = options, simulated
         self._machine: Machine | None = None
         self._engine: EngineLink | None = None
 
@@ -43,8 +42,8 @@ class Sizer:
         if not self._machine:
             simulated = self._simulated
             if simulated.gpus is None:
-                with short_lived_engine(self._settings, None) as engine:
-                    gpus = survey(engine, self._settings).machine.gpus
+                with short_lived_engine(self._options) as engine:
+                    gpus = survey(engine, self._options).machine.gpus
                 machine = Machine(probe_cpu(), gpus, probe_ram().free_bytes)
             else:
                 machine = Machine(probe_cpu(), simulated.gpus, None)
@@ -53,23 +52,18 @@ class Sizer:
             )
         return self._machine
 
-    def calibration(
-        self, alike: Sequence[ModelLayout], companions: Companions = ALONE
-    ) -> DryRunReport:
-        """For models with one `signature`. An engine that one kills is started again."""
-        on_cpu, model = (
-            self._settings.with_value(CPU_ONLY, True),
-            as_loaded(self._settings, alike[0]),
-        )
+    def calibration(self, request: TextRequest, alike: Sequence[ModelLayout] = ()) -> DryRunReport:
+        """It serves `alike` too, which have its `signature`. A dead engine is started again."""
+        on_cpu, model = self._options.on_cpu(), as_loaded(request.options.model, request.model)
         check_text_model(model)
-        order = calibration_order(self._settings, model, probe_cpu(), companions)
-        weights = tuple({shape for each in alike for shape in weight_shapes(each)})
+        order = calibration_order(request, probe_cpu())
+        weights = tuple({shape for each in (model, *alike) for shape in weight_shapes(each)})
         self._engine = self._engine or EngineLink(environment=engine_environment(on_cpu))
         try:
             return dry_run(self._engine, replace(order, weights=weights))
         except EngineDied as death:
             self.__exit__()
-            raise failures.explain(death, True, on_cpu, model) from None
+            raise failures.explain(death, True, on_cpu, replace(request, model=model)) from None
         except EngineError:
             self.__exit__()
             raise

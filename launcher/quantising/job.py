@@ -2,19 +2,20 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from launcher.hardware.cpu import probe_cpu
-from launcher.launching.model_files import find_companions, find_lora
 from launcher.models.checks import check_text_model, check_vocabulary
 from launcher.models.layout import ModelLayout
 from launcher.models.tensor_types import TENSOR_TYPES
 from launcher.new_files import check_new, check_room
-from launcher.planning.inputs import LEAST_AUTOMATIC_CONTEXT, PlanInputs
-from launcher.planning.plan import make_plan, without_placement
+from launcher.planning.inputs import LEAST_AUTOMATIC_CONTEXT, plan_inputs
+from launcher.planning.options import LoadOptions
+from launcher.planning.plan import make_plan
+from launcher.planning.request import TextRequest
 from launcher.probing.short_lived_engine import short_lived_engine
 from launcher.probing.simulated_machine import SimulatedMachine
 from launcher.probing.sizer import Sizer
@@ -26,9 +27,6 @@ from launcher.quantising.recipe import apply_recipe, read_recipe
 from launcher.quantising.report import preview_text
 from launcher.quantising.types import MIXES, ONLY_WITH_IMPORTANCE, mix_of, type_name
 from launcher.quantising.user_files import read_text
-from launcher.settings.options.hardware import CPU_ONLY, THREADS
-from launcher.settings.options.text import CONTEXT
-from launcher.settings.values import Settings
 from launcher.units import size_text
 from runtime.errors import DoesNotFit, UsageError
 from runtime.protocol import Reading
@@ -47,7 +45,9 @@ class Request:
     # Empty to fit `machine`.
     mix: str
     machine: SimulatedMachine
-    settings: Settings
+    options: LoadOptions
+    # Opens the files that would run beside the model, which only a fit needs.
+    request_for: Callable[[ModelLayout], TextRequest]
     recipe: Path | None = None
     importance: Path | None = None
     calibration: Path | None = None
@@ -56,18 +56,18 @@ class Request:
 
 
 def quantise(request: Request, progress: Progress) -> dict[str, Any]:
-    model, target, settings = request.model, request.target, request.settings
+    model, target, options = request.model, request.target, request.options
     check_text_model(model)
     if target:
         check_new(target)
-    threads = settings[THREADS] if settings[THREADS] > 0 else probe_cpu().cores
+    threads = options.compute.threads_or(probe_cpu().cores)
     calibration, text = (_reading(request, x, threads) for x in (request.calibration, request.text))
     recipe = read_recipe(request.recipe) if request.recipe else None
     importance = read_importance(request.importance, model) if request.importance else {}
     if request.mix == ONLY_WITH_IMPORTANCE and not (importance or calibration):
         raise UsageError(f"{request.mix} needs an importance matrix.", _GET_IMPORTANCE)
     progress.stage("Choosing types")
-    with short_lived_engine(settings.with_value(CPU_ONLY, True), model) as engine:
+    with short_lived_engine(options.engine.on_cpu(), TextRequest(model, options)) as engine:
         quantiser = Quantiser(engine, model, threads, progress)
         convertible, named = quantiser.convertible, dict[str, int]()
         if recipe:
@@ -80,7 +80,7 @@ def quantise(request: Request, progress: Progress) -> dict[str, Any]:
             types, mix, fitted = stock | named, request.mix, dict[str, Any]()
             mix = mix if {*stock.values()} & {*types.values()} else _commonest(model, types)
         else:
-            types, fitted = _fit(request, quantiser, named, weighed, progress)
+            types, fitted = _fit(request, quantiser, named, weighed)
             mix = fitted["base"]
         _check_importance(quantiser, types, weighed)
         result = retyped(model, types)
@@ -124,27 +124,24 @@ def _reading(request: Request, path: Path | None, threads: int) -> Reading | Non
 
 
 def _fit(
-    request: Request, quantiser: Quantiser, named: Types, weighed: set[str], progress: Progress
+    request: Request, quantiser: Quantiser, named: Types, weighed: set[str]
 ) -> tuple[dict[str, int], dict[str, Any]]:
-    model, settings = request.model, without_placement(request.settings)
-    if not settings.is_chosen(CONTEXT):
-        context = min(LEAST_AUTOMATIC_CONTEXT, max(model.trained_context, 256))
-        settings = settings.with_value(CONTEXT, context)
-    with Sizer(settings, request.machine) as sizer:
+    model = request.model
+    context = request.options.context.tokens or min(
+        LEAST_AUTOMATIC_CONTEXT, max(model.trained_context, 256)
+    )
+    options = request.options.placed_automatically().with_context(context)
+    with Sizer(options.engine, request.machine) as sizer:
         if not sizer.machine.gpus:
             raise UsageError(
                 "--fit fills GPUs, and the engine sees none here.",
                 "Name their free memory, as in --gpus 24G,10G, or name a type such as Q4_K_M.",
             )
-        lora = find_lora(settings, progress.notices)
-        companions = find_companions(settings, model, progress.notices)
-        calibration = sizer.calibration([model], companions)
-        inputs = PlanInputs(
-            settings, model, sizer.machine, calibration, lora, companions=companions
-        )
+        to_run = replace(request.request_for(model), options=options)
+        inputs = plan_inputs(to_run, sizer.machine, sizer.calibration)
 
     def fits(types: Types) -> bool:
-        return make_plan(replace(inputs, model=retyped(model, types))).is_wholly_on_gpus
+        return make_plan(inputs.with_model(retyped(model, types))).is_wholly_on_gpus
 
     stock = {
         name: quantiser.stock_types(name, weighed) | {**named}
@@ -165,11 +162,11 @@ def _fit(
         smaller = "" if weighed else " With --imatrix or --calibration, smaller types can be made."
         raise DoesNotFit(
             f"Even {smallest}, with {size_text(size[smallest])}, does not fit wholly on the GPUs "
-            f"at a context of {settings[CONTEXT]}.",
+            f"at a context of {context}.",
             f"Lower --contextsize or --autofitpadding, or add --quantkv q8_0.{smaller}",
         )
     types = fitter.raised(stock[base], [x for x in quantiser.convertible if x not in named])
-    return types, {"base": base, "base_bytes": size[base], "contextsize": settings[CONTEXT]}
+    return types, {"base": base, "base_bytes": size[base], "contextsize": context}
 
 
 def _check_importance(

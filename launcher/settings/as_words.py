@@ -76,7 +76,11 @@ def anchored(settings: Settings) -> Settings:
         if isinstance(typed, tuple):
             return tuple(map(full, typed))
         try:
-            return str(find_setting(settings, typed, "file")) if isinstance(typed, str) else typed
+            return (
+                str(find_setting(settings.search_path, typed, "file"))
+                if isinstance(typed, str)
+                else typed
+            )
         except MissingFile:
             return typed
 

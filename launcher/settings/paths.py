@@ -3,11 +3,10 @@
 import os
 import re
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from pathlib import Path, PureWindowsPath
 from urllib.parse import unquote
 
-from launcher.settings.options.run import DOWNLOAD_FOLDER, IGNORE_MISSING
-from launcher.settings.values import Settings, Source
 from runtime.errors import UsageError
 from runtime.long_paths import openable
 
@@ -19,6 +18,18 @@ _FILE_SUFFIXES = (".gguf", ".ggml", ".bin", ".safetensors", ".json", ".kcpps", "
 
 class MissingFile(UsageError):
     pass
+
+
+@dataclass(frozen=True)
+class SearchPath:
+    """Where to look for a file, beside the working folder."""
+
+    config_folder: Path | None = None
+    # As typed.
+    download_folder: str = ""
+    # The config named that folder, so a relative one starts from the config.
+    downloads_beside_config: bool = False
+    ignore_missing: bool = False
 
 
 def is_url(typed: str) -> bool:
@@ -41,14 +52,13 @@ def is_reference(typed: str) -> bool:
     return is_url(typed) or on_the_hub or names_repository(typed)
 
 
-def download_folder(settings: Settings) -> Path | None:
-    if not (typed := settings[DOWNLOAD_FOLDER]):
+def download_folder(search: SearchPath) -> Path | None:
+    if not (typed := search.download_folder):
         return None
     if os.name != "nt" and PureWindowsPath(typed).drive:
         # It is another machine's.
         return None
-    is_configs = settings.config_path and settings.source(DOWNLOAD_FOLDER) is Source.FILE
-    start = settings.config_path.parent if settings.config_path and is_configs else Path()
+    start = (search.config_folder if search.downloads_beside_config else None) or Path()
     return (start / as_path(typed)).absolute()
 
 
@@ -62,22 +72,22 @@ def file_name(typed: str) -> str:
     return PureWindowsPath(unquote(re.split("[?#]", typed)[0]) if is_url(typed) else typed).name
 
 
-def find_setting(settings: Settings, typed: str, what: str) -> Path:
+def find_setting(search: SearchPath, typed: str, what: str) -> Path:
     """`what` is the option's flag, without its dashes."""
-    folders = [Path(), *([settings.config_path.parent] if settings.config_path else [])]
-    if is_url(typed) and settings[DOWNLOAD_FOLDER]:
-        downloads = as_path(settings[DOWNLOAD_FOLDER])
+    folders = [Path(), *([search.config_folder] if search.config_folder else [])]
+    if is_url(typed) and search.download_folder:
+        downloads = as_path(search.download_folder)
         folders = [*(folder / downloads for folder in folders), *folders]
     return find_file(typed, what, folders)
 
 
 def find_optional(
-    settings: Settings, typed: str, what: str, notify: Callable[[list[str]], None]
+    search: SearchPath, typed: str, what: str, notify: Callable[[list[str]], None]
 ) -> Path | None:
     try:
-        return find_setting(settings, typed, what) if typed else None
+        return find_setting(search, typed, what) if typed else None
     except MissingFile as missing:
-        if not settings[IGNORE_MISSING]:
+        if not search.ignore_missing:
             raise MissingFile(missing.cause, missing.remedy, (f"--{what}", "")) from None
         notify([f"{missing.cause} It is skipped."])
         return None

@@ -68,7 +68,7 @@ def _actions_of(settings: Settings, option: Option[Any]) -> Iterator[RiskyAction
         is_url(str(x)) or (option in MODEL_OPTIONS and is_reference(str(x)))
         for x in (value if isinstance(value, tuple) else [value])
     ):
-        folder = download_folder(settings)
+        folder = download_folder(settings.search_path)
         into = f" into {folder}" if folder else ""
         yield RiskyAction(option, f"Download {shown}{into}", option in MODEL_OPTIONS)
     elif Risk.WRITES_FILE in option.risk:

@@ -7,6 +7,8 @@ from pathlib import Path
 from typing import TypeVar, cast
 
 from launcher.settings.option import Option
+from launcher.settings.options.run import DOWNLOAD_FOLDER, IGNORE_MISSING
+from launcher.settings.paths import SearchPath
 
 T = TypeVar("T")
 
@@ -43,6 +45,15 @@ class Settings:
 
     def is_chosen(self, option: Option[object]) -> bool:
         return option.key in self.chosen
+
+    @property
+    def search_path(self) -> SearchPath:
+        return SearchPath(
+            config_folder=self.config_path.parent if self.config_path else None,
+            download_folder=self[DOWNLOAD_FOLDER],
+            downloads_beside_config=self.source(DOWNLOAD_FOLDER) is Source.FILE,
+            ignore_missing=self[IGNORE_MISSING],
+        )
 
     def with_value(self, option: Option[object], value: object) -> "Settings":
         return replace(self, chosen={**self.chosen, option.key: Chosen(value, Source.FLAG)})

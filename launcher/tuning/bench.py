@@ -10,14 +10,12 @@ from functools import partial
 from launcher.diagnosis import failures
 from launcher.launching.loader import recalled
 from launcher.launching.stored_tunings import with_tuning
-from launcher.models.companions import Companions
-from launcher.models.layout import ModelLayout
-from launcher.planning.inputs import PlanInputs
+from launcher.planning.inputs import plan_inputs
 from launcher.planning.plan import Plan
+from launcher.planning.request import TextRequest
 from launcher.planning.tuning import Tuning
 from launcher.probing.dry_runs import calibrate, settle
 from launcher.probing.survey import connect_engine, engine_environment, survey
-from launcher.settings.values import Settings
 from launcher.tuning.quiet import QuietCheck
 from runtime.host.engine_host import raise_if_failed
 from runtime.host.link import EngineDied, EngineLink
@@ -42,37 +40,27 @@ class Speeds:
 
 
 class Bench:
-    def __init__(
-        self,
-        settings: Settings,
-        model: ModelLayout,
-        lora: ModelLayout | None,
-        companions: Companions,
-    ) -> None:
-        self._settings, self._model = settings, model
+    def __init__(self, request: TextRequest) -> None:
+        self._request, self._engine_options = request, request.options.engine
         # Of a prompt and its reply. They are fitted to the first load's speed.
         self.tokens: tuple[int, int] | None = None
         with self._explained(), self._new_engine() as engine:
-            machine = survey(engine, settings).machine
-            self._calibrate = partial(
-                calibrate, model=model, cpu=machine.cpu, companions=companions
-            )
-            report = self._calibrate(engine, settings)
-        self.inputs, _ = recalled(
-            PlanInputs(settings, model, machine, report, lora, companions=companions)
-        )
+            machine = survey(engine, self._engine_options).machine
+            inputs = plan_inputs(request, machine, partial(calibrate, engine, machine.cpu))
+        self.inputs, _ = recalled(inputs)
 
     def plan(self, tuning: Tuning) -> Plan:
         with self._explained(), self._new_engine() as engine:
-            connect_engine(engine, self._settings)
-            inputs = with_tuning(self.inputs, tuning, partial(self._calibrate, engine))
+            connect_engine(engine, self._engine_options)
+            calibrated = partial(calibrate, engine, self.inputs.machine.cpu)
+            inputs = with_tuning(self.inputs, tuning, calibrated)
             return settle(engine, inputs)[1]
 
     def measure(self, plan: Plan) -> list[Speeds]:
         """Raises EngineError if the engine fails."""
         check_quiet, samples = QuietCheck(), []
         with self._explained(), self._new_engine() as engine:
-            connect_engine(engine, self._settings)
+            connect_engine(engine, self._engine_options)
             engine.child.send(replace(plan.spec, reuse_prefix=False, draft_tokens=0))
             next(x for x in engine.messages() if isinstance(x, Loaded))
             check_quiet()
@@ -90,14 +78,14 @@ class Bench:
             return samples
 
     def _new_engine(self) -> EngineLink:
-        return EngineLink(environment=engine_environment(self._settings))
+        return EngineLink(environment=engine_environment(self._engine_options))
 
     @contextlib.contextmanager
     def _explained(self) -> Iterator[None]:
         try:
             yield
         except EngineDied as death:
-            raise failures.explain(death, True, self._settings, self._model) from None
+            raise failures.explain(death, True, self._engine_options, self._request) from None
 
 
 def _time(engine: EngineLink, prompt_tokens: int, reply_tokens: int) -> Speeds:

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from launcher.planning.inputs import PlanInputs
 from launcher.planning.plan import Plan
-from launcher.planning.tuning import Tuning
+from launcher.planning.tuning import Tuning, open_keys
 from launcher.settings.option import Option
 from launcher.settings.options import hardware
 
@@ -13,10 +13,10 @@ _BATCHES = (128, 256, 1024, 2048)
 
 
 def changes(inputs: PlanInputs, plan: Plan, prompt_tokens: int) -> Iterator[Tuning]:
-    settings, spec, cpu = inputs.settings, plan.spec, inputs.machine.cpu
+    options, spec, cpu = inputs.options, plan.spec, inputs.machine.cpu
 
     def values(option: Option[int], *candidates: int) -> Iterator[Tuning]:
-        if not settings.is_chosen(option):
+        if option.key in open_keys(options):
             yield from (Tuning({option.key: x}) for x in dict.fromkeys(candidates))
 
     threads = (cpu.cores * 3 // 4, cpu.cores // 2, cpu.logical_cpus, cpu.cores - 1)
@@ -27,7 +27,7 @@ def changes(inputs: PlanInputs, plan: Plan, prompt_tokens: int) -> Iterator[Tuni
         yield Tuning(whole_layers=True)
         if len(gpus := inputs.machine.gpus) > 1:
             yield from values(hardware.MAIN_GPU, *range(len(gpus)))
-    if not settings.is_chosen(hardware.MICRO_BATCH):
+    if options.compute.micro_batch_tokens is None:
         # Two sizes that both hold the whole prompt cannot be told apart.
         sizes = (x for x in _BATCHES if min(x, spec.batch_tokens) < prompt_tokens)
         yield from values(hardware.BATCH, *(x for x in sizes if x <= prompt_tokens))

@@ -12,7 +12,7 @@ from pathlib import Path
 from build_spec.engine import build_llama_server
 from build_spec.steps import say
 from launcher.cli.console.progress import TerminalProgress
-from launcher.library.needed import fetch_starter
+from launcher.launching.fetching import fetch_starter
 from tests.benchmarks.contestants import DEFAULT_ARGUMENTS, Contestant
 from tests.benchmarks.workloads import RESTART, WORKLOADS
 from tests.support.pannier import COMMAND

@@ -8,7 +8,7 @@ import time
 from playwright.sync_api import sync_playwright
 
 from launcher.cli.console.progress import TerminalProgress
-from launcher.library.needed import fetch_starter
+from launcher.launching.fetching import fetch_starter
 from tests.support.page import Visitor, chat_file, story_file
 from tests.support.pannier import Server
 

@@ -5,7 +5,7 @@ import statistics
 import time
 
 from launcher.cli.console.progress import TerminalProgress
-from launcher.library.needed import fetch_starter
+from launcher.launching.fetching import fetch_starter
 from tests.benchmarks.contestants import Contestant
 from tests.support.pannier import COMMAND
 

@@ -6,7 +6,7 @@ from array import array
 from itertools import pairwise
 
 from launcher.cli.console.progress import TerminalProgress
-from launcher.library.needed import fetch_starter
+from launcher.launching.fetching import fetch_starter
 from runtime.engine.cache.copying import Copier
 from runtime.engine.cache.slots import Slot
 from runtime.engine.cache.store import Store

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from launcher.cli.console.progress import TerminalProgress
-from launcher.library.needed import fetch_starter
+from launcher.launching.fetching import fetch_starter
 from runtime.engine.cache.kv_cache import Cache
 from runtime.engine.cache.store import Store
 from runtime.native.batch import Chunk

@@ -3,7 +3,7 @@
 from contextlib import contextmanager
 
 from launcher.launching.loader import ModelLoader
-from launcher.launching.model_files import find_companions
+from launcher.launching.requests import text_request
 from launcher.models.reading import read_layout
 from runtime.host.engine_host import EngineHost, raise_if_failed
 from runtime.protocol import GenerationRequest
@@ -50,7 +50,7 @@ class Launch:
 @contextmanager
 def launched(model, settings, launch=None):
     layout, launch = read_layout(model), launch or Launch()
-    loader = ModelLoader(settings, layout, None, launch, find_companions(settings, layout, print))
+    loader = ModelLoader(text_request(settings, layout, print), launch)
     launch.host = EngineHost(loader, launch)
     with launch.host:
         launch.host.wait_until_loaded()

@@ -3,10 +3,11 @@
 import pickle
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 from launcher.launching.loader import ModelLoader
-from launcher.launching.model_files import find_companions
+from launcher.launching.requests import text_request
 from launcher.models.reading import read_layout
 from runtime.host.link import EngineLink
 from runtime.protocol import Loaded
@@ -38,13 +39,8 @@ class _Watcher:
 def load(model, line, lora=None):
     """The plan, and the engine's report of what it took."""
     watcher, settings = _Watcher(), settings_of(line)
-    loader = ModelLoader(
-        settings,
-        read_layout(Path(model)),
-        lora and read_layout(lora),
-        watcher,
-        find_companions(settings, read_layout(Path(model)), print),
-    )
+    request = text_request(settings, read_layout(Path(model)), print)
+    loader = ModelLoader(replace(request, lora=lora and read_layout(lora)), watcher)
     with EngineLink(environment=loader.environment) as engine:
         engine.child.send(loader.choose(engine))
         return watcher.plan, next(x for x in engine.messages() if isinstance(x, Loaded))

@@ -1,10 +1,11 @@
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
 from launcher.hardware.machine import Cpu, Gpu, Machine
-from launcher.launching.model_files import find_companions
+from launcher.launching.requests import text_request
 from launcher.models.reading import read_layout
-from launcher.planning.inputs import PlanInputs, calibration_order
+from launcher.planning.inputs import calibration_order, plan_inputs
 from launcher.planning.plan import make_plan
 from launcher.units import GIB
 from runtime.native.dry_run import dry_run
@@ -21,17 +22,13 @@ def gpu(name, free_bytes=24 * GIB, **fields):
 
 def inputs_of(model, line="", *, gpus=(), ram=1024 * GIB, file=None, lora=None):
     """Calibrated by the real engine, in this process."""
-    settings, layout = settings_of(line, file), layout_of(Path(model))
-    companions = find_companions(settings, layout, print)
-    calibration = dry_run(calibration_order(settings, layout, CPU, companions))
-    return PlanInputs(
-        settings,
-        layout,
-        Machine(CPU, tuple(gpus), ram),
-        calibration,
-        lora and layout_of(lora),
-        companions=companions,
-    )
+    request = text_request(settings_of(line, file), layout_of(Path(model)), print)
+    request = replace(request, lora=lora and layout_of(lora))
+    return plan_inputs(request, Machine(CPU, tuple(gpus), ram), calibrate)
+
+
+def calibrate(request):
+    return dry_run(calibration_order(request, CPU))
 
 
 def plan_of(*arguments, **more):

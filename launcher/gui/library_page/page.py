@@ -73,7 +73,7 @@ class LibraryPage(QWidget):
 
     def refresh(self, *flags: str) -> None:
         self.listing.abandon()
-        folder = download_folder(self._document.settings)
+        folder = download_folder(self._document.settings.search_path)
         self.listing.start(["models", *flags, *([f"--downloaddir={folder}"] if folder else [])])
 
     def add_folder(self) -> None:

@@ -6,6 +6,7 @@ from itertools import zip_longest
 from PySide6.QtCore import QSignalBlocker, Qt
 from PySide6.QtWidgets import QFormLayout, QLineEdit, QPushButton, QSlider, QSpinBox, QWidget
 
+from launcher.gui.state import edits
 from launcher.gui.state.document import Document
 from launcher.gui.state.live_plan import LivePlan
 from launcher.gui.state.plan_preview import PlanPreview
@@ -22,9 +23,8 @@ from launcher.gui.widgets import (
     spin_box,
 )
 from launcher.gui.wording import counted
-from launcher.planning import edits
 from launcher.planning.alternatives import Alternative
-from launcher.planning.plan import Plan, without_placement
+from launcher.planning.plan import Plan
 from launcher.settings.as_words import value_text
 from launcher.settings.kinds import Integer
 from launcher.settings.options.hardware import CACHE_TYPE, TENSOR_SPLIT
@@ -220,7 +220,7 @@ class Controls(Card):
     def _take_advice(self, index: int) -> None:
         flags = self._offered[index].flags.split()
         if flags == ["--autofit"]:
-            self._document.edit(without_placement(self._document.settings))
+            self._document.edit(edits.without_placement(self._document.settings))
         else:
             self._document.apply_flags(flags)
 

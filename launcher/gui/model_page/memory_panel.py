@@ -5,6 +5,7 @@ from PySide6.QtWidgets import QCheckBox, QWidget
 
 from launcher.gui.model_page.memory_bar import MemoryBar
 from launcher.gui.model_page.other_machine import ask_for_machine
+from launcher.gui.state import edits
 from launcher.gui.state.document import Document
 from launcher.gui.state.live_plan import LivePlan
 from launcher.gui.widgets import (
@@ -23,7 +24,6 @@ from launcher.gui.widgets import (
 )
 from launcher.gui.wording import counted
 from launcher.launching.planner import PlanReport
-from launcher.planning import edits
 from launcher.planning.plan import Plan
 from launcher.planning.verdict import ASSUMED_RAM, DevicePlan
 from launcher.probing.simulated_machine import THIS_MACHINE

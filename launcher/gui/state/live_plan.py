@@ -15,8 +15,10 @@ from PySide6.QtCore import QObject, QTimer, Signal
 from launcher.gui.background import Background, Lane
 from launcher.gui.state.document import Document
 from launcher.gui.state.plan_preview import Advice, PlanPreview, ReadModel, advise, read_model
+from launcher.launching.options import load_options
 from launcher.launching.planner import Abandoned, Planner, PlanReport
 from launcher.planning.plan import Plan, make_plan
+from launcher.planning.request import TextRequest
 from launcher.probing.simulated_machine import SimulatedMachine, flags_for
 from launcher.settings.option import Group
 from launcher.settings.options import ALL_OPTIONS, hardware, run, server, text, workers
@@ -133,10 +135,10 @@ class LivePlan(QObject):
         self._rest.start()
         if self._basis and question.differences(self._basis[0]) <= _DRAFTED_KEYS:
             basis = self._basis[1]
-            tuned = basis.inputs.tuning.applied_to(settings)
+            tuned = basis.inputs.tuning.applied_to(load_options(settings))
             self._drafts.drop_waiting()
             self._drafts.run(
-                partial(make_plan, replace(basis.inputs, settings=tuned)),
+                partial(make_plan, basis.inputs.with_options(tuned)),
                 partial(self._drafted, question, basis),
             )
 
@@ -216,8 +218,8 @@ class LivePlan(QObject):
     def _wide_calibration(self, question: _Question, model: ReadModel) -> DryRunReport | None:
         """Drafts range over the whole slider, not only up to the context that is set."""
         with contextlib.suppress(Abandoned, PannierError):
-            settings = question.settings.without(text.CONTEXT)
-            return self._planner.calibration(settings, model.layout)
+            options = load_options(question.settings).with_context(None)
+            return self._planner.calibration(TextRequest(model.layout, options))
         return None
 
     def _widen_basis(

@@ -6,12 +6,12 @@ import pytest
 from launcher.diagnosis.failures import explain
 from launcher.models.header_only import example_table, write_header_only_model
 from launcher.models.reading import read_layout
+from launcher.planning.options import EngineOptions
 from runtime import ENGINE
 from runtime.errors import EngineError
 from runtime.host.link import EngineDied
 from tests.support.loading import load
 from tests.support.pannier import assert_explained, run
-from tests.support.settings import settings_of
 from tests.support.tiny_models import write_lora, write_model
 
 # Each test starts whole processes.
@@ -123,7 +123,7 @@ def test_a_real_abort_is_explained(tmp_path):
     ],
 )
 def test_a_sudden_death_is_explained(status, log, words):
-    assert words in explain(EngineDied(status, log), False, settings_of(), None).cause
+    assert words in explain(EngineDied(status, log), False, EngineOptions(), None).cause
 
 
 def test_signs_of_a_bad_download_get_a_notice(model, tmp_path):

@@ -6,8 +6,8 @@ from launcher.diagnosis import failures
 from launcher.hardware.cards import Card
 from launcher.launching import recovery
 from launcher.launching.spills import spills_by_figures
+from launcher.planning.options import EngineOptions
 from launcher.planning.plan import make_plan
-from launcher.settings.values import Settings
 from launcher.units import GIB, MIB
 from runtime.host.link import EngineDied
 from runtime.protocol import Loaded, MemoryUse
@@ -44,7 +44,7 @@ def two_cards(model_72b):
     ],
 )
 def test_a_cuda_failure_keeps_its_reason(message, remedy, folder):
-    error = failures.explain(cuda_death(message, folder=folder), False, Settings(), None)
+    error = failures.explain(cuda_death(message, folder=folder), False, EngineOptions(), None)
     assert f'CUDA1 reported "{message.rstrip(".")}" in cuMemCreate' in error.cause
     assert remedy in error.remedy
     assert "Lee" not in error.cause.title()
@@ -53,13 +53,14 @@ def test_a_cuda_failure_keeps_its_reason(message, remedy, folder):
 @pytest.mark.parametrize("folder", ["", "/home/ann lee/my src/", "C:\\Users\\Ann Lee\\build\\"])
 def test_an_abort_is_quoted_without_its_folder(folder):
     death = EngineDied(_ABORTED, [f"{folder}fattn.cu:42: GGML_ASSERT(a / b) failed"])
-    cause = failures.explain(death, False, Settings(), None).cause
+    cause = failures.explain(death, False, EngineOptions(), None).cause
     assert cause == "The engine stopped: it aborted at fattn.cu:42: GGML_ASSERT(a / b) failed."
 
 
 def test_a_crash_on_windows_is_given_by_its_status():
     assert (
-        "0xC0000005" in failures.explain(EngineDied(3221225477, []), False, Settings(), None).cause
+        "0xC0000005"
+        in failures.explain(EngineDied(3221225477, []), False, EngineOptions(), None).cause
     )
 
 

@@ -205,7 +205,7 @@ def test_a_relative_path_is_tried_here_and_then_beside_the_config(tmp_path, monk
     monkeypatch.chdir(tmp_path / "here")
     settings = Settings(config_path=tmp_path / "beside" / "x.kcpps")
     for path in (here, beside):
-        assert find_setting(settings, "m\\a.gguf", "model") == path
+        assert find_setting(settings.search_path, "m\\a.gguf", "model") == path
         path.unlink()
     with pytest.raises(UsageError, match=f"{re.escape(str(here))}.*{re.escape(str(beside))}"):
-        find_setting(settings, "m/a.gguf", "model")
+        find_setting(settings.search_path, "m/a.gguf", "model")

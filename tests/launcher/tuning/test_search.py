@@ -6,20 +6,15 @@ from dataclasses import replace
 import pytest
 
 from launcher.launching import stored_tunings
-from launcher.planning.inputs import calibration_order
+from launcher.launching.options import load_options
 from launcher.planning.plan import make_plan
 from launcher.planning.tuning import Tuning
 from launcher.tuning.bench import Speeds
 from launcher.tuning.search import search
 from launcher.units import MIB
 from runtime.errors import EngineError
-from runtime.native.dry_run import dry_run
-from tests.support.planning import gpu, inputs_of
+from tests.support.planning import calibrate, gpu, inputs_of
 from tests.support.settings import settings_of
-
-
-def calibrator(inputs):
-    return lambda x: dry_run(calibration_order(x, inputs.model, inputs.machine.cpu))
 
 
 class MadeUpBench:
@@ -30,7 +25,7 @@ class MadeUpBench:
         self.noise, self.dice = noise, random.Random(seed)
 
     def plan(self, tuning):
-        return make_plan(stored_tunings.with_tuning(self.inputs, tuning, calibrator(self.inputs)))
+        return make_plan(stored_tunings.with_tuning(self.inputs, tuning, calibrate))
 
     def measure(self, plan):
         self.measured.append(plan.spec)
@@ -92,8 +87,8 @@ def recall(inputs, tmp_path, monkeypatch):
     stored_tunings.remember(inputs, Tuning({"threads": 3, "noflashattention": True}))
 
     def recall(line="", **changes):
-        asked = replace(inputs, settings=settings_of(line), **changes)
-        found, notices = stored_tunings.with_stored_tuning(asked, calibrator(asked))
+        asked = replace(inputs.with_options(load_options(settings_of(line))), **changes)
+        found, notices = stored_tunings.with_stored_tuning(asked, calibrate)
         spec = make_plan(found).spec
         return spec.threads, spec.flash_attention, notices
 
@@ -103,6 +98,7 @@ def recall(inputs, tmp_path, monkeypatch):
 def test_a_stored_tuning_yields_to_the_user_and_to_quality(recall, inputs):
     assert recall() == (3, False, ["Tuned for this machine: --threads 3, --noflashattention."])
     assert recall("--threads 2")[:2] == (2, False)
+    assert recall("--threads 0 --flashattention") == (4, True, [])
     assert recall("--quantkv q8_0")[:2] == (3, True)
     assert recall(machine=replace(inputs.machine, gpus=(gpu("CUDA0", 4096 * MIB),)))[2] == []
 

@@ -3,17 +3,29 @@
 from collections.abc import Sequence
 
 from launcher.hardware.machine import Gpu
+from launcher.launching.options import load_options
 from launcher.planning.backends import choose_gpus
-from launcher.planning.plan import PLACING_OPTIONS, Plan, without_placement
+from launcher.planning.plan import Plan
 from launcher.settings.options import hardware
 from launcher.settings.values import Settings
 
-_AUTOMATIC_UNSETS = (*PLACING_OPTIONS, hardware.AUTOFIT, hardware.DEVICES, hardware.CPU_ONLY)
+_PLACING_OPTIONS = (
+    hardware.GPU_LAYERS,
+    hardware.TENSOR_SPLIT,
+    hardware.TENSOR_OVERRIDES,
+    hardware.CPU_EXPERT_LAYERS,
+)
+_AUTOMATIC_UNSETS = (*_PLACING_OPTIONS, hardware.AUTOFIT, hardware.DEVICES, hardware.CPU_ONLY)
 
 
 def cards_in_use(settings: Settings, gpus: Sequence[Gpu]) -> list[str]:
     """In the order that tensor_split counts them. Having no layers is not being switched off."""
-    return [gpu.name for gpu in choose_gpus(settings.without(hardware.GPU_LAYERS), gpus, []).gpus]
+    options = load_options(settings.without(hardware.GPU_LAYERS))
+    return [gpu.name for gpu in choose_gpus(options.devices, options.placement, gpus, []).gpus]
+
+
+def without_placement(settings: Settings) -> Settings:
+    return settings.without(*_PLACING_OPTIONS)
 
 
 def is_automatic(settings: Settings) -> bool:

@@ -2,17 +2,38 @@
 
 import contextlib
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from launcher.downloads.references import parse_reference
 from launcher.launching.model_files import NotDownloaded, find_gguf, named_models
+from launcher.launching.options import engine_options
+from launcher.launching.requests import text_request
 from launcher.models import starter
 from launcher.probing.simulated_machine import THIS_MACHINE, SimulatedMachine
+from launcher.probing.sizer import Sizer
 from launcher.progress import Progress
 from launcher.settings.options.run import IGNORE_MISSING
 from launcher.settings.options.text import LORA, MODEL
-from launcher.settings.paths import MissingFile, find_file
+from launcher.settings.paths import MissingFile, download_folder, find_file
 from launcher.settings.values import Settings
 from runtime.errors import PannierError
+
+if TYPE_CHECKING:
+    from launcher.library.pulling import Puller
+
+
+def puller_for(
+    settings: Settings, progress: Progress, simulated: SimulatedMachine = THIS_MACHINE
+) -> "Puller":
+    from launcher.library.pulling import Puller
+
+    return Puller(
+        download_folder(settings.search_path),
+        # A launch or a plan tells of the files that are missing.
+        lambda model: text_request(settings, model, lambda _: None),
+        Sizer(engine_options(settings), simulated),
+        progress,
+    )
 
 
 def fetch_starter(progress: Progress) -> Path:
@@ -29,11 +50,9 @@ def fetch_model(
 ) -> Path:
     if starter.is_starter(settings[MODEL]):
         return fetch_starter(progress)
-    from launcher.library.pulling import Puller
-
     reference = parse_reference(settings[MODEL])
     assert reference
-    return Puller(settings, progress, simulated).pull(reference).path
+    return puller_for(settings, progress, simulated).pull(reference).path
 
 
 def fetch_companions(
@@ -70,6 +89,4 @@ def _found_or_fetched(settings: Settings, typed: str, what: str, progress: Progr
     try:
         return find_gguf(settings, typed, what)
     except NotDownloaded as missing:
-        from launcher.library.pulling import Puller
-
-        return Puller(settings, progress).pull_companion(missing.reference, what)
+        return puller_for(settings, progress).pull_companion(missing.reference, what)
