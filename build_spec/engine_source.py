@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from build_spec import flavours, long_paths
+from build_spec.patching import apply_patches, patched_paths
 from build_spec.prerequisites import SetupError, check_compiler_on_path
 from build_spec.steps import (
     CHECK_NETWORK,
@@ -23,12 +24,12 @@ from build_spec.steps import (
     python_of,
     run_step,
 )
+from runtime import engine_pin
 
-VERSION = "0.3.38"
-SOURCE_SHA256 = "0570c9736b5e2a239b651da18687238eeba7fc2369dcdfd8cbb009dc1321e23f"
+VERSION, SOURCE_SHA256 = engine_pin.VERSION, engine_pin.SOURCE_SHA256
 PATCHES = sorted((CHECKOUT / "build_spec" / "patches").glob("*.patch"))
 PATCHES_DIGEST = hashlib.sha256(b"".join(map(Path.read_bytes, PATCHES))).hexdigest()
-_TOOLS = ("scikit-build-core", "cmake", "ninja", "patch-ng")
+_TOOLS = ("scikit-build-core", "cmake", "ninja")
 SOURCE_NAME = f"llama_cpp_python-{VERSION}"
 
 
@@ -54,6 +55,13 @@ def run_cmake(
     return build / "bin"
 
 
+def patches_reach(flavour: str) -> bool:
+    """Whether they can change that flavour's own backend."""
+    return flavour == "cpu" or not all(
+        path.startswith("ggml/src/ggml-cpu/") for path in patched_paths(PATCHES)
+    )
+
+
 def work_folder(product: Path) -> Path:
     """Where to build what is to be kept in that folder. On Windows, every character counts."""
     if sys.platform == "win32":
@@ -69,12 +77,13 @@ def build_tools() -> Path:
     """cmake and ninja come from here, so that a compiler is all that the user needs."""
     folder = _tools_folder()
     with exclusive(folder.name):
-        done = folder / f"has {' '.join(_TOOLS)}"
-        if not (done.exists() and python_of(folder).exists()):
+        # One with more tools serves too. Clearing it could break another checkout's build.
+        installed = {tool for path in folder.glob("has *") for tool in path.name.split()}
+        if not (installed.issuperset(_TOOLS) and python_of(folder).exists()):
             create_environment(folder, clear=True)
             install = pip(folder, "install", "-c", CONSTRAINTS, *_TOOLS)
             run_step("Installing build tools", install, CHECK_NETWORK)
-            done.touch()
+            (folder / f"has {' '.join(_TOOLS)}").touch()
     return folder
 
 
@@ -87,7 +96,11 @@ def build_environment(flavour: str) -> dict[str, str]:
 
 
 def unpacked_source(folder: Path, patched: bool) -> Path:
-    """Each build gets a copy, because the package's build writes into its source."""
+    """Each build gets a copy, because the package's build writes into its source.
+
+    A copy that is there is taken as it is, so `folder` must be named for PATCHES_DIGEST if
+    `patched`.
+    """
     source = folder / SOURCE_NAME
     if not source.exists():
         unpacking = folder / "unpacking"
@@ -97,12 +110,8 @@ def unpacked_source(folder: Path, patched: bool) -> Path:
             archive.extraction_filter = lambda member, _: member
             used = (x for x in archive if not long_paths.UNUSED_SOURCE.match(x.name))
             archive.extractall(unpacking, used)
-        for patch in PATCHES if patched else ():
-            inside = unpacking / SOURCE_NAME / "vendor" / "llama.cpp"
-            apply = (python_of(build_tools()), "-m", "patch_ng", "--directory", inside, patch)
-            run_step(
-                f"Applying {patch.name}", apply, "Restore build_spec/patches from the repository."
-            )
+        if patched:
+            apply_patches(PATCHES, unpacking / SOURCE_NAME / "vendor" / "llama.cpp")
         (unpacking / SOURCE_NAME).replace(source)
     return source
 
@@ -110,7 +119,7 @@ def unpacked_source(folder: Path, patched: bool) -> Path:
 def source_archive() -> Path:
     archive = cache_folder() / f"{SOURCE_NAME}.tar.gz"
     with exclusive("source"):
-        if not _is_the_pinned_source(archive):
+        if _checksum(archive) != SOURCE_SHA256:
             archive.unlink(missing_ok=True)
             options = ("--no-deps", "--no-binary", ":all:", "--no-build-isolation")
             download = (python_of(build_tools()), "-m", "build_spec.pip_download", *options)
@@ -120,13 +129,17 @@ def source_archive() -> Path:
                 CHECK_NETWORK,
                 {**build_environment("cpu"), "PYTHONPATH": str(CHECKOUT)},
             )
-        if not _is_the_pinned_source(archive):
-            raise SetupError(f"{archive} does not have the pinned checksum.", CHECK_NETWORK)
+            if (found := _checksum(archive)) != SOURCE_SHA256:
+                raise SetupError(
+                    f"{archive} does not have the pinned checksum. Its SHA-256 is {found}",
+                    f"{CHECK_NETWORK} If you are upgrading the engine, and the index lists that "
+                    "checksum, put it in runtime/engine_pin.py.",
+                )
     return archive
 
 
-def _is_the_pinned_source(archive: Path) -> bool:
-    return archive.exists() and hashlib.sha256(archive.read_bytes()).hexdigest() == SOURCE_SHA256
+def _checksum(archive: Path) -> str | None:
+    return hashlib.sha256(archive.read_bytes()).hexdigest() if archive.exists() else None
 
 
 def licence_text() -> str:

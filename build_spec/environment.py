@@ -21,6 +21,7 @@ from build_spec.steps import (
     python_of,
     run_step,
 )
+from runtime import engine_pin
 
 VENV = CHECKOUT / ".venv"
 _STATE_FILE = VENV / "pannier-setup.json"
@@ -98,14 +99,12 @@ def _install_libraries(state: _State, wanted: _State) -> None:
 
 def requirements(dev_tools: bool) -> list[str]:
     """All but the engine."""
-    project = tomllib.loads(_PYPROJECT.read_text(encoding="utf-8"))["project"]
-    libraries = [
-        name for name in project["dependencies"] if not name.startswith("llama-cpp-python")
-    ]
+    pyproject = tomllib.loads(_PYPROJECT.read_text(encoding="utf-8"))
+    libraries: list[str] = pyproject["tool"]["hatch"]["metadata"]["hooks"]["custom"]["libraries"]
     # The one dependency of the engine's package that is not also ours.
     libraries.append("diskcache")
     if dev_tools:
-        libraries += project["optional-dependencies"]["dev"]
+        libraries += pyproject["project"]["optional-dependencies"]["dev"]
     return libraries
 
 
@@ -114,7 +113,7 @@ def _fingerprint() -> str:
         _PYPROJECT,
         CONSTRAINTS,
         *engine_source.PATCHES,
-        *(Path(x.__file__ or "") for x in (engine, engine_source, flavours)),
+        *(Path(x.__file__ or "") for x in (engine, engine_pin, engine_source, flavours)),
     )
     contents = b"".join(path.read_bytes() for path in recipes)
     return _interpreter_digest() + _digest(contents + engine.cpu_identity().encode())

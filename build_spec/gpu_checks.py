@@ -16,23 +16,32 @@ import sys
 import tarfile
 import tempfile
 import time
-import tomllib
 import zipfile
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from build_spec import engine_source, flavours
+from build_spec.environment import requirements
 from build_spec.prerequisites import SetupError, check_compiler
-from build_spec.steps import CHECK_NETWORK, CHECKOUT, CONSTRAINTS, cache_folder, pip, run_step, say
+from build_spec.steps import (
+    CHECK_NETWORK,
+    CHECKOUT,
+    CONSTRAINTS,
+    cache_folder,
+    digest,
+    pip,
+    run_step,
+    say,
+)
 
 KIT = CHECKOUT / ".gpu-kit"
 UNFINISHED = 75
-_SOURCE = KIT / "engine.tar.gz"
+_ENGINE_DIGEST = digest(engine_source.SOURCE_SHA256, engine_source.PATCHES_DIGEST)
+_SOURCE = KIT / f"engine-{_ENGINE_DIGEST}.tar.gz"
 _LEFT_OUT = re.compile(r"/(\.git|docs|models|tests|examples|media|static|demo)(/|$)")
 _KEPT = re.compile(r"/(src|mtmd)/models(/|$)")
-_NOT_PACKED = ("llama-cpp-python", "PySide6")
-_TEST_PACKAGES = ("diskcache", "httpx", "hypothesis", "pytest", "pytest-timeout")
+_TEST_PACKAGES = ("httpx", "hypothesis", "pytest", "pytest-timeout")
 _WHEEL_PLATFORMS = [f"manylinux{x}_x86_64" for x in ("2014", "_2_17", "_2_27", "_2_28", "_2_34")]
 _CMAKE_FLAGS = (
     *("-DCMAKE_BUILD_TYPE=Release", "-DBUILD_SHARED_LIBS=ON", "-DGGML_RPC=ON", "-DMTMD_VIDEO=OFF"),
@@ -53,8 +62,7 @@ class _Step:
 def pack(python_version: str) -> None:
     shutil.rmtree(KIT, ignore_errors=True)
     KIT.mkdir()
-    project = tomllib.loads((CHECKOUT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
-    packages = [x for x in project["dependencies"] if not x.startswith(_NOT_PACKED)]
+    packages = [x for x in requirements(dev_tools=False) if not x.startswith("PySide6")]
     target = (f"--python-version={python_version}", *(f"--platform={x}" for x in _WHEEL_PLATFORMS))
     options = ("--only-binary=:all:", "-c", CONSTRAINTS, "-d", KIT, *target)
     download = pip(engine_source.build_tools(), "download", *options, *packages, *_TEST_PACKAGES)
@@ -80,7 +88,7 @@ def pack(python_version: str) -> None:
 def run(flavour: str, limit_s: float, results: Path | None) -> int:
     """Each step's log is kept, and one that has ended is not run again."""
     deadline = time.monotonic() + limit_s
-    work = cache_folder() / f"gpu-checks-{flavour}"
+    work = _work_folder(flavour)
     _unpack(work, flavour)
     environment = {
         **os.environ,
@@ -115,6 +123,10 @@ def run(flavour: str, limit_s: float, results: Path | None) -> int:
     return int(bool(failed))
 
 
+def _work_folder(flavour: str) -> Path:
+    return cache_folder() / f"gpu-checks-{flavour}-{_ENGINE_DIGEST}"
+
+
 def _steps(work: Path, flavour: str) -> Iterator[_Step]:
     python, build, source = sys.executable, work / "build", work / "engine/vendor/llama.cpp"
     chosen = (*flavours.CMAKE_FLAGS[flavour], *shlex.split(os.environ.get("CMAKE_ARGS", "")))
@@ -133,7 +145,7 @@ def _unpack(work: Path, flavour: str) -> None:
         return
     if not _SOURCE.exists():
         remedy = "Where there is a network, run: python3 -m build_spec.gpu_checks pack"
-        raise SetupError(f"{KIT} has not been packed.", remedy)
+        raise SetupError(f"{KIT} has not been packed for this engine and its patches.", remedy)
     own = f"{sys.version_info.major}.{sys.version_info.minor}"
     if (packed := (KIT / "python-version").read_text()) != own:
         raise SetupError(

@@ -12,7 +12,7 @@ import sys
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
-from build_spec import cuda_kit, flavours
+from build_spec import cuda_kit, engine_source, flavours
 from build_spec.engine import check_buildable
 from build_spec.engine_source import PATCHES_DIGEST, SOURCE_SHA256, VERSION, run_cmake, work_folder
 from build_spec.steps import cache_folder, exclusive, say
@@ -58,8 +58,7 @@ def built_libraries(
 ) -> list[Path]:
     flags = (*COMMON_FLAGS, *flags)
     recipe = (SOURCE_SHA256, flags, sys.platform, platform.machine(), platform.libc_ver())
-    # They touch only the CPU's kernels.
-    patched = flavour == "cpu"
+    patched = engine_source.patches_reach(flavour)
     digest = hashlib.sha256(
         (repr(recipe) + (PATCHES_DIGEST if patched else "")).encode()
     ).hexdigest()[:12]

@@ -1,4 +1,6 @@
 """Runs a model: the engine, the processes around it and the HTTP API."""
 
+from runtime import engine_pin
+
 __version__ = "0.1.0"
-ENGINE = "llama-cpp-python 0.3.38"
+ENGINE = f"llama-cpp-python {engine_pin.VERSION}"

@@ -80,7 +80,7 @@ jobs:
         uses: actions/cache/restore@v5
         with:
           path: ${{ runner.temp }}/build-cache/portable-*
-          key: ${{ matrix.file }}-${{ hashFiles('build_spec/*.py', '.github/workflows/release.yml') }}
+          key: ${{ matrix.file }}-${{ hashFiles('build_spec/*.py', 'build_spec/patches/*', 'runtime/engine_pin.py', '.github/workflows/release.yml') }}
       - env:
           PANNIER_BUILD_CACHE: ${{ runner.temp }}/build-cache
         run: python run.py build --flavour "$FLAVOUR"
@@ -140,7 +140,7 @@ jobs:
           path: |
             /tmp/build-cache/windows-engine-*/*
             !/tmp/build-cache/windows-engine-*/work
-          key: wine-${{ hashFiles('build_spec/**') }}
+          key: wine-${{ hashFiles('build_spec/**', 'runtime/engine_pin.py') }}
       - run: python run.py test --windows --full
 
   simulated-cuda:

@@ -27,7 +27,7 @@ def test_offline_checks_go_on_where_time_ran_out_and_past_a_failure(tmp_path, mo
         gpu_checks._Step("last", ("sh", "-c", f"echo last >> {ran}")),
     ]
     monkeypatch.setenv("PANNIER_BUILD_CACHE", str(tmp_path))
-    (tmp_path / "gpu-checks-cpu" / "engine").mkdir(parents=True)
+    (gpu_checks._work_folder("cpu") / "engine").mkdir(parents=True)
     monkeypatch.setattr(gpu_checks, "_steps", lambda *_: steps[:1])
     assert gpu_checks.run("cpu", 600, None) == 0
     monkeypatch.setattr(gpu_checks, "_steps", lambda *_: steps)

@@ -81,7 +81,9 @@ def test_the_installed_libraries_are_no_deeper_than_set_up_expects():
 @pytest.mark.parametrize("flavour", ["cpu", "cuda"])
 def test_any_accounts_cache_has_room_to_build(monkeypatch, flavour):
     monkeypatch.setattr(sys, "platform", "win32")
-    work = engine_source.work_folder(LONGEST_CACHE / f"portable-0.3.38-{flavour}-123456789012")
+    work = engine_source.work_folder(
+        LONGEST_CACHE / f"portable-{engine_source.VERSION}-{flavour}-123456789012"
+    )
     long_paths.check_build_folder(work, flavour)
     assert work.parent == LONGEST_CACHE
 
