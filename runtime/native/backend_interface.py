@@ -1,14 +1,28 @@
-"""The structures through which ggml calls a backend, from ggml.h and ggml-backend-impl.h.
+"""ggml's structures and constants, from ggml.h and ggml-backend-impl.h.
 
 A test compiles those headers, and compares every field's place with these.
 """
 
-from ctypes import POINTER, Structure, c_bool, c_char_p, c_int, c_int64, c_size_t, c_void_p
+from ctypes import (
+    POINTER,
+    Structure,
+    c_bool,
+    c_char,
+    c_char_p,
+    c_int,
+    c_int64,
+    c_size_t,
+    c_uint32,
+    c_void_p,
+)
 
 API_VERSION = 3
 # Values of ggml_backend_dev_type.
 GPU = 1
 INTEGRATED_GPU = 2
+# Values of ggml_type.
+F32, F16, I32 = 0, 1, 26
+GUID_BYTES = 16
 
 
 def _functions(names: str) -> list[tuple[str, type]]:
@@ -30,6 +44,8 @@ Tensor._fields_ = (
     ("src", POINTER(Tensor) * 10),
     ("view_src", c_void_p),
     ("view_offs", c_size_t),
+    ("data", c_void_p),
+    ("name", c_char * 64),
 )
 
 
@@ -90,6 +106,17 @@ class DeviceProperties(Structure):
 
 class Feature(Structure):
     _fields_ = (("name", c_char_p), ("value", c_char_p))
+
+
+class ThreadPoolParams(Structure):
+    _fields_ = (
+        ("cpumask", c_bool * 512),
+        ("n_threads", c_int),
+        ("prio", c_int),
+        ("poll", c_uint32),
+        ("strict_cpu", c_bool),
+        ("paused", c_bool),
+    )
 
 
 class InitParams(Structure):

@@ -1,7 +1,7 @@
 """Reads buffer sizes from llama.cpp's log.
 
 The engine has a function for them, but it returns a C++ map, whose layout differs between
-compilers, and it knows nothing of layers. The engine is pinned, and tests check these patterns.
+compilers, and it knows nothing of layers. log_checks.py makes a missing line an error.
 """
 
 import re
@@ -12,18 +12,18 @@ from contextlib import contextmanager
 from ctypes import CFUNCTYPE, c_char_p, c_int, c_void_p
 
 from runtime.native.devices import buffer_name
-from runtime.native.library import bind, start_backends
-from runtime.native.projector import library
+from runtime.native.library import bind, mtmd_library, start_backends
 from runtime.protocol import CPU, CacheReport, MemoryUse
 
 _MIB = 1 << 20
-_BUFFER = re.compile(r"\w+: +(\S+) +([\w ]+?) buffer size = +([\d.]+) MiB")
-_CACHE_LAYER = re.compile(r"llama_(?:kv_cache|memory_recurrent)[:,] layer +(\d+): dev = ")
-_CACHE_SIZE = re.compile(
-    r"llama_(?:kv_cache|memory_recurrent): size = +(?P<all>[\d.]+) MiB \( *(?P<cells>\d+) cells"
-    r"(?:.*K \(\w+\): +(?P<keys>[\d.]+) MiB, V \(\w+\): +(?P<values>[\d.]+) MiB)?"
+BUFFER = re.compile(r"\w+: +(\S+) +(?P<purpose>[\w ]+?) buffer size = +([\d.]+) MiB")
+CACHE_LAYER = re.compile(r"llama_(?:kv_cache|memory_recurrent)[:,] layer +(\d+): dev = ")
+CACHE_SIZE = re.compile(
+    r"llama_(?:(?P<attention>kv_cache)|memory_recurrent): "
+    r"size = +(?P<all>[\d.]+) MiB \( *(?P<cells>\d+) cells"
+    r"(?(attention).*K \(\w+\): +(?P<keys>[\d.]+) MiB, V \(\w+\): +(?P<values>[\d.]+) MiB)"
 )
-_PROJECTOR_WEIGHTS = re.compile(r"\w+: model size: +([\d.]+) MiB")
+PROJECTOR_WEIGHTS = re.compile(r"\w+: model size: +([\d.]+) MiB")
 _WARM_UP_SIDE = re.compile(r"\w+: warmup with image size = (\d+)")
 _UNUSED_TENSOR = re.compile(r"model has unused tensor (\S+)")
 _PURPOSES = {
@@ -32,6 +32,8 @@ _PURPOSES = {
     "RS": "cache_bytes",
     "compute": "compute_bytes",
 }
+# The engine has one logger for the whole process.
+_captures: list[list[str]] = []
 
 
 @contextmanager
@@ -50,15 +52,25 @@ def captured_log(
 
     callback = CFUNCTYPE(None, c_int, c_char_p, c_void_p)(keep)
     set_logger = (
-        CFUNCTYPE(None, c_void_p, c_void_p)(("mtmd_log_set", library()._libmtmd))
+        CFUNCTYPE(None, c_void_p, c_void_p)(("mtmd_log_set", mtmd_library()._libmtmd))
         if of_projector
         else bind("llama_log_set", None, c_void_p, c_void_p)
     )
     set_logger(callback, None)
+    _captures.append(lines)
     try:
         yield lines
     finally:
+        _captures.pop()
         set_logger(None, None)
+
+
+def from_now_on() -> Callable[[], list[str] | None]:
+    """What it returns gives the lines that have come since, or None if none are being captured."""
+    if not _captures:
+        return lambda: None
+    lines, start = _captures[-1], len(_captures[-1])
+    return lambda: lines[start:]
 
 
 def allocations(lines: Iterable[str], gpus: Iterable[str]) -> dict[str, MemoryUse]:
@@ -66,7 +78,7 @@ def allocations(lines: Iterable[str], gpus: Iterable[str]) -> dict[str, MemoryUs
     owners = {buffer_name(gpu): gpu for gpu in gpus}
     sizes: dict[str, Counter[str]] = defaultdict(Counter)
     compute: dict[str, int] = {}
-    for buffer, purpose, mib in (match.groups() for match in map(_BUFFER.match, lines) if match):
+    for buffer, purpose, mib in (match.groups() for match in map(BUFFER.match, lines) if match):
         size = _bytes(mib)
         if purpose == "compute":
             # Logged anew whenever the graph is sized again, as after a LoRA is applied.
@@ -79,9 +91,9 @@ def allocations(lines: Iterable[str], gpus: Iterable[str]) -> dict[str, MemoryUs
 def caches(lines: Iterable[str]) -> Iterator[CacheReport]:
     layers: list[int] = []
     for line in lines:
-        if match := _CACHE_LAYER.match(line):
+        if match := CACHE_LAYER.match(line):
             layers.append(int(match[1]))
-        elif match := _CACHE_SIZE.match(line):
+        elif match := CACHE_SIZE.match(line):
             keys, values = _bytes(match["keys"] or "0"), _bytes(match["values"] or "0")
             state = 0 if match["keys"] else _bytes(match["all"])
             yield CacheReport(tuple(layers), int(match["cells"]), keys, values, state)
@@ -101,7 +113,7 @@ def is_pipelined(lines: Iterable[str]) -> bool:
 
 
 def projector_weights_bytes(lines: Iterable[str]) -> int:
-    return max((_bytes(x[1]) for x in map(_PROJECTOR_WEIGHTS.match, lines) if x), default=0)
+    return max((_bytes(x[1]) for x in map(PROJECTOR_WEIGHTS.match, lines) if x), default=0)
 
 
 def warm_up_side(lines: Iterable[str]) -> int:

@@ -10,7 +10,7 @@ import numpy as np
 from runtime.native.context import Logits
 from runtime.native.transforms import Transform
 
-_ROW = np.dtype([("token", np.int32), ("logit", np.float32), ("p", np.float32)])
+_ROW = np.dtype([("id", np.int32), ("logit", np.float32), ("p", np.float32)])
 # With this many groups for each token wanted, the best tokens seldom share a group.
 _GROUPS_PER_TOKEN = 4
 _LEAST_GROUPS = 1024
@@ -26,7 +26,7 @@ class Candidates:
 
     def __init__(self, size: int) -> None:
         self._rows = np.zeros(size, _ROW)
-        self._tokens = self._rows["token"]
+        self._tokens = self._rows["id"]
         self._logits = self._rows["logit"]
         self._pointer = self._rows.ctypes.data_as(llama.llama_token_data_p)
         self._address: int = self._rows.ctypes.data

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from runtime.errors import EngineError
+from runtime.native import buffer_log, log_checks
 from runtime.native.batch import Batch, Chunk, States
 from runtime.native.library import bind, new_thread_pool
 from runtime.native.model import Model, NativeRefusal, not_a_text_model
@@ -110,18 +111,22 @@ class Context:
         return int(llama.llama_memory_seq_pos_min(self._memory, sequence))
 
     def state_bytes(self, sequence: int, partial: bool = False) -> int:
-        """`partial` is only the sliding window and what is recurrent. Its flag is 1."""
-        return int(llama.llama_state_seq_get_size_ext(self._handle, sequence, int(partial)))
+        """`partial` is only the sliding window and what is recurrent."""
+        return int(
+            llama.llama_state_seq_get_size_ext(self._handle, sequence, _state_flags(partial))
+        )
 
     def save(self, sequence: int, partial: bool = False) -> bytearray:
         state = bytearray(self.state_bytes(sequence, partial))
         data = _c_bytes(state)
-        llama.llama_state_seq_get_data_ext(self._handle, data, len(state), sequence, int(partial))
+        llama.llama_state_seq_get_data_ext(
+            self._handle, data, len(state), sequence, _state_flags(partial)
+        )
         return state
 
     def restore(self, sequence: int, state: bytearray, partial: bool = False) -> bool:
         put = llama.llama_state_seq_set_data_ext
-        return bool(put(self._handle, _c_bytes(state), len(state), sequence, int(partial)))
+        return bool(put(self._handle, _c_bytes(state), len(state), sequence, _state_flags(partial)))
 
     def _logits(self, row: int, earlier_rows: int = 0) -> Logits:
         first = llama.llama_get_logits_ith(self._handle, row - earlier_rows)
@@ -155,11 +160,14 @@ def new_context(model: Model, spec: LoadSpec, watcher: Any = None) -> Any:
     parameters: Any = _parameters(spec)
     if watcher:
         parameters.cb_eval = ctypes.cast(watcher, llama.ggml_backend_sched_eval_callback)
+    logged = buffer_log.from_now_on()
     handle = llama.llama_init_from_model(model.handle, parameters)
     if not handle:
         raise NativeRefusal
-    if not (llama.llama_get_memory(handle) or spec.pooling):
+    has_cache = bool(llama.llama_get_memory(handle))
+    if not (has_cache or spec.pooling):
         raise not_a_text_model(spec)
+    log_checks.check_context(logged(), has_cache)
     if spec.mtp:
         llama.llama_set_embeddings_nextn(handle, True, False)
     return handle
@@ -200,6 +208,10 @@ def _parameters(spec: LoadSpec) -> llama.llama_context_params:
         parameters.n_outputs_max = spec.batch_tokens
     parameters.no_perf = True
     return parameters
+
+
+def _state_flags(partial: bool) -> int:
+    return llama.LLAMA_STATE_SEQ_FLAGS_PARTIAL_ONLY if partial else 0
 
 
 def _c_bytes(data: bytearray) -> Any:

@@ -2,11 +2,10 @@
 
 from ctypes import c_float, c_int, c_int64, c_size_t, c_uint8, c_void_p
 
-from runtime.native.backend_interface import InitParams
+from runtime.native.backend_interface import F32, InitParams
 from runtime.native.devices import buffer_type, device_handle, free_bytes
 from runtime.native.library import bind, start_backends
 
-_F32 = 0
 _GRAPH_BYTES = 1 << 20
 # Vulkan may refuse a larger buffer.
 _PIECE_BYTES = 512 << 20
@@ -18,7 +17,7 @@ def run_a_kernel(device: str) -> None:
         device_handle(device), None
     )
     context = bind("ggml_init", c_void_p, InitParams)(InitParams(_GRAPH_BYTES, None, True))
-    values = bind("ggml_new_tensor_1d", c_void_p, c_void_p, c_int, c_int64)(context, _F32, 256)
+    values = bind("ggml_new_tensor_1d", c_void_p, c_void_p, c_int, c_int64)(context, F32, 256)
     doubled = bind("ggml_scale", c_void_p, c_void_p, c_void_p, c_float)(context, values, 2)
     graph = bind("ggml_new_graph", c_void_p, c_void_p)(context)
     bind("ggml_build_forward_expand", None, c_void_p, c_void_p)(graph, doubled)

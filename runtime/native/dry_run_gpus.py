@@ -25,7 +25,6 @@ from runtime.native import cuda_rules
 from runtime.native.library import bind, start_backends
 
 _NODE = POINTER(ggml.Tensor)
-_GUID_BYTES = 16
 # Plans give every split themselves, so the engine never goes by this.
 _MEMORY_BYTES = 1 << 40
 # ggml holds their addresses for as long as the process lives.
@@ -104,7 +103,7 @@ def _backend(get_name: int, device: int) -> ggml.Backend:
             keep(parameters[0].user_data, tensor, until)
 
     return ggml.Backend(
-        guid=_address(create_string_buffer(_GUID_BYTES)),
+        guid=_address(create_string_buffer(ggml.GUID_BYTES)),
         get_name=get_name,
         free=_function(lambda _: None, None),
         graph_optimize=_function(optimise, None, c_void_p, POINTER(ggml.GraphOptimizeParams)),

@@ -1,36 +1,14 @@
 """Watches what a model's matrices are multiplied with, on the CPU."""
 
 import ctypes
-from ctypes import c_bool, c_char, c_char_p, c_int, c_int32, c_int64, c_size_t, c_void_p
+from ctypes import c_bool, c_char, c_char_p, c_int, c_size_t, c_void_p
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from runtime.native.backend_interface import F32, Tensor
 from runtime.native.library import bind
-
-_F32 = 0
-
-
-class _Tensor(ctypes.Structure):
-    pass
-
-
-# ggml_tensor, as far as its name.
-_Tensor._fields_ = (
-    ("type", c_int),
-    ("buffer", c_void_p),
-    ("shape", c_int64 * 4),
-    ("strides", c_size_t * 4),
-    ("operation", c_int),
-    ("parameters", c_int32 * 16),
-    ("flags", c_int32),
-    ("sources", ctypes.POINTER(_Tensor) * 10),
-    ("view_source", c_void_p),
-    ("view_offset", c_size_t),
-    ("data", c_void_p),
-    ("name", c_char * 64),
-)
 
 
 class InputSquares:
@@ -53,19 +31,19 @@ class InputSquares:
 
     def _hear(self, address: int, is_question: bool, _: object) -> bool:
         """ggml first asks whether we want a node, and calls again once it has been computed."""
-        node = _Tensor.from_address(address)
+        node = Tensor.from_address(address)
         if is_question:
             return (
-                self._operation_name(node.operation) in (b"MUL_MAT", b"MUL_MAT_ID")
-                and node.sources[0].contents.name.endswith(b".weight")
-                and node.sources[1].contents.type == _F32
+                self._operation_name(node.op) in (b"MUL_MAT", b"MUL_MAT_ID")
+                and node.src[0].contents.name.endswith(b".weight")
+                and node.src[1].contents.type == F32
             )
-        weight, squares = node.sources[0].contents, np.square(_values(node.sources[1], np.float32))
-        name, (width, _, experts, _) = weight.name.decode(errors="replace"), weight.shape
+        weight, squares = node.src[0].contents, np.square(_values(node.src[1], np.float32))
+        name, (width, _, experts, _) = weight.name.decode(errors="replace"), weight.ne
         sums = self._sums.setdefault(name, np.zeros((experts, width)))
         counts = self._counts.setdefault(name, np.zeros(experts))
-        if node.sources[2]:
-            chosen = _values(node.sources[2], np.int32)[0, 0]
+        if node.src[2]:
+            chosen = _values(node.src[2], np.int32)[0, 0]
             squares = np.broadcast_to(squares[0], (*chosen.shape, width))
             for expert in np.unique(chosen):
                 sums[expert] += squares[chosen == expert].sum(0)
@@ -81,4 +59,4 @@ def _values(pointer: Any, item_type: Any) -> NDArray[Any]:
     tensor = pointer.contents
     size = bind("ggml_nbytes", c_size_t, c_void_p)(pointer)
     data = (c_char * size).from_address(tensor.data) if size else b""
-    return np.ndarray(tensor.shape[::-1], item_type, data, strides=tensor.strides[::-1])
+    return np.ndarray(tensor.ne[::-1], item_type, data, strides=tensor.nb[::-1])

@@ -3,14 +3,18 @@
 import ctypes
 import os
 import sys
-from ctypes import c_char_p, c_int, c_size_t, c_void_p
+from ctypes import c_char_p, c_int, c_void_p
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 import llama_cpp.llama_cpp as llama
 
+from runtime.errors import EngineError
+from runtime.native.backend_interface import ThreadPoolParams
 from runtime.native.plugins import load_plugins, open_plugin
+from runtime.native.tuned_kernels import has_tuned_kernels
 from runtime.protocol import EngineBuild
 
 
@@ -21,7 +25,7 @@ def start_backends() -> EngineBuild:
     bind("llama_log_set", None, c_void_p, c_void_p)(None, None)
     build = load_plugins(llama._base_path, _register_backend)
     llama.llama_backend_init()
-    return build
+    return replace(build, has_tuned_kernels=has_tuned_kernels(bind, build_facts()))
 
 
 def _register_backend(path: Path) -> bool:
@@ -56,9 +60,19 @@ def bind_from_backend(registry: int, name: str, result: Any, *arguments: Any) ->
     return ctypes.CFUNCTYPE(result, *arguments)(look_up(registry, name.encode()))
 
 
+def mtmd_library() -> Any:
+    try:
+        from llama_cpp import mtmd_cpp
+    except (OSError, RuntimeError):
+        raise EngineError(
+            "This engine was built without mtmd, so it cannot see images.",
+            "Start Pannier with run.py, or install it without -DLLAVA_BUILD=OFF.",
+        ) from None
+    return mtmd_cpp
+
+
 def new_thread_pool(threads: int) -> int:
-    # Room for ggml_threadpool_params: a mask of 512 CPUs and a few scalars.
-    parameters = (c_size_t * 128)()
+    parameters = ctypes.byref(ThreadPoolParams())
     bind("ggml_threadpool_params_init", None, c_void_p, c_int)(parameters, threads)
     cpu = bind("ggml_backend_reg_by_name", c_void_p, c_char_p)(b"CPU")
     return int(bind_from_backend(cpu, "ggml_threadpool_new", c_void_p, c_void_p)(parameters))

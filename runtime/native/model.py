@@ -9,6 +9,7 @@ from typing import Any
 import llama_cpp.llama_cpp as llama
 
 from runtime.errors import EngineError
+from runtime.native import buffer_log, log_checks
 from runtime.native.devices import buffer_type, device_handle
 from runtime.native.library import start_backends
 from runtime.native.paths import path_to_read
@@ -29,7 +30,7 @@ class NativeRefusal(Exception):
 
 
 class _BufferOverride(ctypes.Structure):
-    _fields_ = (("pattern", c_char_p), ("buffer_type", c_void_p))
+    _fields_ = (("pattern", c_char_p), ("buft", c_void_p))
 
 
 class Model:
@@ -73,9 +74,11 @@ class Model:
         }
         for name, value in fields.items():
             setattr(parameters, name, value)
+        logged = buffer_log.from_now_on()
         handle = llama.llama_model_load_from_file(path_to_read(spec.model_path), parameters)
         if not handle:
             raise NativeRefusal
+        log_checks.check_model(logged())
         self.handle = handle
         if llama.llama_model_is_diffusion(handle) or (
             llama.llama_model_has_encoder(handle) and not spec.pooling

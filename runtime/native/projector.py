@@ -10,8 +10,10 @@ import llama_cpp.llama_cpp as llama
 import numpy as np
 from numpy.typing import NDArray
 
-from runtime.errors import BadRequest, EngineError
+from runtime.errors import BadRequest
+from runtime.native import buffer_log, log_checks
 from runtime.native.devices import device_handle
+from runtime.native.library import mtmd_library
 from runtime.native.model import Model, NativeRefusal
 from runtime.native.paths import path_to_read
 from runtime.protocol import CPU, ProjectorSpec
@@ -19,17 +21,6 @@ from runtime.protocol import CPU, ProjectorSpec
 Vectors = NDArray[np.float32]
 
 _NO_CACHE_ROOM = 1
-
-
-def library() -> Any:
-    try:
-        from llama_cpp import mtmd_cpp
-    except (OSError, RuntimeError):
-        raise EngineError(
-            "This engine was built without mtmd, so it cannot see images.",
-            "Start Pannier with run.py, or install it without -DLLAVA_BUILD=OFF.",
-        ) from None
-    return mtmd_cpp
 
 
 @dataclass(frozen=True)
@@ -46,7 +37,7 @@ class Layout:
     """What stands in a prompt for an image: its pieces, and the tokens around them."""
 
     def __init__(self, projector: Any, size: tuple[int, int], pixels: bytes | None) -> None:
-        mtmd = self._mtmd = library()
+        mtmd = self._mtmd = mtmd_library()
         self._chunks = mtmd.mtmd_input_chunks_init()
         data = pixels and (ctypes.c_uint8 * len(pixels)).from_buffer_copy(pixels)
         bitmap = mtmd.mtmd_bitmap_init(*size, data)
@@ -76,7 +67,7 @@ class Layout:
 
 class Projector:
     def __init__(self, model: Model, spec: ProjectorSpec, threads: int) -> None:
-        mtmd = self._mtmd = library()
+        mtmd = self._mtmd = mtmd_library()
         parameters = mtmd.mtmd_context_params_default()
         parameters.use_gpu = spec.device != CPU
         parameters.device = None if spec.device == CPU else device_handle(spec.device)
@@ -84,9 +75,11 @@ class Projector:
         parameters.n_threads = threads
         parameters.image_min_tokens = spec.least_tokens or -1
         parameters.image_max_tokens = spec.most_tokens or -1
+        logged = buffer_log.from_now_on()
         self._handle = mtmd.mtmd_init_from_file(path_to_read(spec.path), model.handle, parameters)
         if not self._handle:
             raise NativeRefusal
+        log_checks.check_projector(logged(), mtmd.mtmd_support_vision(self._handle))
         self._width = llama.llama_model_n_embd_inp(model.handle)
         self.longest_side = spec.longest_side
         self.needs_whole_pieces: bool = mtmd.mtmd_decode_use_non_causal(self._handle, None)

@@ -3,14 +3,14 @@
 import ctypes
 import re
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext
 from typing import Any
 
 import llama_cpp.llama_cpp as llama
 
 from runtime.errors import EngineError
-from runtime.native import buffer_log
+from runtime.native import buffer_log, log_checks
 from runtime.native.library import bind
 from runtime.native.model import metadata_overrides, zero_ended
 from runtime.native.paths import path_to_read, path_to_write
@@ -18,6 +18,7 @@ from runtime.protocol import Quantise, TensorTypes
 
 _STEP = re.compile(r"\[ *(\d+)/ *(\d+)\] (\S+)")
 _NEW_TYPE = re.compile(r"size = .* MiB -> .* MiB \((\w+)\)")
+_SAME_TYPE = re.compile(r"size = +[\d.]+ MiB$")
 _FAILURE = re.compile(r"llama_model_quantize: failed to quantize: (.*)")
 _BUFFER_BYTES = 512 << 20
 
@@ -73,7 +74,17 @@ def quantise(order: Quantise, on_progress: Callable[[float], None]) -> TensorTyp
             f"{'the file could not be written' if is_write else reason.rstrip('.')}.",
             "Check free space and permissions." if is_write else "Try pannier inspect on it.",
         )
+    if not order.target:
+        _check_every_tensor_is_told(lines)
     return TensorTypes(changed)
+
+
+def _check_every_tensor_is_told(lines: Sequence[str]) -> None:
+    """A line that we failed to read would look like a tensor that keeps its type."""
+    steps = [step for step in map(_STEP.match, lines) if step]
+    outcomes = [line for line in lines if _NEW_TYPE.match(line) or _SAME_TYPE.match(line)]
+    if not steps or len(outcomes) != len(steps):
+        raise log_checks.unreadable_log("the type of each tensor")
 
 
 def _rules(types: Mapping[str, int]) -> list[tuple[bytes, int]]:

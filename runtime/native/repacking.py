@@ -1,25 +1,16 @@
 """Asks the CPU backend which weights it would repack, as the model loader does."""
 
-import ctypes
 import itertools
 from collections.abc import Iterable
 from ctypes import POINTER, c_bool, c_int, c_int64, c_size_t, c_void_p
 
+from runtime.native.backend_interface import F32, I32, InitParams, Tensor
 from runtime.native.devices import device_handle
 from runtime.native.library import bind, bind_from_backend
 from runtime.protocol import CPU, WeightShape
 
-_F32, _I32 = 0, 26
 _TRIAL_TOKENS = 512
 _ROOM_FOR_TENSORS_BYTES = 1 << 16
-
-
-class _ArenaParameters(ctypes.Structure):
-    _fields_ = (("size", c_size_t), ("buffer", c_void_p), ("no_alloc", c_bool))
-
-
-class _TensorStart(ctypes.Structure):
-    _fields_ = (("type", c_int), ("buffer", c_void_p))
 
 
 def repacked_bytes(weights: Iterable[WeightShape]) -> dict[WeightShape, int]:
@@ -39,8 +30,8 @@ def repacked_bytes(weights: Iterable[WeightShape]) -> dict[WeightShape, int]:
 
 
 def _size_if_supported(cpu: int, buffer_type: int, weight: WeightShape) -> int:
-    parameters = _ArenaParameters(_ROOM_FOR_TENSORS_BYTES, None, True)
-    arena = bind("ggml_init", c_void_p, _ArenaParameters)(parameters)
+    parameters = InitParams(_ROOM_FOR_TENSORS_BYTES, None, True)
+    arena = bind("ggml_init", c_void_p, InitParams)(parameters)
 
     def new(type_id: int, *shape: int) -> int:
         make = bind("ggml_new_tensor", c_void_p, c_void_p, c_int, c_int, c_void_p)
@@ -49,15 +40,15 @@ def _size_if_supported(cpu: int, buffer_type: int, weight: WeightShape) -> int:
     tensor, width = new(weight.type_id, *weight.shape), weight.shape[0]
     if len(weight.shape) == 2:
         multiply = bind("ggml_mul_mat", c_void_p, *[c_void_p] * 3)
-        product = multiply(arena, tensor, new(_F32, width, _TRIAL_TOKENS))
+        product = multiply(arena, tensor, new(F32, width, _TRIAL_TOKENS))
     else:
         multiply = bind("ggml_mul_mat_id", c_void_p, *[c_void_p] * 4)
         product = multiply(
-            arena, tensor, new(_F32, width, 1, _TRIAL_TOKENS), new(_I32, 1, _TRIAL_TOKENS)
+            arena, tensor, new(F32, width, 1, _TRIAL_TOKENS), new(I32, 1, _TRIAL_TOKENS)
         )
     # The backend reads the buffer type from the tensor's buffer, so it gets an empty one.
     buffer = bind("ggml_backend_buft_alloc_buffer", c_void_p, c_void_p, c_size_t)(buffer_type, 0)
-    _TensorStart.from_address(tensor).buffer = buffer
+    Tensor.from_address(tensor).buffer = buffer
     supported = bind("ggml_backend_dev_supports_op", c_bool, c_void_p, c_void_p)(cpu, product)
     measure = bind("ggml_backend_buft_get_alloc_size", c_size_t, c_void_p, c_void_p)
     size = int(measure(buffer_type, tensor)) if supported else 0

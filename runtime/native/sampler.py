@@ -15,7 +15,7 @@ from runtime.native.vocabulary import Vocabulary
 from runtime.sampling import Sampling
 
 # The one seed that llama.cpp replaces with a random one.
-_SEED_LIMIT = 0xFFFFFFFF
+_SEED_LIMIT = llama.LLAMA_DEFAULT_SEED
 
 
 class Sampler:

@@ -245,6 +245,8 @@ class EngineBuild:
     gpu_backend: str = ""
     # Why that backend could not be loaded.
     gpu_failure: str = ""
+    # Whether it has our patches. None on a processor for which they change nothing.
+    has_tuned_kernels: bool | None = None
 
 
 @dataclass(frozen=True)

@@ -14,8 +14,9 @@ from runtime.engine.speculation.draft_model import DraftModel
 from runtime.engine.speculation.mtp_drafter import MtpDrafter
 from runtime.native.batch import Chunk
 from runtime.native.context import Context
+from runtime.native.library import mtmd_library
 from runtime.native.model import Model
-from runtime.native.projector import Projector, library
+from runtime.native.projector import Projector
 from runtime.protocol import Finished, GenerationRequest, LoadSpec, Text
 from runtime.sampling import Sampling
 
@@ -108,7 +109,7 @@ class Engine:
 
     def logits_by_mtmd(self, prompt, picture):
         """The library's own helper reads the whole prompt."""
-        mtmd, projector, pixels = library(), self.projector._handle, picture.tobytes()
+        mtmd, projector, pixels = mtmd_library(), self.projector._handle, picture.tobytes()
         data = (ctypes.c_uint8 * len(pixels)).from_buffer_copy(pixels)
         bitmaps = (ctypes.c_void_p * 1)(mtmd.mtmd_bitmap_init(*picture.size, data))
         chunks = mtmd.mtmd_input_chunks_init()
