@@ -12,6 +12,7 @@ from launcher.hardware.cards import NO_DRIVER, Card
 from launcher.hardware.machine import Gpu
 from launcher.hardware.nvidia import card_of
 from launcher.hardware.ram import probe_ram
+from launcher.hardware.stock_engine import stock_engine_notice
 from launcher.launching.options import engine_options
 from launcher.probing.short_lived_engine import short_lived_engine
 from launcher.probing.survey import Survey, survey
@@ -37,13 +38,16 @@ def show_devices(settings: Settings, as_json: bool) -> None:
     if not found.machine.gpus and not notices:
         notices += [x for x in found.nvidia.problems if x == NO_DRIVER]
         notices.append(f"For an AMD or Intel GPU, {other_build('vulkan')}.")
+    if found.build.has_tuned_kernels is False:
+        notices.append(stock_engine_notice(found.machine.gpus))
     cpu, ram = found.machine.cpu, probe_ram()
     variant = found.build.cpu_variant
     if as_json:
         gpus = [_gpu_json(gpu, card, found.nvidia.driver) for gpu, card in _joined(found)]
         report = {"engine": ENGINE, "gpus": gpus, "cpu": asdict(cpu), "ram": asdict(ram)}
         build = {"cpu_variant": variant or None, "gpu_backend": found.build.gpu_backend or None}
-        print(json.dumps(report | build | {"notices": notices}, indent=2))
+        kernels = {"tuned_kernels": found.build.has_tuned_kernels}
+        print(json.dumps(report | build | kernels | {"notices": notices}, indent=2))
         return
     lines = [
         line for gpu, card in _joined(found) for line in _gpu_lines(gpu, card, found.nvidia.driver)

@@ -1,12 +1,14 @@
+import json
 import sys
 
 import numpy as np
 import psutil
 import pytest
 
+from build_spec.engine import cpu_identity
 from tests.support.engine import distance
 from tests.support.kernels import Kernels, stock_environment
-from tests.support.pannier import Server
+from tests.support.pannier import Server, run
 from tests.support.quantised_models import TYPES, write_quantised
 
 pytestmark = [
@@ -64,3 +66,13 @@ def test_the_product_runs_on_a_stock_build(stock, tmp_path):
     with Server(write_quantised(tmp_path / "model.gguf", "Q4_K"), env=stock) as server:
         assert server.generate(ban_eos_token=True)["completion_tokens"] == 8
         assert loads_from(server.engine(), stock["LLAMA_CPP_LIB_PATH"])
+
+
+@pytest.mark.skipif("avx2" not in cpu_identity().split(), reason="the patches are for AVX2")
+def test_devices_tells_our_kernels_from_the_stock_ones(stock):
+    for environment, is_tuned in (({}, True), (stock, False)):
+        assert (
+            json.loads(run("devices", "--json", env=environment).stdout)["tuned_kernels"]
+            is is_tuned
+        )
+        assert ("lacks Pannier's tuned" in run("devices", env=environment).stdout) != is_tuned

@@ -1,15 +1,16 @@
+import json
 import os
+import shlex
 import shutil
 import subprocess
 import sys
-import tomllib
 
 import pytest
 
 from build_spec import engine, flavours
 from build_spec.prerequisites import SetupError, check_python
 from build_spec.steps import CHECKOUT, CONSTRAINTS, create_environment, pip, python_of, run_step
-from runtime import __version__
+from runtime import __version__, engine_pin
 
 needs_compiler = pytest.mark.skipif(sys.platform == "win32", reason="Wine lacks MSVC")
 
@@ -82,11 +83,6 @@ def test_a_failed_step_shows_its_errors_and_a_remedy(tmp_path, monkeypatch):
         )
 
 
-def test_the_project_pins_the_engine_that_is_built():
-    project = tomllib.loads((CHECKOUT / "pyproject.toml").read_text())["project"]
-    assert f"llama-cpp-python=={engine.VERSION}" in project["dependencies"]
-
-
 @pytest.mark.slow
 @needs_compiler
 def test_set_up_survives_being_killed_and_then_costs_nothing(clone):
@@ -104,8 +100,10 @@ def test_set_up_survives_being_killed_and_then_costs_nothing(clone):
 
 @pytest.mark.slow
 @needs_compiler
-def test_the_installed_wheel_runs_away_from_the_checkout(clone, tmp_path, starter):
-    environment = tmp_path / "environment"
+def test_the_installed_wheel_runs_away_from_the_checkout_and_can_tune_its_engine(
+    clone, tmp_path, starter
+):
+    environment = tmp_path / "an environment"
     create_environment(environment, clear=False)
     install = pip(environment, "install", "-c", CONSTRAINTS, engine.build_wheel("cpu"), clone)
     subprocess.run(install, check=True, capture_output=True)
@@ -115,3 +113,18 @@ def test_the_installed_wheel_runs_away_from_the_checkout(clone, tmp_path, starte
     (tmp_path / "runtime" / "__init__.py").write_text("raise SystemExit(99)")
     command = [python_of(environment).with_name("pannier"), starter, "--prompt", "One, two, three,"]
     assert subprocess.check_output(command, cwd=tmp_path, text=True).strip()
+    (packages,) = environment.glob("lib/*/site-packages")
+    metadata = (packages / f"pannier-{__version__}.dist-info" / "METADATA").read_text()
+    assert f"Requires-Dist: llama-cpp-python=={engine_pin.VERSION}\n" in metadata
+    if "avx2" not in engine.cpu_identity().split():
+        return
+
+    def devices():
+        return json.loads(subprocess.check_output([command[0], "devices", "--json"], cwd=tmp_path))
+
+    # As pip would have built it, without the minutes.
+    for path in (packages / "llama_cpp" / "lib").glob("*ggml-cpu*"):
+        shutil.copy(engine.build_stock_cpu_backend() / path.name, path)
+    remedy = shlex.split(devices()["notices"][-1].split("C++ compiler: ")[1])
+    subprocess.run([*remedy, "--flavour", "cpu"], cwd=tmp_path, check=True)
+    assert devices()["tuned_kernels"] is True

@@ -11,6 +11,7 @@ import psutil
 import pytest
 
 from build_spec import linkage, smoke
+from build_spec.engine import cpu_identity
 from build_spec.steps import CHECKOUT
 from tests.support.checkpoints import write_checkpoint
 from tests.support.display import Display
@@ -178,7 +179,13 @@ def test_a_flag_forces_a_plainer_variant(machine, model, flag, variants):
     with machine.serve(model, "--contextsize", 256, "--debugmode", flag) as server:
         assert server.generate(grammar=forcing("hello"))["text"] == "hello"
         assert variant_of(server) in variants
-    assert json.loads(machine.run("devices", flag, "--json").stdout)["cpu_variant"] in variants
+    report = json.loads(machine.run("devices", flag, "--json").stdout)
+    assert (report["cpu_variant"] in variants, report["tuned_kernels"]) == (True, None)
+
+
+def test_its_engine_has_the_tuned_kernels(machine):
+    expected = True if "avx2" in cpu_identity().split() else None
+    assert json.loads(machine.run("devices", "--json").stdout)["tuned_kernels"] is expected
 
 
 def test_the_other_commands_have_what_they_need(machine, model):

@@ -44,6 +44,7 @@ def test_an_unpacked_copy_runs_by_itself(account):
     environment = os.environ | account.environment
     devices = subprocess.check_output([program, "devices", "--json"], env=environment)
     assert json.loads(devices)["cpu_variant"]
+    assert json.loads(devices)["tuned_kernels"] is not False
 
 
 def test_it_plans_the_example(account):
