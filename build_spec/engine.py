@@ -38,16 +38,6 @@ _SERVER_FLAGS = (
 )
 
 
-def cpu_identity() -> str:
-    """A native build runs only on a CPU with the same instructions."""
-    if sys.platform == "linux":
-        with Path("/proc/cpuinfo").open() as facts:
-            return next(
-                (x for x in facts if x.startswith(("flags", "Features"))), platform.machine()
-            )
-    return f"{platform.machine()} {platform.processor()}"
-
-
 def cached_wheel(flavour: str) -> Path | None:
     return next(
         _build_folder("engine", flavour, (*_WHEEL_FLAGS, PATCHES_DIGEST)).glob("*.whl"), None
@@ -126,7 +116,12 @@ def build_stock_cpu_backend() -> Path:
 def _build_folder(product: str, flavour: str, flags: tuple[str, ...]) -> Path:
     recipe = (
         (SOURCE_SHA256, flags, _PROJECT_INCLUDE, flavours.CMAKE_FLAGS[flavour]),
-        (sys.platform, platform.libc_ver(), cpu_identity(), os.environ.get("CMAKE_ARGS", "")),
+        (
+            sys.platform,
+            platform.libc_ver(),
+            flavours.cpu_identity(),
+            os.environ.get("CMAKE_ARGS", ""),
+        ),
         flavours.nvidia_gpus() if flavour == "cuda" else (),
     )
     digest = hashlib.sha256(repr(recipe).encode()).hexdigest()[:12]

@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from build_spec import flavours, long_paths
+from build_spec.object_cache import ccache_variables
 from build_spec.patching import apply_patches, patched_paths
 from build_spec.prerequisites import SetupError, check_compiler_on_path
 from build_spec.steps import (
@@ -90,6 +91,7 @@ def build_tools() -> Path:
 def build_environment(flavour: str) -> dict[str, str]:
     tools = python_of(_tools_folder()).parent
     environment = {"PATH": f"{tools}{os.pathsep}{os.environ.get('PATH', '')}"}
+    environment |= ccache_variables()
     if flavour == "cuda":
         environment["CUDACXX"] = flavours.find_nvcc() or "nvcc"
     return environment

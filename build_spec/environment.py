@@ -116,7 +116,7 @@ def _fingerprint() -> str:
         *(Path(x.__file__ or "") for x in (engine, engine_pin, engine_source, flavours)),
     )
     contents = b"".join(path.read_bytes() for path in recipes)
-    return _interpreter_digest() + _digest(contents + engine.cpu_identity().encode())
+    return _interpreter_digest() + _digest(contents + flavours.cpu_identity().encode())
 
 
 def _interpreter_digest() -> str:

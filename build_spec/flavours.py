@@ -72,3 +72,13 @@ def build_remedy(flavour: str) -> str:
     if toolkit := {"cuda": _GET_CUDA, "vulkan": _GET_VULKAN}.get(flavour):
         return f"{toolkit} Until then, --flavour cpu runs without the GPU."
     return "The compiler must know C++17, and the build needs 2 GB of free disk and RAM."
+
+
+def cpu_identity() -> str:
+    """A native build runs only on a CPU with the same instructions."""
+    if sys.platform == "linux":
+        with Path("/proc/cpuinfo").open() as facts:
+            return next(
+                (x for x in facts if x.startswith(("flags", "Features"))), platform.machine()
+            )
+    return f"{platform.machine()} {platform.processor()}"

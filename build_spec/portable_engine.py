@@ -15,6 +15,7 @@ from pathlib import Path
 from build_spec import cuda_kit, engine_source, flavours
 from build_spec.engine import check_buildable
 from build_spec.engine_source import PATCHES_DIGEST, SOURCE_SHA256, VERSION, run_cmake, work_folder
+from build_spec.object_cache import sharing_flags
 from build_spec.steps import cache_folder, exclusive, say
 
 COMMON_FLAGS = (
@@ -68,6 +69,8 @@ def built_libraries(
         if not finished.exists():
             check_buildable(flavour)
             say(f"The portable engine ({flavour}) is built once, and kept in {folder}")
+            if flavour == "cpu":
+                flags += sharing_flags()
             results = run_cmake(
                 f"the portable engine ({flavour})", work, flags, target, flavour, patched
             )

@@ -5,8 +5,8 @@ import subprocess
 from collections.abc import Sequence
 from pathlib import Path
 
-from build_spec.engine import cpu_identity
 from build_spec.engine_source import PATCHES_DIGEST, SOURCE_SHA256, VERSION, run_cmake
+from build_spec.flavours import cpu_identity
 from build_spec.portable_engine import COMMON_FLAGS, CORE_FLAGS
 from build_spec.steps import cache_folder, digest, exclusive, say
 from build_spec.windows import mingw

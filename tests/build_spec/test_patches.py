@@ -5,7 +5,7 @@ import numpy as np
 import psutil
 import pytest
 
-from build_spec.engine import cpu_identity
+from build_spec.flavours import cpu_identity
 from tests.support.engine import distance
 from tests.support.kernels import Kernels, stock_environment
 from tests.support.pannier import Server, run

@@ -116,7 +116,7 @@ def test_the_installed_wheel_runs_away_from_the_checkout_and_can_tune_its_engine
     (packages,) = environment.glob("lib/*/site-packages")
     metadata = (packages / f"pannier-{__version__}.dist-info" / "METADATA").read_text()
     assert f"Requires-Dist: llama-cpp-python=={engine_pin.VERSION}\n" in metadata
-    if "avx2" not in engine.cpu_identity().split():
+    if "avx2" not in flavours.cpu_identity().split():
         return
 
     def devices():

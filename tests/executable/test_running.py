@@ -11,7 +11,7 @@ import psutil
 import pytest
 
 from build_spec import linkage, smoke
-from build_spec.engine import cpu_identity
+from build_spec.flavours import cpu_identity
 from build_spec.steps import CHECKOUT
 from tests.support.checkpoints import write_checkpoint
 from tests.support.display import Display
