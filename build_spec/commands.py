@@ -2,16 +2,15 @@
 
 import argparse
 import os
-import shutil
 import subprocess
 from collections.abc import Sequence
 from pathlib import Path
 
-from build_spec import environment
+from build_spec import checks, environment
 from build_spec.executable import build_executable
 from build_spec.flavours import CMAKE_FLAGS
 from build_spec.prerequisites import SetupError
-from build_spec.steps import CHECK_NETWORK, CHECKOUT, pip, run_step, say, wait_through_interrupts
+from build_spec.steps import CHECK_NETWORK, CHECKOUT, pip, run_step, wait_through_interrupts
 from build_spec.windows import commands as windows
 
 _USAGE = """\
@@ -28,7 +27,6 @@ _NO_CROSS_BUILD = {
     "vulkan": "it links the Vulkan SDK for Windows, which the cross-build does not have",
     "metal": "Metal exists only on macOS",
 }
-_LINTERS = (("ruff", "check"), ("ruff", "format", "--check"), ("mypy",), ("lint-imports",))
 
 
 def dispatch(arguments: Sequence[str]) -> int:
@@ -55,7 +53,7 @@ def dispatch(arguments: Sequence[str]) -> int:
     # The executable gets an engine of its own.
     python = environment.ready_for_development("cpu" if rest[0] == "build" else flavour)
     if rest[0] == "test":
-        return _test(python, rest[1:])
+        return checks.run_checks(python, rest[1:])
     if rest[0] == "bench":
         os.environ["PYTHONPATH"] = str(CHECKOUT)
         return _become([python, "-m", "tests.benchmarks", "--flavour", flavour, *rest[1:]])
@@ -81,7 +79,7 @@ def _for_windows(flavour: str, words: list[str]) -> int:
             "Leave --flavour out, or build on that system itself, as the release workflow does.",
         )
     if words[:1] == ["test"]:
-        return windows.test(_pytest_arguments(words[1:]))
+        return windows.test(checks.pytest_arguments(words[1:]))
     if words[:1] == ["bench"]:
         raise SetupError("Times under Wine say nothing of Windows.", "Run bench without --windows.")
     if words[:1] == ["build"]:
@@ -96,40 +94,6 @@ def _test_simulated_cuda(arguments: list[str]) -> int:
     os.environ["PANNIER_TEST_SIMULATED_CUDA"] = "1"
     os.chdir(CHECKOUT)
     return _become([python.with_name("pytest"), "tests/simulated_gpu", *arguments])
-
-
-def _pytest_arguments(arguments: list[str]) -> list[str]:
-    selection = [] if "--full" in arguments else ["-m", "not slow"]
-    return [*selection, *(word for word in arguments if word != "--full")]
-
-
-def _test(python: Path, arguments: list[str]) -> int:
-    pytest = ("pytest", *_pytest_arguments(arguments))
-    failed = []
-    for_windows = [("mypy", "--platform", "win32")] if "--full" in arguments else []
-    for tool, *words in (*_LINTERS, *for_windows, pytest):
-        say(f"\n== {tool} {' '.join(words)}")
-        if subprocess.run([python.with_name(tool), *words], cwd=CHECKOUT).returncode:
-            failed.append(tool)
-    if not _check_web_page(required="--full" in arguments):
-        failed.append("npm run check")
-    say(f"\nFailed: {', '.join(failed)}" if failed else "\nAll checks passed.")
-    return int(bool(failed))
-
-
-def _check_web_page(required: bool) -> bool:
-    say("\n== npm run check")
-    if not (npm := shutil.which("npm")):
-        say("The web page's linter and type checker need Node.js and npm, which were not found.")
-        return not required
-    lock, installed = (
-        CHECKOUT / "package-lock.json",
-        CHECKOUT / "node_modules" / ".package-lock.json",
-    )
-    if not installed.exists() or installed.stat().st_mtime < lock.stat().st_mtime:
-        install = (npm, "ci", "--prefix", CHECKOUT, "--ignore-scripts", "--no-audit")
-        run_step("Installing the web page's checkers", install, CHECK_NETWORK)
-    return not subprocess.run([npm, "run", "--silent", "check"], cwd=CHECKOUT).returncode
 
 
 def _become(command: Sequence[str | Path]) -> int:

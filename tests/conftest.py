@@ -15,6 +15,8 @@ from tests.support import pannier, tiny_companions, tiny_models
 from tests.support.hub import Hub
 from tests.support.workers import Worker
 
+pytest_plugins = ["tests.support.parallel"]
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 

@@ -10,6 +10,7 @@ import pytest
 
 from build_spec.executable import build_executable
 from tests.support.pannier import PATIENCE_S, Server
+from tests.support.parallel import SHARED_CORES
 
 # tests/windows_executable takes their place.
 if sys.platform == "win32":
@@ -38,6 +39,7 @@ class Machine:
             "TMPDIR": str(self.temporary),
             "PATH": "",
             "LC_ALL": "C",
+            **SHARED_CORES,
         }
 
     @property
