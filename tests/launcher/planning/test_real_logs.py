@@ -1,6 +1,6 @@
-"""Plans against the caches that llama.cpp logged on real GPUs.
+"""Plans against the buffers that llama.cpp logged on real GPUs.
 
-Those engines sized their compute buffers otherwise. test_cuda_recordings.py has this one's.
+test_cuda_recordings.py holds the compute buffers to this engine's own, to the MiB.
 """
 
 import json
@@ -16,8 +16,20 @@ from tests.support.planning import gpu, plan_of
 SPLITS = {2: "12 37", 3: "48 47", 6: "17 16"}
 
 
+def compute_as_logged(device, log, has_output):
+    """In MiB. Those engines differ from ours in two ways."""
+    sizes, size = log["hparams"], device.use.compute_bytes - device.scratch_bytes
+    if log["type_k"] != "f16":
+        # Their buffer had no f16 copy of a layer's keys and values.
+        size -= 2 * 2 * log["n_ctx"] * sizes["n_head_kv"] * sizes["n_embd_head_k"]
+    if has_output:
+        # It had room for the logits of every token in a batch.
+        size = max(size, 4 * log["n_ubatch"] * sizes["n_vocab"])
+    return size / MIB
+
+
 @pytest.mark.parametrize("number", range(9))
-def test_caches_are_reproduced(shared, tmp_path, number):
+def test_buffers_are_reproduced(shared, tmp_path, number):
     log = json.loads((shared / "memory-logs.json").read_text())[number]
     counts = {name.upper(): count for name, count in log["tensor_types"].items() if name != "f32"}
     matrix_type = "MXFP4" if "MXFP4" in counts else max(counts, key=counts.get)
@@ -38,3 +50,5 @@ def test_caches_are_reproduced(shared, tmp_path, number):
     for device in plan.devices[:-1]:
         cache = logged(device, "kv_buffer_mib", "recurrent_buffer_mib")
         assert device.use.cache_bytes / MIB == pytest.approx(cache, abs=0.1)
+        compute = compute_as_logged(device, log, has_output=device.name == names[-1])
+        assert compute == pytest.approx(logged(device, "compute_buffer_mib"), rel=0.19)
