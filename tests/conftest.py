@@ -13,6 +13,7 @@ from launcher.models.header_only import example_table, write_header_only_model
 from runtime.engine.speculation.batch_costs import BatchCosts
 from tests.support import pannier, tiny_companions, tiny_models
 from tests.support.hub import Hub
+from tests.support.machine_load import set_others_load
 from tests.support.workers import Worker
 
 pytest_plugins = ["tests.support.parallel"]
@@ -159,6 +160,11 @@ def free_drafts(monkeypatch):
     """Timing would decide otherwise how much is drafted."""
     monkeypatch.setattr(BatchCosts, "ratio", lambda self, size: 1.0)
     monkeypatch.setattr(BatchCosts, "record", lambda self, *_: setattr(self, "lone_s", 1e3))
+
+
+@pytest.fixture
+def idle_machine(tmp_path, monkeypatch):
+    set_others_load(0, tmp_path / "load", monkeypatch)
 
 
 @pytest.fixture

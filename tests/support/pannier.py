@@ -14,7 +14,6 @@ from pathlib import Path
 
 import httpx
 import psutil
-import pytest
 
 from tests.support.system import IS_WINDOWS, OWN_TERMINAL, ask_to_stop
 
@@ -47,11 +46,6 @@ def assert_explained(result, exit_code, *words):
     assert "Traceback" not in result.stderr
     for word in words:
         assert word in result.stderr
-
-
-def skip_if_busy(output):
-    if "Other programs are using" in output:
-        pytest.skip("the machine is too busy to tune")
 
 
 def wait_for(condition):

@@ -1,10 +1,10 @@
 import psutil
 import pytest
 
-from tests.support.pannier import is_gone, running, skip_if_busy
+from tests.support.pannier import is_gone, running
 from tests.support.window import until
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("idle_machine")]
 
 
 def test_the_button_tunes_and_the_plan_follows(start, model, home):
@@ -12,7 +12,6 @@ def test_the_button_tunes_and_the_plan_follows(start, model, home):
     before = user.plan().tokens_per_s
     user.press("Tune…")
     user.sees("Close")
-    skip_if_busy(user.dialog.lines.toPlainText())
     user.sees("Tuned")
     assert "Fastest: " in user.dialog.lines.toPlainText()
     user.press("Close")
