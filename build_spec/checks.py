@@ -26,9 +26,11 @@ class _Outcome:
     output: str
 
 
-def run_checks(python: Path, arguments: Sequence[str]) -> int:
+def run_checks(python: Path, arguments: Sequence[str], flavour: str) -> int:
     is_full = "--full" in arguments
-    words = [*parallel_arguments(arguments), *pytest_arguments(arguments)]
+    # Some tests fill a GPU on purpose, and others plan by its free memory.
+    workers = parallel_arguments(arguments) if flavour == "cpu" else []
+    words = [*workers, *pytest_arguments(arguments)]
     linters = [*_LINTERS, *([("mypy", "--platform", "win32")] if is_full else [])]
     npm = _ready_npm()
     pool = ThreadPoolExecutor(1)

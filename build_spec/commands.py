@@ -53,7 +53,7 @@ def dispatch(arguments: Sequence[str]) -> int:
     # The executable gets an engine of its own.
     python = environment.ready_for_development("cpu" if rest[0] == "build" else flavour)
     if rest[0] == "test":
-        return checks.run_checks(python, rest[1:])
+        return checks.run_checks(python, rest[1:], flavour)
     if rest[0] == "bench":
         os.environ["PYTHONPATH"] = str(CHECKOUT)
         return _become([python, "-m", "tests.benchmarks", "--flavour", flavour, *rest[1:]])

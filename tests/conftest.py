@@ -2,6 +2,7 @@ import os
 import signal
 import subprocess
 import sys
+from functools import cache
 from pathlib import Path
 
 import gguf
@@ -114,14 +115,14 @@ def shared():
     return folder
 
 
-@pytest.fixture(autouse=True)
-def _gpu_or_skip(request):
-    if request.node.get_closest_marker("gpu") and not request.getfixturevalue("engine_has_gpu"):
+def pytest_runtest_setup(item):
+    """Before its fixtures, which write large models."""
+    if item.get_closest_marker("gpu") and not _engine_has_gpu():
         pytest.skip("the engine sees no GPU")
 
 
-@pytest.fixture(scope="session")
-def engine_has_gpu():
+@cache
+def _engine_has_gpu():
     probe = "from runtime.native.devices import list_gpus; raise SystemExit(not list_gpus())"
     return not subprocess.run([sys.executable, "-c", probe], capture_output=True).returncode
 

@@ -33,7 +33,7 @@ def test_any_failure_is_named_and_no_check_is_left_out(tmp_path, monkeypatch, ca
     for tool in tools:
         (tmp_path / tool).write_text(f"#!/bin/sh\necho {tool} ran >&2; [ {tool} != {failing} ]")
         (tmp_path / tool).chmod(0o755)
-    exit_code, said = checks.run_checks(tmp_path / "python", []), capfd.readouterr().err
+    exit_code, said = checks.run_checks(tmp_path / "python", [], "cpu"), capfd.readouterr().err
     assert all(f"{tool} ran" in said for tool in tools)
     expected = (0, "All checks passed.") if failing == "nothing" else (1, f"Failed: {failing}")
     assert (exit_code, said.splitlines()[-1]) == expected
