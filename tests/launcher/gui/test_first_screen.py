@@ -213,6 +213,7 @@ def test_remedies_name_fields_in_place_of_flags():
 
 def test_a_new_plan_leaves_a_half_typed_number_alone(two_cards):
     field, before = two_cards.window.model_page.controls.layers, two_cards.plan().spec.gpu_layers
+    two_cards.window.activateWindow()
     until(two_cards.window.isActiveWindow)
     two_cards.type(field, "3", enter=False)
     two_cards.window.document.apply_flags(["--quantkv", "q4_0"])

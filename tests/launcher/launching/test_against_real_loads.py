@@ -50,7 +50,8 @@ def test_split_by_hand_over_two_workers_and_the_cpu(wide, workers, kind, line):
 
 @pytest.mark.parametrize("kind", ["dense", "tied", "experts", "sliding", "hybrid"])
 def test_split_automatically_over_three_small_workers(wide, workers, kind):
-    need = plan_of(wide[kind], "-b 32", gpus=[gpu("CUDA0")]).devices[0].use.total_bytes
+    card = plan_of(wide[kind], "-b 32", gpus=[gpu("CUDA0")]).devices[0]
+    need = card.use.total_bytes - card.scratch_bytes
     sizes = [round(need * share / MIB) for share in (0.4, 0.45, 0.5)]
     plan, report = load(wide[kind], f"--rpctargets {targets(workers)} -b 32 {reserves_for(sizes)}")
     assert len(plan.spec.devices) == 3
