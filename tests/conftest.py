@@ -2,7 +2,7 @@ import os
 import signal
 import subprocess
 import sys
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 import gguf
@@ -15,6 +15,7 @@ from runtime.engine.speculation.batch_costs import BatchCosts
 from tests.support import pannier, tiny_companions, tiny_models
 from tests.support.hub import Hub
 from tests.support.machine_load import set_others_load
+from tests.support.shared_files import written_once
 from tests.support.workers import Worker
 
 pytest_plugins = ["tests.support.parallel"]
@@ -136,13 +137,11 @@ def workers():
 @pytest.fixture(scope="session")
 def wide(tmp_path_factory):
     """By kind, and large enough that a misplaced tensor or cache is more than 1 MiB."""
-    folder, q4_0 = tmp_path_factory.mktemp("wide"), gguf.GGMLQuantizationType.Q4_0
+    sizes = {"width": 1024, "matrix_type": gguf.GGMLQuantizationType.Q4_0, "vocabulary_size": 4096}
 
     def write(name, kind, **options):
-        path = folder / f"{name}.gguf"
-        return tiny_models.write_model(
-            path, kind, width=1024, matrix_type=q4_0, vocabulary_size=4096, **options
-        )
+        make = partial(tiny_models.write_model, kind=kind, **sizes, **options)
+        return written_once(tmp_path_factory, f"wide/{name}.gguf", make)
 
     return {kind: write(kind, kind) for kind in tiny_models.KINDS} | {
         "tied": write("tied", "dense", tied=True)
