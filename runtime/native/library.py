@@ -11,6 +11,7 @@ from typing import Any
 
 import llama_cpp.llama_cpp as llama
 
+from runtime import ENGINE
 from runtime.errors import EngineError
 from runtime.native.backend_interface import ThreadPoolParams
 from runtime.native.plugins import load_plugins, open_plugin
@@ -51,8 +52,17 @@ def _libraries() -> list[ctypes.CDLL]:
 
 @cache
 def bind(name: str, result: Any, *arguments: Any) -> Any:
-    library = next(library for library in _libraries() if hasattr(library, name))
+    library = next((library for library in _libraries() if hasattr(library, name)), None)
+    if library is None:
+        raise other_engine(f"The engine has no function {name}")
     return ctypes.CFUNCTYPE(result, *arguments)((name, library))
+
+
+def other_engine(evidence: str) -> EngineError:
+    return EngineError(
+        f"{evidence}: this is not the engine that Pannier was written for, {ENGINE}.",
+        "Install Pannier again, and leave LLAMA_CPP_LIB_PATH unset.",
+    )
 
 
 def bind_from_backend(registry: int, name: str, result: Any, *arguments: Any) -> Any:

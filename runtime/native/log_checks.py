@@ -6,19 +6,15 @@ Where the log is not being captured, nothing reads it, and there is nothing to c
 
 from collections.abc import Sequence
 
-from runtime import ENGINE
 from runtime.errors import EngineError
 from runtime.native import buffer_log
+from runtime.native.library import other_engine
 
 _CACHE_PURPOSES = ("KV", "RS")
 
 
 def unreadable_log(missing: str) -> EngineError:
-    return EngineError(
-        f"The engine's log does not give {missing}: "
-        f"this is not the engine that Pannier was written for, {ENGINE}.",
-        "Install Pannier again, and leave LLAMA_CPP_LIB_PATH unset.",
-    )
+    return other_engine(f"The engine's log does not give {missing}")
 
 
 def check_model(lines: Sequence[str] | None) -> None:

@@ -15,9 +15,10 @@ import pytest
 import runtime.native
 from build_spec.engine_source import source_archive
 from launcher.quantising.types import FILE_TYPES
+from runtime.errors import EngineError
 from runtime.native import backend_interface as ggml
 from runtime.native import candidates, context, model, quantiser
-from runtime.native.library import llama, mtmd_library
+from runtime.native.library import bind, llama, mtmd_library
 
 _OURS = {
     ggml.Tensor: "ggml_tensor",
@@ -65,11 +66,11 @@ def descendants(base):
 
 
 def used_from_the_package():
-    """By name: all that runtime.native takes from llama-cpp-python."""
+    """By name: all that runtime.native takes from llama-cpp-python. None if it lacks one."""
     code = "".join(Path(each.__file__).read_text(encoding="utf-8") for each in native_modules())
     mentions = set(re.findall(r"(llama|mtmd)\.((?:llama|mtmd)_\w+)", code, re.IGNORECASE))
     bindings = {"llama": llama, "mtmd": mtmd_library()}
-    return {name: getattr(bindings[module], name) for module, name in sorted(mentions)}
+    return {name: getattr(bindings[module], name, None) for module, name in sorted(mentions)}
 
 
 def structures_of_the_package():
@@ -149,6 +150,15 @@ def test_every_structure_and_constant_of_ours_has_a_probe():
     values = [value for each in modules for value in vars(each).values()]
     assert [x for x in values if isinstance(x, np.dtype) and x.fields] == [candidates._ROW]
     assert {name for name, value in vars(ggml).items() if isinstance(value, int)} == {*_CONSTANTS}
+
+
+def test_the_package_has_all_that_we_take_from_it():
+    assert [name for name, value in used_from_the_package().items() if value is None] == []
+
+
+def test_a_function_that_the_engine_lacks_is_named():
+    with pytest.raises(EngineError, match="no function ggml_gone: this is not the engine"):
+        bind("ggml_gone", None)
 
 
 @pytest.mark.slow
