@@ -19,6 +19,7 @@ from PySide6.QtCore import (
 from PySide6.QtWidgets import QApplication
 
 from launcher.gui import dialogs
+from launcher.gui.menus import add_menus
 from launcher.gui.opening import Opening
 from launcher.gui.state.log import Origin
 from launcher.gui.window import MainWindow
@@ -31,7 +32,7 @@ def run_application(opening: Opening, without_window: Callable[[str], int]) -> i
     application.setDesktopFileName("pannier")
     # The one style that takes a palette alike on every system.
     application.setStyle("Fusion")
-    window = MainWindow(opening)
+    window = main_window(opening)
     application.setWindowIcon(window.windowIcon())
     sys.excepthook = lambda *failure: _show_fault(window, *failure)
     waker, woken = socket.socketpair()
@@ -39,6 +40,12 @@ def run_application(opening: Opening, without_window: Callable[[str], int]) -> i
         _leave_on_signals(window, waker, woken)
         window.show()
         return application.exec()
+
+
+def main_window(opening: Opening) -> MainWindow:
+    window = MainWindow(opening)
+    add_menus(window)
+    return window
 
 
 def _connect_to_display(without_window: Callable[[str], int]) -> QApplication:

@@ -10,11 +10,11 @@ from PySide6.QtWidgets import QApplication, QWidget
 from launcher import events, storage
 from launcher.gui import dialogs
 from launcher.gui.file_actions import FileActions
-from launcher.gui.library_page.convert_form import ConvertForm
-from launcher.gui.library_page.form import Form
-from launcher.gui.library_page.offers_dialog import OffersDialog
-from launcher.gui.library_page.quantise_form import QuantiseForm
-from launcher.gui.library_page.table import Record
+from launcher.gui.forms.convert_form import ConvertForm
+from launcher.gui.forms.form import Form
+from launcher.gui.forms.offers_dialog import OffersDialog
+from launcher.gui.forms.quantise_form import QuantiseForm
+from launcher.gui.forms.table import Record
 from launcher.gui.state.document import Document
 from launcher.gui.state.job import Job
 from launcher.gui.state.live_plan import LivePlan

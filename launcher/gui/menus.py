@@ -4,7 +4,6 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from PySide6.QtCore import Qt, qVersion
 from PySide6.QtGui import QAction, QActionGroup, QKeySequence
@@ -15,14 +14,12 @@ from launcher.gui.check_dialog import CheckDialog
 from launcher.gui.state.document import Document
 from launcher.gui.theme import THEMES, apply_theme
 from launcher.gui.widgets import literal
+from launcher.gui.window import MainWindow
 from launcher.texts import printable
 from runtime import ENGINE, __version__
 
-if TYPE_CHECKING:
-    from launcher.gui.window import MainWindow
 
-
-def add_menus(window: "MainWindow") -> None:
+def add_menus(window: MainWindow) -> None:
     bar, files = window.menuBar(), window.files
     menu = bar.addMenu("&File")
     _add(menu, "&New", files.new, "Ctrl+N")
@@ -70,7 +67,7 @@ def add_menus(window: "MainWindow") -> None:
     )
 
 
-def _check(window: "MainWindow") -> None:
+def _check(window: MainWindow) -> None:
     if window.server.active or window.downloads.job.active:
         body = ["A check needs the GPUs and the processor to itself. Stop what is running first."]
         dialogs.ask(window, "Pannier is busy", body, {"OK": None})

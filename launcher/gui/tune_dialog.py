@@ -1,16 +1,12 @@
 """Runs `pannier tune` as the window's child, and shows what it says."""
 
-import json
-
-from PySide6.QtCore import QProcess, Qt
+from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QDialog, QPlainTextEdit, QProgressBar, QWidget
 
+from launcher.gui.state.child_process import ChildProcess
 from launcher.gui.widgets import STRETCH, announce, button, column, label, row
 from launcher.settings.records import to_record
 from launcher.settings.values import Settings
-from runtime.bundle import module_command
-
-_STOPPING_MS = 2000
 
 
 class TuneDialog(QDialog):
@@ -31,29 +27,17 @@ class TuneDialog(QDialog):
         layout.setContentsMargins(20, 18, 20, 16)
         self.setLayout(layout)
         self.resize(self.fontMetrics().averageCharWidth() * 96, self.fontMetrics().height() * 24)
-        self._process = QProcess(self)
-        self._process.setProcessChannelMode(QProcess.ProcessChannelMode.MergedChannels)
-        self._process.readyRead.connect(self._read)
-        self._process.finished.connect(self._ended)
-        self._process.errorOccurred.connect(lambda: self._ended(1))
-        self.finished.connect(self._stop)
+        self._child = ChildProcess(self, "launcher.cli.tune")
+        self._child.logged.connect(self.lines.appendPlainText)
+        self._child.ended.connect(lambda code, crashed: self._ended(failed=bool(code or crashed)))
+        self._child.failed_to_start.connect(lambda: self._ended(failed=True))
+        self.finished.connect(self._child.kill)
 
     def start(self) -> None:
-        program, *arguments = module_command("launcher.cli.tune")
-        self._process.start(program, arguments)
-        self._process.write(json.dumps(to_record(self._settings)).encode() + b"\n")
+        self._child.start(to_record(self._settings))
 
-    def _read(self) -> None:
-        while self._process.canReadLine():
-            line = bytes(self._process.readLine().data())
-            self.lines.appendPlainText(line.decode(errors="replace").rstrip())
-
-    def _ended(self, code: int) -> None:
-        self._heading.setText("Tuning failed" if code else "Tuned")
+    def _ended(self, failed: bool) -> None:
+        self._heading.setText("Tuning failed" if failed else "Tuned")
         announce(self, self._heading.text())
         self._busy.hide()
         self._close.setText("Close")
-
-    def _stop(self) -> None:
-        self._process.kill()
-        self._process.waitForFinished(_STOPPING_MS)

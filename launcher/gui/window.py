@@ -20,7 +20,6 @@ from launcher.gui.job_bar import JobBar
 from launcher.gui.launch_bar import LaunchBar
 from launcher.gui.launching import Launching
 from launcher.gui.library_page.page import LibraryPage
-from launcher.gui.menus import add_menus
 from launcher.gui.model_page.page import ModelPage
 from launcher.gui.opening import Opening
 from launcher.gui.server_page.page import ServerPage
@@ -73,7 +72,6 @@ class MainWindow(QMainWindow):
         self._left_at = time.monotonic()
         self._is_leaving = self._may_close = False
         self._lay_out()
-        add_menus(self)
         document.changed.connect(self._show_title)
         self.files.told.connect(self.bar.tell)
         self.downloads.told.connect(self.bar.tell)

@@ -18,9 +18,9 @@ from PySide6.QtWidgets import (
 )
 
 from launcher.cli.files import settings_for
+from launcher.gui.application import main_window
 from launcher.gui.opening import Opening
 from launcher.gui.state.server_process import Phase
-from launcher.gui.window import MainWindow
 from launcher.settings.command_line import parse_command_line
 from tests.support.pannier import PATIENCE_S, engine_among
 
@@ -42,7 +42,7 @@ def _plain(text):
 class User:
     def __init__(self, *arguments):
         settings = settings_for(parse_command_line(list(map(str, arguments))))
-        self.window = MainWindow(Opening(settings, launch_at_once="--starter" in arguments))
+        self.window = main_window(Opening(settings, launch_at_once="--starter" in arguments))
         self.window.show()
         self.window.activateWindow()
         until(self.window.tabs.isVisible)

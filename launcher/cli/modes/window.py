@@ -5,7 +5,8 @@ from collections.abc import Callable
 from launcher.cli import files
 from launcher.cli.console.exits import explained
 from launcher.cli.console.terminal import say, show_error, show_notices
-from launcher.gui.opening import NoDisplay, Opening, open_window
+from launcher.gui.opening import Opening
+from launcher.gui.startup import NoDisplay, open_window
 from launcher.settings.options.run import SHOW_WINDOW
 from launcher.settings.options.text import MODEL
 from launcher.settings.options.workers import RPC_MODE

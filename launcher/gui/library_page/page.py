@@ -9,8 +9,8 @@ from PySide6.QtWidgets import QLineEdit, QMenu, QPushButton, QWidget
 from launcher import events
 from launcher.gui import dialogs
 from launcher.gui.download_actions import DownloadActions
-from launcher.gui.library_page.form import typed_in
-from launcher.gui.library_page.table import Table
+from launcher.gui.forms.form import typed_in
+from launcher.gui.forms.table import Table
 from launcher.gui.state.document import Document
 from launcher.gui.state.job import Job
 from launcher.gui.widgets import MARGIN, STRETCH, button, column, label, literal, row, selectable

@@ -89,7 +89,7 @@ def test_a_download_is_chosen_cancelled_and_resumed(start, hub, stores, model, t
     hub.habits = Habits(stalls_at=2 << 20)
     download_the_larger()
     user.sees("Downloading m-Q8_0.gguf")
-    job = psutil.Process(user.window.downloads.job._process.processId())
+    job = psutil.Process(user.window.downloads.job._child.pid)
     user.press("Cancel")
     user.sees("Cancelled")
     until(lambda: is_gone(job))

@@ -7,7 +7,7 @@ import subprocess
 import psutil
 import pytest
 
-from launcher.gui.opening import DEBIAN_PACKAGES
+from launcher.gui.startup import DEBIAN_PACKAGES
 from launcher.models.starter import starter_path
 from tests.support.display import Display
 from tests.support.pannier import Server, assert_explained, is_gone, run, wait_for

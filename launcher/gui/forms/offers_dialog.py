@@ -5,7 +5,7 @@ from collections.abc import Callable
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QCheckBox, QDialog, QWidget
 
-from launcher.gui.library_page.table import Record, Table
+from launcher.gui.forms.table import Record, Table
 from launcher.gui.widgets import STRETCH, button, column, label, row
 from launcher.library.offer_view import OFFER_COLUMNS, offer_cells
 from launcher.texts import printable, shortened

@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QWidget
 
 from launcher import events
 from launcher.gui import dialogs
-from launcher.gui.library_page.form import Form, typed_in
+from launcher.gui.forms.form import Form, typed_in
 from launcher.gui.state.job import Job
 from launcher.models.names import without_quantisation
 from launcher.quantising.report import preview_text

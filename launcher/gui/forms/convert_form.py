@@ -2,7 +2,7 @@
 
 from PySide6.QtWidgets import QWidget
 
-from launcher.gui.library_page.form import Form, typed_in
+from launcher.gui.forms.form import Form, typed_in
 
 _TYPES = {
     "auto": "As in the checkpoint, to quantise afterwards",

@@ -1,0 +1,1 @@
+"""The dialogs that get or make a model, and their parts."""
