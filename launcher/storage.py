@@ -24,6 +24,10 @@ def logs_folder() -> Path:
     return home() / "logs"
 
 
+def log_path() -> Path:
+    return logs_folder() / "pannier.log"
+
+
 def cache_folder() -> Path:
     """Backups and roaming profiles leave it out."""
     if os.environ.get("PANNIER_HOME"):

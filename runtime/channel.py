@@ -8,6 +8,7 @@ import threading
 from collections.abc import Iterator
 from typing import IO
 
+from runtime.logs.setup import join_parents_log
 from runtime.streams import take_parents_pipes
 
 
@@ -32,6 +33,7 @@ class ParentChannel:
         self._inbox: queue.SimpleQueue[object] = queue.SimpleQueue()
         self._write_lock = threading.Lock()
         self._pipe_in, self._pipe_out = take_parents_pipes()
+        join_parents_log()
         if sys.platform == "win32":
             import msvcrt
 

@@ -18,6 +18,7 @@ from runtime import ENGINE
 from runtime.bundle import IS_BUNDLED
 from runtime.errors import EngineError
 from runtime.host.link import EngineDied
+from runtime.logs.redaction import withheld
 
 
 class _Remedy(NamedTuple):
@@ -49,6 +50,7 @@ _REASON = re.compile(
     r"|^\s*what\(\):\s+(.+)"
     r"|^((?:\w+\.)*\w+Error(?:: .+)?)$"
 )
+_NAMED = re.compile(r"[\w.]+Error\b|[\w.-]+:\d+: ")
 _OPENING = re.compile(r"loaded meta data with|(?P<projector>mtmd_model_loader|mtmd_init_from_file)")
 _OTHER_WIDTH = re.compile(r"text model \(n_embd = (\d+)\) and mmproj \(n_embd = (\d+)\)")
 _PROJECTOR_REASON = re.compile(r"mtmd_init_from_file: error: (?:.*: )?(.+)")
@@ -134,7 +136,7 @@ def _reason_and_remedy(
     cuda = cuda_error(last_words(death))
     if cuda and not cuda.is_out_of_memory:
         return cuda.reason, _Remedy(cuda.remedy)
-    reason = cuda.reason if cuda else _logged_reason(death)
+    reason = cuda.reason if cuda else _logged_reason(death, loading)
     if (
         loading
         and request
@@ -183,10 +185,13 @@ def _companion_fault(
     return None
 
 
-def _logged_reason(death: EngineDied) -> str:
+def _logged_reason(death: EngineDied, loading: bool) -> str:
     for line in reversed(death.log[-_LAST_LINES:]):
         if match := _REASON.search(line):
             reason = " ".join(match[match.lastindex or 0].split()).rstrip(".")
+            if not loading:
+                # After the error's name or place, it may quote a request.
+                withheld(reason.partition(": ")[2] if _NAMED.match(reason) else reason)
             return f"it aborted at {reason}" if match["abort"] else reason
     if death.status < 0:
         return f"it ended on signal {-death.status} ({signal.strsignal(-death.status)})"

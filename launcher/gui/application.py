@@ -1,5 +1,6 @@
 """Starts Qt, and keeps its failures and ours from ending the program without a word."""
 
+import logging
 import os
 import signal
 import socket
@@ -18,12 +19,15 @@ from PySide6.QtCore import (
 )
 from PySide6.QtWidgets import QApplication
 
+from launcher import storage
 from launcher.gui import dialogs
 from launcher.gui.menus import add_menus
 from launcher.gui.opening import Opening
 from launcher.gui.state.log import Origin
 from launcher.gui.window import MainWindow
 from runtime.interrupts import STOP_SIGNALS
+
+logger = logging.getLogger(__name__)
 
 
 def run_application(opening: Opening, without_window: Callable[[str], int]) -> int:
@@ -94,6 +98,7 @@ def _leave_on_signals(window: MainWindow, waker: socket.socket, woken: socket.so
 def _show_fault(
     window: MainWindow, kind: type[BaseException], error: BaseException, trace: TracebackType | None
 ) -> None:
+    logger.error("The window met a fault of its own.", exc_info=error)
     lines = "".join(traceback.format_exception(kind, error, trace)).splitlines()
     print(*lines, sep="\n", file=sys.stderr)
     for line in lines:
@@ -102,6 +107,7 @@ def _show_fault(
         body = [
             f"{lines[-1][:300]}",
             "Your settings and the server are not affected. Please report it.",
+            f"The log is in {storage.log_path()}",
         ]
         answers = {"Copy &report": window.copy_report, "Close": None}
         dialogs.ask(window, "Pannier's window met a fault of its own", body, answers)

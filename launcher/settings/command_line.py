@@ -13,6 +13,7 @@ from launcher.settings.option import flags_of
 from launcher.settings.options import ALL_OPTIONS
 from launcher.settings.reading import Unset, read_values
 from runtime.errors import UsageError
+from runtime.logs.redaction import withheld
 from runtime.long_paths import plain
 
 CONFIG_SUFFIXES = (".kcpps", ".kcppt")
@@ -115,8 +116,10 @@ def _add_positionals(given: dict[str, _Given], words: list[str]) -> None:
         else:
             key, name = "model_param", "The model"
         if key in given:
+            # Either may be a word of a prompt or a password.
+            second, first = withheld(repr(word)), withheld(repr(_text(given[key].raw)))
             raise UsageError(
-                f"{name} is given twice: {word!r} comes after {_text(given[key].raw)!r}.",
+                f"{name} is given twice: {second} comes after {first}.",
                 "Give it once, and put quotes around a path or a prompt that holds spaces.",
             )
         given[key] = _Given(name, word)

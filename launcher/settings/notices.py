@@ -14,6 +14,7 @@ from launcher.settings.options.workers import RPC_MODE, TARGETS
 from launcher.settings.values import Settings, Source
 from launcher.shell import command_text
 from runtime.api.listener import is_loopback
+from runtime.logs.redaction import withheld
 
 WARNING = "WARNING: "
 _KEYS_CHECKED_FOR_TYPOS = 200
@@ -40,7 +41,7 @@ def file_notices(file: ConfigFile, settings: Settings) -> Iterator[str]:
     if command := settings.kept.get(ON_READY.key):
         yield (
             "The config's onready command was not run: a config cannot start programs. "
-            f"If you trust it, add --onready {command_text([command])}"
+            f"If you trust it, add --onready {withheld(command_text([command]))}"
         )
     if HOST.key in file.raw and not file.raw[HOST.key] and not settings.is_chosen(HOST):
         yield (

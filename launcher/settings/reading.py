@@ -9,6 +9,7 @@ from launcher.settings.option import Option, Risk, Wins
 from launcher.settings.options import ALL_OPTIONS
 from launcher.texts import shortened
 from runtime.errors import UsageError
+from runtime.logs.redaction import withheld
 
 _SHOWN_CHARACTERS = 60
 
@@ -70,4 +71,4 @@ class _OptionReader:
 
 
 def _shown(raw: object) -> str:
-    return shortened(json.dumps(raw, ensure_ascii=False), _SHOWN_CHARACTERS)
+    return withheld(shortened(json.dumps(raw, ensure_ascii=False), _SHOWN_CHARACTERS))

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from launcher.settings.masking import keep_secrets_from_the_log
 from launcher.settings.reading import Unset, read_values
 from launcher.settings.values import Chosen, Settings, Source
 
@@ -24,4 +25,6 @@ def from_record(record: Mapping[str, Any]) -> Settings:
         for key, value in read_values(record["values"], lambda key: f'"{key}"').items()
         if value is not Unset
     }
-    return Settings(chosen, config_path=record["config_path"] and Path(record["config_path"]))
+    settings = Settings(chosen, config_path=record["config_path"] and Path(record["config_path"]))
+    keep_secrets_from_the_log(settings)
+    return settings

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import cast
 
 from launcher.settings.config_file import ConfigFile, read_config_file
+from launcher.settings.masking import keep_secrets_from_the_log
 from launcher.settings.notices import file_notices, settings_notices
 from launcher.settings.options import ALL_OPTIONS, BY_KEY
 from launcher.settings.options.hardware import CPU_ONLY, CUDA, CUDA_WORDS, DEVICES, VULKAN
@@ -45,6 +46,7 @@ def resolve(
         if option.key not in chosen and (secret := environment.get(option.environment)):
             chosen[option.key] = Chosen(secret, Source.ENVIRONMENT)
     settings = with_flags(Settings(chosen, kept, file.path if file else None), flags)
+    keep_secrets_from_the_log(settings)
     return replace(settings, notices=notices_of(file, settings))
 
 

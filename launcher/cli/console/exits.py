@@ -1,18 +1,27 @@
 """Turns whatever ends a command into a message and an exit code."""
 
 import errno
+import logging
 import os
 import sys
 from collections.abc import Callable
 
+from launcher import storage
+from launcher.cli.console.crashes import report_crashes
 from launcher.cli.console.terminal import show_error
 from runtime.errors import PannierError, UsageError
+from runtime.logs.setup import log_to
 
 _INTERRUPTED = 130
 _PIPE_CLOSED = 141
 
+logger = logging.getLogger(__name__)
+
 
 def explained(work: Callable[[], int]) -> int:
+    """Every command, and every child of the window, starts here."""
+    log_to(storage.log_path())
+    report_crashes()
     try:
         return work()
     except PannierError as error:
@@ -25,6 +34,7 @@ def explained(work: Callable[[], int]) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         if _is_closed_pipe(error):
             return _PIPE_CLOSED
+        logger.exception("A call to the system failed.")
         show_error(UsageError(f"The system refused: {error}.", "Check free space and permissions."))
         return UsageError.exit_code
 

@@ -1,6 +1,7 @@
 """Tells the terminal what the engine is doing."""
 
 import contextlib
+import logging
 import queue
 import threading
 from collections.abc import Iterable
@@ -15,6 +16,7 @@ from launcher.planning.inputs import PlanInputs
 from launcher.planning.plan import Plan
 from launcher.settings.options.server import DEBUG, QUIET
 from launcher.settings.values import Settings
+from runtime import ENGINE, __version__
 from runtime.errors import EngineError
 from runtime.host.engine_host import EngineHost
 from runtime.protocol import Finished, GenerationRequest, Loaded
@@ -22,9 +24,12 @@ from runtime.protocol import Finished, GenerationRequest, Loaded
 _EXCERPT_CHARACTERS = 300
 _MAX_UNWRITTEN_LINES = 10_000
 
+logger = logging.getLogger(__name__)
+
 
 class Reporter:
     def __init__(self, settings: Settings, log_requests: bool) -> None:
+        logger.info("Pannier %s starts, with %s.", __version__, ENGINE)
         debug = settings[DEBUG]
         self._verbosity = debug if log_requests or debug else -1
         self._show_text = not settings[QUIET]
@@ -41,10 +46,10 @@ class Reporter:
 
     def planned(self, inputs: PlanInputs, plan: Plan) -> None:
         verb = "Planned" if plan.problem else "Loading"
-        say(f"{verb} {plan.spec.model_path.name}: {plan_view.summary(plan)}.")
+        _say_and_log(f"{verb} {plan.spec.model_path.name}: {plan_view.summary(plan)}.")
         if plan.spec.devices or plan.problem:
             for line in plan_view.device_lines(plan):
-                say(line)
+                _say_and_log(line)
         if plan.by_hand and plan.spec.devices:
             say(f"The automatic plan (--autofit): {plan_view.summary(automatic_plan(inputs))}.")
         if plan.problem:
@@ -59,17 +64,19 @@ class Reporter:
 
     def loaded(self, report: Loaded) -> None:
         """The terminal hears only of a difference from the plan, as a notice."""
+        logger.info("Loaded, with a context of %d tokens.", report.info.context_tokens)
 
     def serving(self, host: EngineHost, url: str, ready_line: str) -> None:
         print(ready_line, flush=True)
 
     def swapped(self, model_path: Path, host: EngineHost) -> None:
-        say(f"Now serving {model_path.name}.")
+        _say_and_log(f"Now serving {model_path.name}.")
 
     def unloaded(self, model_path: Path, for_good: bool) -> None:
-        say(f"Unloaded {model_path.name}{'' if for_good else ' until the next request'}.")
+        _say_and_log(f"Unloaded {model_path.name}{'' if for_good else ' until the next request'}.")
 
     def engine_restarting(self, error: EngineError) -> None:
+        logger.error("Restarting the engine. %s", str(error))
         say(str(error))
         say("Restarting the engine.")
 
@@ -106,3 +113,8 @@ class Reporter:
         with contextlib.suppress(OSError):
             while True:
                 say(self._lines.get())
+
+
+def _say_and_log(line: str) -> None:
+    logger.info("%s", line)
+    say(line)

@@ -1,11 +1,14 @@
 """All output to the terminal. Results go to stdout; progress and notices go to stderr."""
 
+import logging
 import sys
 from collections.abc import Iterable
 
 from launcher.settings.notices import WARNING
 from launcher.texts import printable
-from runtime.errors import PannierError
+from runtime.errors import BadRequest, PannierError
+
+logger = logging.getLogger(__name__)
 
 
 def say(line: str) -> None:
@@ -14,6 +17,7 @@ def say(line: str) -> None:
 
 def show_notices(notices: Iterable[str]) -> None:
     for notice in notices:
+        logger.warning("%s", notice)
         if notice.startswith(WARNING):
             _shout(notice)
         else:
@@ -21,6 +25,11 @@ def show_notices(notices: Iterable[str]) -> None:
 
 
 def show_error(error: PannierError) -> None:
+    if isinstance(error, BadRequest):
+        # Its problem may quote the request.
+        logger.error("A request was refused for its %s.", error.field)
+    else:
+        logger.error("%s", "\n".join([str(error), *error.details]))
     _shout(f"Error: {error.cause}")
     for line in error.details:
         say(f"  {line}")

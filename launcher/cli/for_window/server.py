@@ -48,6 +48,7 @@ class _EventReporter(Reporter):
         self._send(events.Stage("Loading the model", fraction))
 
     def loaded(self, report: Loaded) -> None:
+        super().loaded(report)
         assert self._plan
         self._engine_has_clients = True
         used = [device for device in self._plan.devices if device.use.total_bytes]

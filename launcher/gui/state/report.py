@@ -7,7 +7,7 @@ from pathlib import Path
 
 from PySide6.QtCore import qVersion
 
-from launcher import events
+from launcher import events, storage
 from launcher.gui.state.log import Log, Origin
 from launcher.gui.state.plan_preview import PlanPreview
 from launcher.planning import plan_view
@@ -46,6 +46,7 @@ def report(
         "Settings": _settings(settings),
         "Plan": _plan(preview),
         "Failure": [*errors, *([str(preview.error)] if preview.error else [])],
+        "Log file": [str(storage.log_path())],
         **{
             f"{origin.name.capitalize()} log": [x.text for x in log.lines([origin])][-count:]
             for origin, count in _LOG_LINES.items()
