@@ -32,7 +32,7 @@ class EngineLine:
 
 @dataclass(frozen=True)
 class Memory:
-    """Of a model that has loaded. The lists have one item for each device in use."""
+    """The lists have one item for each loaded model and each device that it uses."""
 
     titles: list[str]
     planned_bytes: list[int]
@@ -49,7 +49,7 @@ class Ready:
 
 @dataclass(frozen=True)
 class Swapped:
-    # Empty if there is none, not even one that a request would load again.
+    # Those that are loaded. Empty if there is none, not even one that a request would load again.
     model: str
     loaded: bool
 

@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import IntEnum
 
+MAX_GRAMMAR_CHARACTERS = 256 * 1024
+
 
 class SamplerStep(IntEnum):
     """The numbers are those of KoboldCpp's `sampler_order`."""

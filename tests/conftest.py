@@ -71,6 +71,9 @@ def companions(tmp_path_factory):
             for kind in tiny_companions.PROJECTORS
         },
         "planar_model": tiny_models.write_model(folder / "planar-model.gguf", "planar"),
+        "reranker": tiny_companions.write_embedder(
+            folder / "reranker.gguf", pooling=gguf.PoolingType.RANK
+        ),
         "embedder": tiny_companions.write_embedder(folder / "embedder.gguf"),
     }
 

@@ -8,7 +8,7 @@ from launcher.hardware.cards import Card
 from launcher.hardware.nvidia import NvidiaProbe
 from launcher.launching.ceilings import ceilings_path
 from launcher.launching.loader import ALSO_USED_BY, ModelLoader
-from launcher.launching.requests import text_request
+from launcher.launching.requests import lone_text_request
 from launcher.models.layout import ModelLayout
 from launcher.planning.inputs import PlanInputs
 from launcher.planning.plan import Plan
@@ -40,7 +40,7 @@ class Trial:
 
     def run(self, settings: Settings, model: ModelLayout) -> "Trial":
         """Raises PannierError."""
-        host = EngineHost(ModelLoader(text_request(settings, model, self.notices), self), self)
+        host = EngineHost(ModelLoader(lone_text_request(settings, model, self.notices), self), self)
         hung = EngineError(f"It did not finish within {DEADLINE_S} seconds.", "")
         deadline = threading.Timer(DEADLINE_S, host.stop, [hung])
         deadline.start()
@@ -71,7 +71,7 @@ class Trial:
         # programs the user runs is not for a public report.
         self.said += [x for x in notices if self.plans and ALSO_USED_BY not in x]
 
-    def loaded(self, report: Loaded) -> None:
+    def loaded(self, plan: Plan, report: Loaded) -> None:
         self.report = report
 
     def engine_restarting(self, error: EngineError) -> None:

@@ -14,7 +14,7 @@ from launcher.models.facts import facts_of, parameters_text
 from launcher.models.header import LongArray, Value
 from launcher.models.layout import ModelLayout
 from launcher.models.tensor_types import TENSOR_TYPES
-from launcher.planning.request import TextRequest
+from launcher.planning.request import ResidentRequest
 from launcher.probing.dry_runs import calibrate
 from launcher.probing.short_lived_engine import short_lived_engine
 from launcher.settings.command_line import parse_command_line
@@ -65,7 +65,7 @@ def _print_json(settings: Settings) -> int:
 
 def _fault(model: ModelLayout, settings: Settings) -> EngineError | None:
     # The verdict is on this file, so nothing runs beside it.
-    alone = TextRequest(model, load_options(settings))
+    alone = ResidentRequest(model, load_options(settings))
     try:
         with short_lived_engine(alone.options.engine.on_cpu(), alone) as engine:
             calibrate(engine, probe_cpu(), alone)

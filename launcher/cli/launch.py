@@ -9,6 +9,7 @@ from collections.abc import Sequence
 
 from launcher.cli import files
 from launcher.cli.console.terminal import show_notices
+from launcher.launching.requests import can_serve
 from launcher.models.reading import read_layout
 from launcher.settings.command_line import parse_command_line
 from launcher.settings.option import Option, Risk
@@ -87,7 +88,7 @@ def _wants_window(settings: Settings) -> bool:
     if settings[options.SHOW_WINDOW]:
         return True
     in_terminal = settings[RPC_MODE] == "host" or any(settings[x] for x in _TERMINAL_WAYS)
-    return not in_terminal and (settings[options.STARTER] or not settings[MODEL])
+    return not in_terminal and (settings[options.STARTER] or not can_serve(settings))
 
 
 def _run_headless(settings: Settings) -> int:
@@ -96,10 +97,11 @@ def _run_headless(settings: Settings) -> int:
 
         lend_devices(settings)
         return 0
-    files.require_model(settings)
+    asked = [option for option in _TERMINAL_WAYS if settings[option]]
+    if asked or not can_serve(settings):
+        files.require_model(settings)
     show_notices(settings.notices)
     # A flag beats the way of running that a config holds.
-    asked = [option for option in _TERMINAL_WAYS if settings[option]]
     asked.sort(key=lambda option: settings.source(option) is not Source.FLAG)
     match asked[:1]:
         case [options.TERMINAL_CHAT]:

@@ -2,21 +2,24 @@
 
 import json
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 
 from launcher.cli import files
 from launcher.cli.console.terminal import show_error, show_notices
 from launcher.cli.model_header import ModelHeader, model_header
 from launcher.cli.own_flags import split_own_flags
 from launcher.launching.planner import Planner
+from launcher.launching.requests import names_a_model
 from launcher.library.offer_view import offer_lines
 from launcher.models.header_only import EXAMPLES, example_table, write_header_only_model
 from launcher.models.reading import read_layout
 from launcher.models.sparse import sparse_folder
 from launcher.planning import plan_view
 from launcher.planning.alternatives import alternatives, automatic_plan
-from launcher.probing.simulated_machine import simulated_machine
+from launcher.probing.simulated_machine import SimulatedMachine, simulated_machine
 from launcher.settings.command_line import parse_command_line
+from launcher.settings.options.text import MODEL
+from launcher.settings.values import Settings
 from launcher.texts import printable
 from launcher.units import size_text
 from runtime.errors import UsageError
@@ -26,16 +29,16 @@ def run(arguments: Sequence[str]) -> int:
     own, rest = split_own_flags(arguments, ["--json"], ["--gpus", "--ram", "--example"])
     settings = files.settings_for(parse_command_line(rest))
     simulated = simulated_machine(own.get("--gpus"), own.get("--ram"))
-    source = _example(own["--example"]) if "--example" in own else model_header(settings, simulated)
-    with source as seen:
-        plan_report = Planner().plan(settings, seen.model, simulated)
+    with _text_model(settings, own.get("--example"), simulated) as seen:
+        plan_report = Planner().plan(settings, seen.model if seen else None, simulated)
+    offers = seen.offers if seen else {}
     inputs, plan = plan_report.inputs, plan_report.plan
     notices = [*settings.notices, *plan_report.notices, *plan.notices]
     automatic = automatic_plan(inputs) if plan.by_hand else None
     others = list(alternatives(inputs, plan))
     if "--json" in own:
         report = (
-            seen.offers
+            offers
             | plan_view.as_json(plan)
             | {
                 "notices": [*notices, *([str(plan.problem)] if plan.problem else [])],
@@ -54,13 +57,14 @@ def run(arguments: Sequence[str]) -> int:
         print(json.dumps(report, indent=2))
     else:
         lines = [
-            *([*offer_lines(seen.offers), ""] if seen.offers else []),
-            f"{seen.model.path.name}, {size_text(inputs.model.size_bytes)}: "
+            *([*offer_lines(offers), ""] if offers else []),
+            f"{inputs.model.path.name}, {size_text(inputs.model.size_bytes)}: "
             f"{plan_view.summary(plan)}",
             "",
         ]
-        lines += [*plan_view.device_lines(plan), f"{'':<8}{plan_view.LEGEND}", ""]
-        lines.append(f"To pin this placement, add: {plan_view.as_flags(plan)}")
+        lines += [*plan_view.device_lines(plan), f"{'':<8}{plan_view.LEGEND}"]
+        if seen:
+            lines += ["", f"To pin this placement, add: {plan_view.as_flags(plan)}"]
         if automatic:
             lines += ["", f"The automatic plan (--autofit): {plan_view.summary(automatic)}"]
             lines += plan_view.device_lines(automatic)
@@ -71,6 +75,16 @@ def run(arguments: Sequence[str]) -> int:
     if plan.problem:
         show_error(plan.problem)
     return plan.problem.exit_code if plan.problem else 0
+
+
+def _text_model(
+    settings: Settings, example: str | None, simulated: SimulatedMachine
+) -> AbstractContextManager[ModelHeader | None]:
+    if example is not None:
+        return _example(example)
+    if not settings[MODEL] and names_a_model(settings):
+        return nullcontext()
+    return model_header(settings, simulated)
 
 
 @contextmanager

@@ -19,7 +19,7 @@ from launcher.settings.command_line import parse_command_line
 from launcher.settings.notices import WARNING
 from launcher.settings.options import server, workers
 from launcher.settings.values import Settings
-from runtime.api.listener import is_loopback, listen
+from runtime.api.http.listener import is_loopback, listen
 from runtime.errors import UsageError
 from runtime.host.link import EngineLink
 from runtime.protocol import CPU, ServeDevices

@@ -11,14 +11,14 @@ from launcher.diagnosis.cuda_errors import cuda_error
 from launcher.diagnosis.tensor_faults import describe_tensor_fault
 from launcher.hardware.workers import flags_without_workers, worker_endpoints
 from launcher.planning.options import EngineOptions
-from launcher.planning.request import TextRequest
-from launcher.settings.options.companions import EMBEDDER
+from launcher.planning.request import ResidentRequest
 from launcher.settings.options.reuse import DRAFT_MODEL
 from runtime import ENGINE
 from runtime.bundle import IS_BUNDLED
 from runtime.errors import EngineError
 from runtime.host.link import EngineDied
 from runtime.logs.redaction import withheld
+from runtime.roles import TEXT, Role
 
 
 class _Remedy(NamedTuple):
@@ -88,15 +88,25 @@ def was_killed(death: EngineDied) -> bool:
 
 
 def explain(
-    death: EngineDied, loading: bool, engine: EngineOptions, request: TextRequest | None
+    death: EngineDied, loading: bool, engine: EngineOptions, request: ResidentRequest | None
 ) -> EngineError:
     if death.refusal:
         cause, remedy = death.refusal.cause, _Remedy(death.refusal.remedy)
     else:
         reason, remedy = _reason_and_remedy(death, loading, engine, request)
         failed = f"could not load {request.model.path.name}" if loading and request else "stopped"
+        if request and request.role is not TEXT:
+            model = f"the {request.role.title} {request.model.path.name}"
+            failed = f"could not load {model}" if loading else f"of {model} stopped"
+            remedy = _encoder_remedy(remedy, request.role)
         cause = f"The engine {failed}: {reason}."
     return EngineError(cause, remedy.text + keep_log(death.log), remedy.flags)
+
+
+def _encoder_remedy(remedy: _Remedy, role: Role) -> _Remedy:
+    if remedy is _USE_LESS_MEMORY:
+        return _Remedy("Lower --embeddingsmaxctx, close other programs, or choose a smaller model.")
+    return _Remedy(remedy.text, remedy.flags or (f"--{role.option_key}", ""))
 
 
 def keep_log(log: Sequence[str]) -> str:
@@ -111,7 +121,7 @@ def keep_log(log: Sequence[str]) -> str:
 
 
 def _reason_and_remedy(
-    death: EngineDied, loading: bool, engine: EngineOptions, request: TextRequest | None
+    death: EngineDied, loading: bool, engine: EngineOptions, request: ResidentRequest | None
 ) -> tuple[str, _Remedy]:
     if was_killed(death):
         reason = "it was killed (SIGKILL), which is also what the system does when memory runs out"
@@ -159,7 +169,7 @@ def _reason_and_remedy(
 
 
 def _companion_fault(
-    death: EngineDied, request: TextRequest, reason: str
+    death: EngineDied, request: ResidentRequest, reason: str
 ) -> tuple[str, _Remedy] | None:
     """The file that the engine opened last is the one that it failed on."""
     opened = next(filter(None, map(_OPENING.search, reversed(death.log))), None)
@@ -174,14 +184,10 @@ def _companion_fault(
         return f"the projector {name} does not work with it: {reason}", _Remedy(
             advice, ("--mmproj", "")
         )
-    for companion, option, what in (
-        (companions.embedder, EMBEDDER, "embeddings model"),
-        (companions.draft_model, DRAFT_MODEL, "draft model"),
-    ):
-        name = companion.path.name if companion else ""
-        if opened and name and name != request.model.path.name and name in opened.string:
-            remedy = _Remedy("Try another GGUF of that model.", (f"--{option.key}", ""))
-            return f"the {what} {name} beside it failed: {reason}", remedy
+    name = companions.draft_model.path.name if companions.draft_model else ""
+    if opened and name and name != request.model.path.name and name in opened.string:
+        remedy = _Remedy("Try another GGUF of that model.", (f"--{DRAFT_MODEL.key}", ""))
+        return f"the draft model {name} beside it failed: {reason}", remedy
     return None
 
 

@@ -11,6 +11,7 @@ from launcher.gui.state.document import Document
 from launcher.gui.state.live_plan import LivePlan
 from launcher.gui.state.server_process import ServerProcess
 from launcher.gui.tune_dialog import TuneDialog
+from launcher.launching.requests import can_serve
 from launcher.models.starter import starter_path
 from launcher.probing.simulated_machine import THIS_MACHINE
 from launcher.settings.options.server import HOST, PASSWORD
@@ -45,7 +46,7 @@ class Launching(QObject):
     def obstacle(self) -> str:
         """Why a launch is known to fail, if it is."""
         document, preview = self._document, self._live_plan.preview
-        if not document.settings[MODEL]:
+        if not can_serve(document.settings):
             return "Choose a model to begin."
         if document.simulated != THIS_MACHINE:
             return "This plan is for another machine. Save it as a config, or go back to this one."

@@ -30,17 +30,18 @@ class Colours:
     weights: str
     cache: str
     compute: str
+    resident: str
 
 
 LIGHT = Colours(
     *("#f1f0ec", "#ffffff", "#ffffff", "#f8f7f4", "#c9c6bd", "#1e1d1a", "#605d55"),
     *("#1d5fa8", "#ffffff", "#17692f", "#b0231c", "#fdeeec", "#fdf6e0"),
-    *("#b4b1a9", "#1d5fa8", "#e9a521", "#2f9e83"),
+    *("#b4b1a9", "#1d5fa8", "#e9a521", "#2f9e83", "#5b2c83"),
 )
 DARK = Colours(
     *("#1b1c1f", "#26282c", "#3c3f46", "#35373d", "#565a63", "#ecebe8", "#aeb0b6"),
     *("#7db4f0", "#10141a", "#79d394", "#ff9c94", "#3f2524", "#38321f"),
-    *("#62656d", "#4c8fd9", "#f0bb4f", "#8fe0c8"),
+    *("#62656d", "#4c8fd9", "#f0bb4f", "#8fe0c8", "#b06ab3"),
 )
 _STYLE = """
 QFrame[role="card"] {{ background: {card}; border: 1px solid {line}; border-radius: 8px; }}

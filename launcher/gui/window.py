@@ -33,6 +33,7 @@ from launcher.gui.state.report import report
 from launcher.gui.state.server_process import ServerProcess
 from launcher.gui.theme import apply_theme, icon
 from launcher.gui.widgets import chain_focus, column, holding
+from launcher.launching.requests import can_serve
 from launcher.settings.command_line import is_config
 from launcher.settings.options.text import MODEL
 from launcher.settings.values import Settings
@@ -198,7 +199,7 @@ class MainWindow(QMainWindow):
         (self.bar.launch if first.settings[MODEL] else self.model_page.welcome.choose).setFocus()
         if opening.fault:
             dialogs.tell(self, "The config cannot be opened", opening.fault)
-        elif opening.launch_at_once and first.settings[MODEL]:
+        elif opening.launch_at_once and can_serve(first.settings):
             self.launching.launch_unchecked()
 
     def _form_is_valid(self) -> bool:

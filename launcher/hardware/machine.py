@@ -1,8 +1,9 @@
 """All that the planner knows about a machine."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 
-from runtime.protocol import Device
+from runtime.protocol import CPU, Device
 
 
 @dataclass(frozen=True)
@@ -28,3 +29,15 @@ class Machine:
     gpus: tuple[Gpu, ...]
     # None for a simulated machine of which only the GPUs are known.
     ram_free_bytes: int | None
+
+    def less(self, taken_bytes: Mapping[str, int]) -> "Machine":
+        """With that much less free on each device. A negative size gives memory back."""
+        gpus = tuple(
+            replace(gpu, free_bytes=max(0, gpu.free_bytes - taken_bytes.get(gpu.name, 0)))
+            for gpu in self.gpus
+        )
+        in_ram = [CPU, *(gpu.name for gpu in gpus if gpu.integrated)]
+        ram = self.ram_free_bytes
+        if ram is not None:
+            ram -= sum(taken_bytes.get(name, 0) for name in in_ram)
+        return replace(self, gpus=gpus, ram_free_bytes=ram)

@@ -12,13 +12,13 @@ TOLERANCE_BYTES = 64 * MIB
 
 def audit(plan: Plan, report: Loaded) -> Iterator[str]:
     # These take some of their share only at the first large image or text.
-    grows = plan.spec.projector or plan.spec.embedder or plan.spec.draft_model
+    grows = plan.spec.projector or plan.spec.pooling or plan.spec.draft_model
     for device in plan.devices:
         allocated = report.allocated.get(device.name, MemoryUse()).total_bytes
         # A mapped file is logged by its span, not by what is read of it.
         if device.name == CPU and plan.spec.mmap:
             continue
-        planned = device.use.total_bytes - device.scratch_bytes
+        planned = device.use.total_bytes - device.scratch_bytes - device.process_bytes
         excess = allocated - planned
         if (excess if grows else abs(excess)) > TOLERANCE_BYTES:
             yield (

@@ -11,13 +11,14 @@ from launcher.hardware.cards import Card
 from launcher.hardware.nvidia import card_of
 from launcher.launching import ceilings, recovery
 from launcher.launching.audit import audit
+from launcher.launching.budget import MemoryBudget, Share
 from launcher.launching.spills import find_spills
 from launcher.launching.stored_tunings import with_stored_tuning
 from launcher.models.checks import check_vocabulary
 from launcher.planning.alternatives import ways_to_fit
 from launcher.planning.inputs import PlanInputs, plan_inputs
 from launcher.planning.plan import Plan
-from launcher.planning.request import TextRequest
+from launcher.planning.request import ResidentRequest
 from launcher.probing.dry_runs import calibrate, settle
 from launcher.probing.survey import Survey, connect_engine, engine_environment, survey
 from launcher.storage import conversations_folder
@@ -25,6 +26,7 @@ from launcher.units import size_text
 from runtime.errors import EngineError
 from runtime.host.link import EngineDied, EngineLink
 from runtime.protocol import Loaded, LoadSpec
+from runtime.roles import TEXT
 
 ALSO_USED_BY = "is also used by"
 _LEAST_USEFUL_CONTEXT = 512
@@ -37,7 +39,7 @@ _END_THE_SPILL = "Close other programs that use the GPU, or lower --gpulayers or
 class LoadObserver(Protocol):
     def notices(self, notices: Iterable[str]) -> None: ...
     def planned(self, inputs: PlanInputs, plan: Plan) -> None: ...
-    def loaded(self, report: Loaded) -> None: ...
+    def loaded(self, plan: Plan, report: Loaded) -> None: ...
 
 
 def recalled(inputs: PlanInputs) -> tuple[PlanInputs, list[str]]:
@@ -63,8 +65,13 @@ def memory_users(found: Survey) -> list[str]:
 class ModelLoader:
     """The host calls it from one thread."""
 
-    def __init__(self, request: TextRequest, observer: LoadObserver) -> None:
+    def __init__(
+        self, request: ResidentRequest, observer: LoadObserver, share: Share | None = None
+    ) -> None:
+        """Without a share of a server's budget, it has all that is free."""
         self._request = request
+        self._share = share or MemoryBudget().new_share(None, None)
+        self.role = request.role
         self._engine_options = request.options.engine
         self._observer = observer
         self.environment = engine_environment(self._engine_options)
@@ -82,6 +89,9 @@ class ModelLoader:
             self._shortage = None
         else:
             connect_engine(engine, self._engine_options)
+        self._share.plan = self._current[1]
+        if self.role is not TEXT:
+            return self._current[1].spec
         return replace(
             self._current[1].spec,
             saved_folder=conversations_folder(),
@@ -98,7 +108,7 @@ class ModelLoader:
                 return False
             autofit = " --autofit lets Pannier choose the layers." if plan.by_hand else ""
             self._observer.notices([f"{shortage.cause} {_END_THE_SPILL}{autofit}"])
-        self._observer.loaded(report)
+        self._observer.loaded(plan, report)
         self._observer.notices(audit(plan, report))
         if self._learned and not spills:
             self._learned = False
@@ -110,7 +120,8 @@ class ModelLoader:
 
     def explain(self, death: EngineDied, loading: bool) -> EngineError:
         error = failures.explain(death, loading, self._engine_options, self._request)
-        if self._current and (failures.was_killed(death) or failures.ran_out_of_memory(death)):
+        lacked_memory = failures.was_killed(death) or failures.ran_out_of_memory(death)
+        if self._current and self.role is TEXT and lacked_memory:
             halved = self._current[1].spec.context_tokens // 2
             error.flags = ("--contextsize", str(halved)) if halved >= _LEAST_USEFUL_CONTEXT else ()
         return error
@@ -123,23 +134,34 @@ class ModelLoader:
         self._shortage = recovery.failed_allocation(death, plan, inputs)
         return True
 
-    def _survey(self, engine: EngineLink) -> Survey:
-        found = survey(engine, self._engine_options)
+    def _survey(self, engine: EngineLink, is_connected: bool = False) -> Survey:
+        options = self._engine_options
+        found = survey(engine, replace(options, workers=None) if is_connected else options)
         self._cards = found.nvidia.cards
-        return found
+        return replace(found, machine=self._share.available(found.machine))
 
     def _first_plan(self, engine: EngineLink) -> tuple[PlanInputs, Plan]:
+        self._share.wait_for_turn()
         found = self._survey(engine)
         calibrated = partial(calibrate, engine, found.machine.cpu)
         inputs, notices = recalled(plan_inputs(self._request, found.machine, calibrated))
         check_vocabulary(inputs.model)
+        while self._share.make_room(inputs):
+            found = self._survey(engine, is_connected=True)
+            inputs = replace(inputs, machine=found.machine)
         inputs, tuned = with_stored_tuning(inputs, calibrated)
         inputs, plan = settle(engine, inputs)
         tight = plan.problem or plan.devices[-1].layers
+        # The text model tells of them.
+        problems = (
+            ()
+            if inputs.options.encoder.precedes_text_model and self.role is not TEXT
+            else found.problems
+        )
         self._observer.notices(
             [
                 *inputs.model.suspicions,
-                *found.problems,
+                *problems,
                 *notices,
                 *tuned,
                 *plan.notices,

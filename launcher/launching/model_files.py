@@ -11,7 +11,6 @@ from launcher.models.checks import check_lora
 from launcher.models.companions import (
     Companions,
     check_draft_model,
-    check_embedder,
     check_projector,
 )
 from launcher.models.layout import ModelLayout
@@ -21,7 +20,7 @@ from launcher.models.starter import is_starter, starter_path
 from launcher.models.stores import files_named
 from launcher.settings.option import Option
 from launcher.settings.options import MODEL_OPTIONS
-from launcher.settings.options.companions import EMBEDDER, PROJECTOR
+from launcher.settings.options.companions import PROJECTOR
 from launcher.settings.options.reuse import DRAFT_MODEL, NO_SPECULATION
 from launcher.settings.options.text import LORA, MODEL
 from launcher.settings.paths import (
@@ -127,27 +126,34 @@ def find_lora(settings: Settings, notify: Callable[[list[str]], None]) -> ModelL
     return adapter
 
 
+def find_optional_model(
+    settings: Settings,
+    option: Option[str],
+    check: Callable[[ModelLayout], None],
+    notify: Callable[[list[str]], None],
+) -> ModelLayout | None:
+    """A config from another machine often names files that are not here. The rest runs without."""
+    if not (typed := settings[option]):
+        return None
+    try:
+        check(layout := read_layout(find_gguf(settings, typed, option.key)))
+    except NotDownloaded as missing:
+        notify([f"{missing.cause} It is left out."])
+        return None
+    except PannierError as error:
+        notify([f"{error.cause} The model runs without {option.key}. {error.remedy}"])
+        return None
+    return layout
+
+
 def find_companions(
     settings: Settings, model: ModelLayout, notify: Callable[[list[str]], None]
 ) -> Companions:
-    """A config from another machine often names files that are not here. The model runs without."""
-
     def found(option: Option[str], check: Callable[[ModelLayout], None]) -> ModelLayout | None:
-        if not (typed := settings[option]):
-            return None
-        try:
-            check(layout := read_layout(find_gguf(settings, typed, option.key)))
-        except NotDownloaded as missing:
-            notify([f"{missing.cause} It is left out."])
-            return None
-        except PannierError as error:
-            notify([f"{error.cause} The model runs without {option.key}. {error.remedy}"])
-            return None
-        return layout
+        return find_optional_model(settings, option, check, notify)
 
     drafts = not settings[NO_SPECULATION]
     return Companions(
         found(PROJECTOR, check_projector),
-        found(EMBEDDER, check_embedder),
         found(DRAFT_MODEL, lambda draft: check_draft_model(draft, model)) if drafts else None,
     )

@@ -6,7 +6,7 @@ from launcher.planning.options import (
     ComputeOptions,
     ContextOptions,
     DeviceOptions,
-    EmbedderOptions,
+    EncoderOptions,
     EngineOptions,
     LoadOptions,
     ModelOptions,
@@ -43,7 +43,7 @@ def load_options(settings: Settings) -> LoadOptions:
         model=_model(settings),
         speculation=_speculation(settings),
         projector=_projector(settings),
-        embedder=_embedder(settings),
+        encoder=_encoder(settings),
     )
 
 
@@ -156,10 +156,11 @@ def _projector(settings: Settings) -> ProjectorOptions:
     )
 
 
-def _embedder(settings: Settings) -> EmbedderOptions:
-    return EmbedderOptions(
+def _encoder(settings: Settings) -> EncoderOptions:
+    return EncoderOptions(
         on_gpu=settings[companions.EMBEDDER_ON_GPU],
         context_tokens=_positive(settings[companions.EMBEDDER_CONTEXT]),
+        precedes_text_model=bool(settings[text.MODEL]),
     )
 
 

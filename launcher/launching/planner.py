@@ -13,14 +13,15 @@ from launcher.hardware.ram import probe_ram
 from launcher.hardware.workers import worker_endpoints
 from launcher.launching.loader import memory_users, recalled
 from launcher.launching.options import engine_options
-from launcher.launching.requests import text_request
+from launcher.launching.requests import small_requests, text_request
 from launcher.launching.stored_tunings import with_stored_tuning
 from launcher.models.checks import check_text_model
 from launcher.models.layout import ModelLayout
 from launcher.planning.inputs import PlanInputs, calibration_order, plan_inputs
 from launcher.planning.options import EngineOptions
-from launcher.planning.plan import Plan, make_plan
-from launcher.planning.request import TextRequest
+from launcher.planning.plan import Plan
+from launcher.planning.request import ResidentRequest
+from launcher.planning.residents import make_plan
 from launcher.planning.spec import as_loaded
 from launcher.probing.dry_runs import calibrate, settle
 from launcher.probing.simulated_machine import THIS_MACHINE, SimulatedMachine
@@ -28,6 +29,7 @@ from launcher.probing.survey import Survey, engine_environment, survey
 from launcher.settings.values import Settings
 from runtime.host.link import EngineDied, EngineLink
 from runtime.protocol import CPU, DryRun, DryRunReport
+from runtime.roles import TEXT
 
 _KEPT_CALIBRATIONS = 32
 
@@ -63,15 +65,22 @@ class Planner:
     def plan(
         self,
         settings: Settings,
-        model: ModelLayout,
+        model: ModelLayout | None,
         simulated: SimulatedMachine = THIS_MACHINE,
         probe: bool = True,
     ) -> PlanReport:
-        """Without `probe`, GPUs and workers are left alone, and the last survey stands."""
-        notices = list(model.suspicions)
-        request = text_request(settings, model, notices.extend)
+        """Without `probe`, GPUs and workers are left alone, and the last survey stands.
+
+        `model` is the text model. With none, the settings name one of another role.
+        """
+        notices = list(model.suspicions) if model else []
+        if model:
+            request = text_request(settings, model, notices.extend)
+        else:
+            *before, last = small_requests(settings, None)
+            request = replace(last, before=tuple(before))
         on_gpus = simulated.gpus is None and (probe or not self.last_survey)
-        engine = request.options.engine if on_gpus else request.options.engine.on_cpu()
+        engine = engine_options(settings) if on_gpus else request.options.engine.on_cpu()
         with self._explained(engine, request):
             if simulated.gpus is None:
                 found = self._survey(engine) if on_gpus else self.last_survey
@@ -102,7 +111,7 @@ class Planner:
         with self._explained(engine, None):
             return self._survey(engine)
 
-    def calibration(self, request: TextRequest) -> DryRunReport:
+    def calibration(self, request: ResidentRequest) -> DryRunReport:
         on_cpu = request.options.engine.on_cpu()
         with self._explained(on_cpu, request):
             return self._calibration(on_cpu, request)
@@ -126,14 +135,22 @@ class Planner:
         self.last_survey, self._surveyed_with = found, asked
         return found
 
-    def _calibration(self, engine: EngineOptions, request: TextRequest) -> DryRunReport:
+    def _calibration(self, engine: EngineOptions, request: ResidentRequest) -> DryRunReport:
         cpu, model = probe_cpu(), request.model
         check_text_model(as_loaded(request.options.model, model))
         order = calibration_order(request, cpu)
         for known_model, known_order, report in self._calibrations:
-            if known_model is model and known_order == order:
+            if (
+                known_model is model or _is_same_encoder(known_model, request)
+            ) and known_order == order:
                 return report
-        report = calibrate(self._started(engine), cpu, request)
+        try:
+            report = calibrate(self._started(engine), cpu, request)
+        except EngineDied as death:
+            # It may be one of those that go before the planned one.
+            if not self._engine:
+                raise Abandoned from None
+            raise failures.explain(death, True, engine, request) from None
         self._calibrations = [(model, order, report), *self._calibrations[: _KEPT_CALIBRATIONS - 1]]
         return report
 
@@ -146,7 +163,7 @@ class Planner:
             return self._engine
 
     @contextmanager
-    def _explained(self, engine: EngineOptions, request: TextRequest | None) -> Iterator[None]:
+    def _explained(self, engine: EngineOptions, request: ResidentRequest | None) -> Iterator[None]:
         self._engine_was_started = False
         try:
             yield
@@ -156,6 +173,11 @@ class Planner:
             raise failures.explain(death, True, engine, request) from None
         finally:
             self.abandon()
+
+
+def _is_same_encoder(known: ModelLayout, request: ResidentRequest) -> bool:
+    """Its header is read anew for each plan."""
+    return request.role is not TEXT and known.tensors == request.model.tensors
 
 
 def _assumptions(simulated: SimulatedMachine) -> Iterator[str]:

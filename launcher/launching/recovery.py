@@ -8,7 +8,8 @@ from launcher.diagnosis.cuda_errors import cuda_error
 from launcher.diagnosis.failures import last_words
 from launcher.launching.spills import DRIVER_TOLERANCE_BYTES, Spill
 from launcher.planning.inputs import PlanInputs
-from launcher.planning.plan import Plan, make_plan
+from launcher.planning.plan import Plan
+from launcher.planning.residents import make_plan
 from launcher.probing.dry_runs import settle
 from launcher.units import size_text
 from runtime.host.link import EngineDied, EngineLink

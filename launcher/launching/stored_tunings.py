@@ -8,7 +8,8 @@ from pathlib import Path
 
 from launcher import storage
 from launcher.planning.inputs import Calibrate, PlanInputs
-from launcher.planning.plan import Plan, make_plan
+from launcher.planning.plan import Plan
+from launcher.planning.residents import make_plan
 from launcher.planning.tuning import TUNED_OPTIONS, Tuning, described, open_keys
 from launcher.settings.options import hardware
 from runtime import ENGINE

@@ -18,7 +18,7 @@ from launcher.models.names import stem_of, whole_name
 from launcher.models.reading import read_layout
 from launcher.models.stores import Found, Store, files_in
 from launcher.planning.options import EngineOptions, LoadOptions
-from launcher.planning.request import TextRequest
+from launcher.planning.request import ResidentRequest
 from launcher.probing.simulated_machine import THIS_MACHINE, SimulatedMachine
 from launcher.probing.sizer import Sizer
 from launcher.progress import Progress
@@ -37,7 +37,7 @@ def list_models(
         room = Room(_machine(simulated, index))
     finally:
         index.keep()
-    projectors = projectors_of(entries) | {x["path"]: x["paired"] for x in entries if x["paired"]}
+    projectors = _projectors(entries)
     paired, listed = {*projectors.values()}, []
     for entry in entries:
         sized = index.sizes.get(entry.get("signature", ""), {}) if entry["kind"] == TEXT else {}
@@ -54,6 +54,22 @@ def list_models(
                 }
             )
     return sorted(listed, key=lambda entry: (entry["name"].lower(), entry["path"]))
+
+
+def runnable_models(stores: Sequence[Store]) -> list[dict[str, Any]]:
+    """Each file's record, with its projector. It starts no engine."""
+    index = Index(anew=False)
+    try:
+        entries = [*_indexed([*_grouped(stores)], index, None)]
+    finally:
+        index.keep()
+    projectors = _projectors(entries)
+    runnable = (x | {"projector": projectors.get(x["path"])} for x in entries if x.get("role"))
+    return sorted(runnable, key=lambda entry: (entry["name"].lower(), entry["path"]))
+
+
+def _projectors(entries: Sequence[dict[str, Any]]) -> dict[str, str]:
+    return projectors_of(entries) | {x["path"]: x["paired"] for x in entries if x["paired"]}
 
 
 def _grouped(stores: Sequence[Store]) -> Iterator[tuple[Found, list[os.stat_result]]]:
@@ -73,7 +89,7 @@ def _grouped(stores: Sequence[Store]) -> Iterator[tuple[Found, list[os.stat_resu
 
 
 def _indexed(
-    models: Sequence[tuple[Found, list[os.stat_result]]], index: Index, progress: Progress
+    models: Sequence[tuple[Found, list[os.stat_result]]], index: Index, progress: Progress | None
 ) -> Iterator[dict[str, Any]]:
     known, index.files = index.files, {}
     present = {found.path for found, _ in models}
@@ -82,7 +98,8 @@ def _indexed(
     for number, (found, parts) in enumerate(models):
         stamp = [x for part in parts for x in (part.st_size, part.st_mtime_ns)]
         if index.files.get(found.path, {}).get("stamp") != stamp:
-            progress.stage("Reading new files", number / len(models), found.name)
+            if progress:
+                progress.stage("Reading new files", number / len(models), found.name)
             index.files[found.path] = record_of(found.path) | {"stamp": stamp}
         yield index.files[found.path] | {
             "name": stem_of(found.name) if found.name.lower().endswith(".gguf") else found.name,
@@ -105,7 +122,7 @@ def _size(entries: Sequence[dict[str, Any]], index: Index, progress: Progress) -
             progress.stage("Sizing new models", number / len(unsized), entry["name"])
             try:
                 model = read_layout(Path(entry["path"]))
-                calibration = sizer.calibration(TextRequest(model, LoadOptions()))
+                calibration = sizer.calibration(ResidentRequest(model, LoadOptions()))
                 index.sizes[signature] = {"working": working_bytes(calibration)}
             except PannierError as error:
                 index.sizes[signature] = {"problem": error.cause}

@@ -16,8 +16,9 @@ from launcher.library.fit import fit_of_plan
 from launcher.models.companions import check_projector
 from launcher.models.layout import ModelLayout
 from launcher.planning.inputs import PlanInputs, plan_inputs
-from launcher.planning.plan import Plan, make_plan
-from launcher.planning.request import TextRequest
+from launcher.planning.plan import Plan
+from launcher.planning.request import ResidentRequest
+from launcher.planning.residents import make_plan
 from launcher.probing.sizer import Sizer, signature
 from launcher.progress import Progress
 from runtime.errors import DoesNotFit, EngineError, PannierError, UsageError
@@ -55,7 +56,7 @@ class Offer:
 def weigh_offers(
     reference: Reference,
     offered: Sequence[Offer],
-    request_for: Callable[[ModelLayout], TextRequest],
+    request_for: Callable[[ModelLayout], ResidentRequest],
     sizer: Sizer,
     scratch: Path,
     progress: Progress,
@@ -73,7 +74,7 @@ def weigh_offers(
             return previews.layout_of(parts)
 
     def calibrated(
-        request: TextRequest, models: Sequence[ModelLayout], projector: Remote | None
+        request: ResidentRequest, models: Sequence[ModelLayout], projector: Remote | None
     ) -> PlanInputs:
         calibrate = partial(sizer.calibration, alike=models)
         if not projector or request.companions.projector:

@@ -19,7 +19,7 @@ from launcher.library.offer_view import offer_lines
 from launcher.library.offers import Offer, offers_json, recommend, weigh_offers, why_none
 from launcher.models.layout import ModelLayout
 from launcher.models.sparse import sparse_folder
-from launcher.planning.request import TextRequest
+from launcher.planning.request import ResidentRequest
 from launcher.probing.sizer import Sizer
 from launcher.progress import Progress
 from launcher.settings.options.companions import PROJECTOR
@@ -41,7 +41,7 @@ class Puller:
     def __init__(
         self,
         folder: Path | None,
-        request_for: Callable[[ModelLayout], TextRequest],
+        request_for: Callable[[ModelLayout], ResidentRequest],
         sizer: Sizer,
         progress: Progress,
     ) -> None:

@@ -5,12 +5,13 @@ from typing import Any
 
 from launcher.library.fit import weight_bytes
 from launcher.models.checks import kind_of
-from launcher.models.companions import looks_both_ways
+from launcher.models.encoders import role_of
 from launcher.models.facts import facts_of
 from launcher.models.layout import ModelLayout
 from launcher.models.reading import read_layout
 from launcher.probing.sizer import signature
 from launcher.texts import shortened
+from runtime import roles
 from runtime.errors import PannierError
 
 TEXT, PROJECTOR, EMBEDDER = "text", "mmproj", "embeddings"
@@ -23,9 +24,10 @@ def record_of(path: str) -> dict[str, Any]:
     except PannierError as error:
         return _BLANK | {"problem": error.cause}
     facts = facts_of(model)
-    embeds = looks_both_ways(model) or model.number("pooling_type") > 0
+    role = role_of(model)
     return {
-        "kind": kind_of(model) or (EMBEDDER if embeds else TEXT),
+        "kind": kind_of(model) or (TEXT if role is roles.TEXT else EMBEDDER),
+        "role": None if kind_of(model) else role.name,
         "title": shortened(facts["name"], 200),
         "architecture": shortened(model.architecture, 40),
         "quantisation": facts["quantisation"],

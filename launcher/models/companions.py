@@ -1,15 +1,11 @@
-"""The models that run beside the text model."""
+"""The models that run in the text model's own engine."""
 
 from dataclasses import dataclass
 
 from launcher.models.checks import check_text_model, check_vocabulary
 from launcher.models.layout import ModelLayout
 from runtime.errors import EngineError
-from runtime.protocol import Pooling
 
-# Values of llama_pooling_type.
-_POOLINGS: dict[object, Pooling] = {1: "mean", 2: "first", 3: "last"}
-_RANK = 4
 # The sizes of one family pad their vocabularies differently.
 _PADDING_TOKENS = 512
 
@@ -17,7 +13,6 @@ _PADDING_TOKENS = 512
 @dataclass(frozen=True)
 class Companions:
     projector: ModelLayout | None = None
-    embedder: ModelLayout | None = None
     draft_model: ModelLayout | None = None
 
 
@@ -32,16 +27,6 @@ def check_projector(projector: ModelLayout) -> None:
         )
 
 
-def check_embedder(embedder: ModelLayout) -> None:
-    check_text_model(embedder)
-    check_vocabulary(embedder)
-    if embedder.value("pooling_type") == _RANK:
-        raise EngineError(
-            f"{embedder.path.name} is a reranker, which gives scores and no embeddings.",
-            "Give --embeddingsmodel an embedding model.",
-        )
-
-
 def check_draft_model(draft: ModelLayout, model: ModelLayout) -> None:
     check_text_model(draft)
     check_vocabulary(draft)
@@ -52,13 +37,3 @@ def check_draft_model(draft: ModelLayout, model: ModelLayout) -> None:
             f"{model.path.name} ({model.vocabulary_size}).",
             "Give --draftmodel a small model of the same family.",
         )
-
-
-def looks_both_ways(embedder: ModelLayout) -> bool:
-    return embedder.value("attention.causal") is False
-
-
-def pooling_of(embedder: ModelLayout) -> Pooling:
-    """Where the file names none: only a last token has seen all of a text that is read forwards."""
-    unnamed: Pooling = "mean" if looks_both_ways(embedder) else "last"
-    return _POOLINGS.get(embedder.value("pooling_type"), unnamed)

@@ -6,8 +6,10 @@ from dataclasses import dataclass, replace
 
 from launcher.planning.inputs import LEAST_AUTOMATIC_CONTEXT, PlanInputs
 from launcher.planning.options import LoadOptions
-from launcher.planning.plan import Plan, make_plan
+from launcher.planning.plan import Plan
+from launcher.planning.residents import make_plan
 from launcher.units import MIB, size_text
+from runtime.roles import TEXT
 
 _QUANTISED_BLOCK_VALUES = 32
 _CONTEXT_STEP = 1024
@@ -27,6 +29,8 @@ def automatic_plan(inputs: PlanInputs) -> Plan:
 
 
 def alternatives(inputs: PlanInputs, plan: Plan) -> Iterator[Alternative]:
+    if plan.role is not TEXT:
+        return
     options, context = inputs.options, plan.spec.context_tokens
     changes = []
     if _cache_can_be_quantised(inputs):
@@ -46,6 +50,8 @@ def alternatives(inputs: PlanInputs, plan: Plan) -> Iterator[Alternative]:
 
 def ways_to_fit(inputs: PlanInputs, plan: Plan) -> Iterator[Alternative]:
     """For a plan that does not fit: single changes with which it would, the mildest first."""
+    if plan.role is not TEXT:
+        return
     options = inputs.options
 
     def tried(changed: LoadOptions) -> Plan:

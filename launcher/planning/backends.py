@@ -118,3 +118,8 @@ def of_best_backend(gpus: Sequence[Gpu]) -> list[Gpu]:
 
     best = min(map(rank, gpus), default=None)
     return [gpu for gpu in gpus if rank(gpu) == best]
+
+
+def reserves_of(options: DeviceOptions, gpus: Sequence[Gpu]) -> dict[str, int]:
+    sizes = (*options.reserve_bytes_by_gpu, *[options.reserve_bytes] * len(gpus))
+    return {gpu.name: size for gpu, size in zip(gpus, sizes, strict=False)}

@@ -7,22 +7,23 @@ from launcher.hardware.machine import Cpu, Machine
 from launcher.models.layout import ModelLayout
 from launcher.planning.companions import in_ram
 from launcher.planning.options import ContextOptions, LoadOptions
-from launcher.planning.request import TextRequest
-from launcher.planning.spec import as_loaded, unplaced_spec
+from launcher.planning.request import ResidentRequest
+from launcher.planning.spec import as_loaded, encoder_spec, unplaced_spec
 from launcher.planning.speculation import can_use_mtp, with_mtp
 from launcher.planning.tuning import UNTUNED, Tuning
 from runtime.protocol import CPU, DryRun, DryRunReport, WeightShape
+from runtime.roles import TEXT
 
 LEAST_AUTOMATIC_CONTEXT = 4096
 MOST_AUTOMATIC_CONTEXT = 32768
 
 # Gets the engine's answer to `calibration_order`.
-Calibrate = Callable[[TextRequest], DryRunReport]
+Calibrate = Callable[[ResidentRequest], DryRunReport]
 
 
 @dataclass(frozen=True)
 class PlanInputs:
-    request: TextRequest
+    request: ResidentRequest
     machine: Machine
     calibration: DryRunReport
     # By device: what a dry run on it added to our estimate of its compute buffer.
@@ -33,6 +34,8 @@ class PlanInputs:
     ceilings: Mapping[str, int] = field(default_factory=dict)
     # Its values are among the request's options already.
     tuning: Tuning = UNTUNED
+    # The calibration of each request that is placed before this one.
+    calibrations_before: tuple[DryRunReport, ...] = ()
 
     @property
     def model(self) -> ModelLayout:
@@ -50,8 +53,9 @@ class PlanInputs:
         return replace(self, request=replace(self.request, options=options))
 
 
-def plan_inputs(request: TextRequest, machine: Machine, calibrate: Calibrate) -> PlanInputs:
-    return PlanInputs(request, machine, calibrate(request))
+def plan_inputs(request: ResidentRequest, machine: Machine, calibrate: Calibrate) -> PlanInputs:
+    before = tuple(map(calibrate, request.before))
+    return PlanInputs(request, machine, calibrate(request), calibrations_before=before)
 
 
 def context_range(context: ContextOptions, model: ModelLayout) -> tuple[int, int]:
@@ -61,9 +65,12 @@ def context_range(context: ContextOptions, model: ModelLayout) -> tuple[int, int
     return min(LEAST_AUTOMATIC_CONTEXT, most), most
 
 
-def calibration_order(request: TextRequest, cpu: Cpu) -> DryRun:
+def calibration_order(request: ResidentRequest, cpu: Cpu) -> DryRun:
     """A dry run on the CPU alone. It serves for any GPUs, layers, cache type and context."""
     options = request.options
+    if request.role is not TEXT:
+        spec = encoder_spec(request, cpu)
+        return DryRun(spec, (spec.context_tokens,))
     model = as_loaded(options.model, request.model)
     least, most = context_range(options.context, model)
     # The engine meets the user's patterns first, because it can be stopped if one runs for ever.

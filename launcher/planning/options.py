@@ -132,10 +132,12 @@ class ProjectorOptions:
 
 
 @dataclass(frozen=True)
-class EmbedderOptions:
+class EncoderOptions:
     on_gpu: bool = False
     # None follows the text model's.
     context_tokens: int | None = companions.EMBEDDER_CONTEXT.default
+    # It then takes no more than half of a GPU.
+    precedes_text_model: bool = False
 
 
 @dataclass(frozen=True)
@@ -150,7 +152,7 @@ class LoadOptions:
     model: ModelOptions = field(default_factory=ModelOptions)
     speculation: SpeculationOptions = field(default_factory=SpeculationOptions)
     projector: ProjectorOptions = field(default_factory=ProjectorOptions)
-    embedder: EmbedderOptions = field(default_factory=EmbedderOptions)
+    encoder: EncoderOptions = field(default_factory=EncoderOptions)
 
     def with_context(self, tokens: int | None) -> "LoadOptions":
         return replace(self, context=replace(self.context, tokens=tokens))

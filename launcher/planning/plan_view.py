@@ -9,6 +9,7 @@ from launcher.planning.verdict import ASSUMED_RAM, DevicePlan
 from launcher.shell import command_text
 from launcher.units import size_text, speed_text
 from runtime.protocol import CPU
+from runtime.roles import TEXT
 
 _BAR_WIDTH = 40
 LEGEND = "W weights  K cache  C compute  O other  . free  r reserve  ~ estimate"
@@ -17,6 +18,9 @@ LEGEND = "W weights  K cache  C compute  O other  . free  r reserve  ~ estimate"
 def summary(plan: Plan) -> str:
     *gpus, ram = plan.devices
     spec = plan.spec
+    if plan.role is not TEXT:
+        where = f"on {spec.devices[0]}" if spec.devices else "on the CPU"
+        return f"{plan.role.title} {where}, texts of up to {spec.context_tokens} tokens"
     split = f" (split {' '.join(str(gpu.layers) for gpu in gpus)})" if len(gpus) > 1 else ""
     placed = f"{spec.gpu_layers} of {spec.gpu_layers + ram.layers} layers on GPU{split}"
     return (
@@ -42,6 +46,10 @@ def device_lines(plan: Plan) -> Iterator[str]:
                 f"compute {about}{size_text(use.compute_bytes)}, "
                 f"other {size_text(use.other_bytes)}, reserve {size_text(device.reserve_bytes)}"
             )
+        for resident in plan.before:
+            if size := resident.bytes_on(device.name):
+                model = f"the {resident.role.title} {resident.spec.model_path.name}"
+                yield f"{'':<8}other includes {size_text(size)} for {model}"
     if saved := plan.spec.saved_ram_bytes:
         yield f"{'':<8}saved conversations may take {size_text(saved)} of what is free"
 
@@ -82,6 +90,15 @@ def as_json(plan: Plan) -> dict[str, object]:
                 "compute_is_estimate": device.compute_is_estimate,
             }
             for device in plan.devices
+        ],
+        "residents": [
+            {
+                "role": resident.role.name,
+                "path": str(resident.spec.model_path),
+                "contextsize": resident.spec.context_tokens,
+                "devices": [{"name": name, **vars(x)} for name, x in resident.footprint.items()],
+            }
+            for resident in plan.residents
         ],
     }
 

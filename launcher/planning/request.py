@@ -5,11 +5,15 @@ from dataclasses import dataclass
 from launcher.models.companions import ALONE, Companions
 from launcher.models.layout import ModelLayout
 from launcher.planning.options import LoadOptions
+from runtime.roles import TEXT, Role
 
 
 @dataclass(frozen=True)
-class TextRequest:
+class ResidentRequest:
     model: ModelLayout
     options: LoadOptions
     lora: ModelLayout | None = None
     companions: Companions = ALONE
+    role: Role = TEXT
+    # The residents that share its memory, and are placed first.
+    before: tuple["ResidentRequest", ...] = ()

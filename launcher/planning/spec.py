@@ -3,16 +3,20 @@
 from pathlib import Path
 
 from launcher.hardware.machine import Cpu
+from launcher.models.encoders import looks_both_ways, pooling_of
 from launcher.models.header import Scalar
 from launcher.models.layout import ModelLayout
 from launcher.planning.options import LoadOptions, ModelOptions, Threads
+from launcher.planning.request import ResidentRequest
 from launcher.planning.rope import choose_rope
 from launcher.planning.speculation import with_rollback
-from launcher.settings.options import hardware
+from launcher.settings.options import hardware, text
 from runtime.protocol import LoadSpec, Lora
 
 _MOST_DRAFT_TOKENS = 16
 _LEAST_BATCH_TOKENS = 16
+_TEXTS_AT_ONCE = 16
+_PIECE_TOKENS = 256
 _QUANTISED_CACHES = ("q8_0", "q5_1", "q4_0")
 
 
@@ -69,6 +73,31 @@ def unplaced_spec(
         draft_model_tokens=max(1, speculation.draft_model_tokens),
     )
     return with_rollback(spec, model, speculation.names_draft_model)
+
+
+def encoder_spec(request: ResidentRequest, cpu: Cpu) -> LoadSpec:
+    options, model, compute = request.options, request.model, request.options.compute
+    asked = options.encoder.context_tokens or options.context.tokens or text.CONTEXT.default
+    asked = max(asked, _TEXTS_AT_ONCE)
+    context, pooling = min(asked, model.trained_context or asked), pooling_of(model, request.role)
+    # A batch has a row of logits for each of its tokens, though none is used.
+    in_pieces = pooling in ("last", "rank") and not looks_both_ways(model)
+    batch = min(context, _PIECE_TOKENS) if in_pieces else context
+    threads = _threads(compute.threads, hardware.THREADS.key, cpu.cores, cpu, [])
+    threads = _threads(compute.batch_threads, hardware.BATCH_THREADS.key, threads, cpu, [])
+    return LoadSpec(
+        model.path,
+        context,
+        threads,
+        threads,
+        sequences=min(_TEXTS_AT_ONCE, batch),
+        batch_tokens=batch,
+        micro_batch_tokens=batch,
+        flash_attention=compute.flash_attention is not False,
+        # So that its weights take what its file does.
+        repack=False,
+        pooling=pooling,
+    )
 
 
 def as_loaded(options: ModelOptions, model: ModelLayout) -> ModelLayout:

@@ -24,6 +24,8 @@ class DevicePlan:
     compute_is_estimate: bool = False
     # The part of `use.compute_bytes` that is taken only as kernels run.
     scratch_bytes: int = 0
+    # The part of `use.other_bytes` that the engine's process takes, and does not log.
+    process_bytes: int = 0
 
     @property
     def spare_bytes(self) -> int:
@@ -74,12 +76,20 @@ def shortage(devices: Sequence[DevicePlan], from_disk: bool, by_hand: bool) -> D
             remedies.append(f"{lever} may put more on the GPUs.")
         if not from_disk and ram.spare_bytes + ram.use.weights_bytes >= 0:
             remedies.append("--usemmap without --usemlock would run it from disk, slowly.")
-    causes = (
+    return DoesNotFit(" ".join(map(_short_by, short)), " ".join(remedies)) if short else None
+
+
+def encoder_shortage(ram: DevicePlan) -> DoesNotFit | None:
+    """What does not fit on a GPU goes into RAM, so only that can be short."""
+    remedy = "Close other programs, lower --embeddingsmaxctx, or choose a smaller model."
+    return DoesNotFit(_short_by(ram), remedy) if ram.spare_bytes < 0 else None
+
+
+def _short_by(device: DevicePlan) -> str:
+    return (
         f"{device.title} is {size_text(-device.spare_bytes)} short: the plan needs "
         f"{size_text(device.use.total_bytes)}, and {size_text(max(device.free_bytes, 0))} is free."
-        for device in short
     )
-    return DoesNotFit(" ".join(causes), " ".join(remedies)) if short else None
 
 
 def warnings(devices: Sequence[DevicePlan], from_disk: bool) -> Iterator[str]:

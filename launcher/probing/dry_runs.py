@@ -7,18 +7,20 @@ from launcher.hardware.machine import Cpu
 from launcher.models.checks import check_text_model
 from launcher.planning.buffers import real_compute_bytes
 from launcher.planning.inputs import PlanInputs, calibration_order
-from launcher.planning.plan import Plan, make_plan
-from launcher.planning.request import TextRequest
+from launcher.planning.plan import Plan
+from launcher.planning.request import ResidentRequest
+from launcher.planning.residents import make_plan
 from launcher.planning.spec import as_loaded
 from runtime.errors import EngineError
 from runtime.host.link import EngineLink
 from runtime.protocol import DryRun, DryRunReport
+from runtime.roles import TEXT
 
 DRY_RUN_DEADLINE_S = 60
 _MOST_TRIALS = 5
 
 
-def calibrate(engine: EngineLink, cpu: Cpu, request: TextRequest) -> DryRunReport:
+def calibrate(engine: EngineLink, cpu: Cpu, request: ResidentRequest) -> DryRunReport:
     check_text_model(as_loaded(request.options.model, request.model))
     return dry_run(engine, calibration_order(request, cpu))
 
@@ -28,9 +30,9 @@ def settle(engine: EngineLink, inputs: PlanInputs) -> tuple[PlanInputs, Plan]:
     plan = make_plan(inputs)
     absent = tuple(gpu.name for gpu in inputs.machine.gpus if not gpu.present)
     for trial in range(_MOST_TRIALS):
-        if not plan.spec.devices:
+        if not plan.spec.devices or plan.role is not TEXT:
             break
-        alone = replace(plan.spec, projector=None, embedder=None, draft_model=None)
+        alone = replace(plan.spec, projector=None, draft_model=None)
         order = DryRun(alone, (plan.spec.context_tokens,), absent_gpus=absent)
         (report,) = dry_run(engine, order).contexts
         sizes = real_compute_bytes(report, inputs.model, plan.spec)

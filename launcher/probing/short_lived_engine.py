@@ -5,14 +5,14 @@ from contextlib import contextmanager
 
 from launcher.diagnosis import failures
 from launcher.planning.options import EngineOptions
-from launcher.planning.request import TextRequest
+from launcher.planning.request import ResidentRequest
 from launcher.probing.survey import engine_environment
 from runtime.host.link import EngineDied, EngineLink
 
 
 @contextmanager
 def short_lived_engine(
-    options: EngineOptions, request: TextRequest | None = None
+    options: EngineOptions, request: ResidentRequest | None = None
 ) -> Iterator[EngineLink]:
     """Its death is explained as that of any other engine."""
     try:

@@ -12,7 +12,7 @@ from launcher.models.checks import check_text_model
 from launcher.models.layout import ModelLayout
 from launcher.planning.inputs import calibration_order, weight_shapes
 from launcher.planning.options import EngineOptions
-from launcher.planning.request import TextRequest
+from launcher.planning.request import ResidentRequest
 from launcher.planning.spec import as_loaded
 from launcher.probing.dry_runs import dry_run
 from launcher.probing.short_lived_engine import short_lived_engine
@@ -52,7 +52,9 @@ class Sizer:
             )
         return self._machine
 
-    def calibration(self, request: TextRequest, alike: Sequence[ModelLayout] = ()) -> DryRunReport:
+    def calibration(
+        self, request: ResidentRequest, alike: Sequence[ModelLayout] = ()
+    ) -> DryRunReport:
         """It serves `alike` too, which have its `signature`. A dead engine is started again."""
         on_cpu, model = self._options.on_cpu(), as_loaded(request.options.model, request.model)
         check_text_model(model)

@@ -14,8 +14,8 @@ from launcher.models.tensor_types import TENSOR_TYPES
 from launcher.new_files import check_new, check_room
 from launcher.planning.inputs import LEAST_AUTOMATIC_CONTEXT, plan_inputs
 from launcher.planning.options import LoadOptions
-from launcher.planning.plan import make_plan
-from launcher.planning.request import TextRequest
+from launcher.planning.request import ResidentRequest
+from launcher.planning.residents import make_plan
 from launcher.probing.short_lived_engine import short_lived_engine
 from launcher.probing.simulated_machine import SimulatedMachine
 from launcher.probing.sizer import Sizer
@@ -47,7 +47,7 @@ class Request:
     machine: SimulatedMachine
     options: LoadOptions
     # Opens the files that would run beside the model, which only a fit needs.
-    request_for: Callable[[ModelLayout], TextRequest]
+    request_for: Callable[[ModelLayout], ResidentRequest]
     recipe: Path | None = None
     importance: Path | None = None
     calibration: Path | None = None
@@ -67,7 +67,7 @@ def quantise(request: Request, progress: Progress) -> dict[str, Any]:
     if request.mix == ONLY_WITH_IMPORTANCE and not (importance or calibration):
         raise UsageError(f"{request.mix} needs an importance matrix.", _GET_IMPORTANCE)
     progress.stage("Choosing types")
-    with short_lived_engine(options.engine.on_cpu(), TextRequest(model, options)) as engine:
+    with short_lived_engine(options.engine.on_cpu(), ResidentRequest(model, options)) as engine:
         quantiser = Quantiser(engine, model, threads, progress)
         convertible, named = quantiser.convertible, dict[str, int]()
         if recipe:

@@ -13,7 +13,7 @@ from launcher.settings.options.text import FULL_WINDOW_CACHE, LORA
 from launcher.settings.options.workers import RPC_MODE, TARGETS
 from launcher.settings.values import Settings, Source
 from launcher.shell import command_text
-from runtime.api.listener import is_loopback
+from runtime.api.http.listener import is_loopback
 from runtime.logs.redaction import withheld
 
 WARNING = "WARNING: "

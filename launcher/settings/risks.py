@@ -12,7 +12,7 @@ from launcher.settings.options import ALL_OPTIONS, MODEL_OPTIONS, admin, server,
 from launcher.settings.paths import download_folder, is_reference, is_url
 from launcher.settings.values import Settings, Source
 from launcher.texts import shortened
-from runtime.api.listener import is_loopback
+from runtime.api.http.listener import is_loopback
 
 _SHOWN_CHARACTERS = 120
 

@@ -7,7 +7,7 @@ from launcher.settings.as_words import anchored
 from launcher.settings.config_file import ConfigFile
 from launcher.settings.notices import left_out_features
 from launcher.settings.option import Group
-from launcher.settings.options import ALL_OPTIONS, run, server
+from launcher.settings.options import ALL_OPTIONS, MODEL_OPTIONS, run, server
 from launcher.settings.options.text import MODEL
 from launcher.settings.resolve import resolve
 from launcher.settings.values import Chosen, Settings, Source
@@ -24,7 +24,11 @@ def swapped_settings(
     running: Settings, base: ConfigFile | None, target: ConfigFile | Path
 ) -> Settings:
     """`target` is a config, or the path of a model."""
-    chosen = dict(anchored(resolve(base, {}, {})).chosen)
+    # With no first model, the start's own settings can only be meant for the later ones.
+    own = (
+        {} if running[MODEL] else anchored(running).without(*MODEL_OPTIONS, server.NO_MODEL).chosen
+    )
+    chosen = {**own, **anchored(resolve(base, {}, {})).chosen}
     if isinstance(target, Path):
         settings = Settings({MODEL.key: Chosen(str(target), Source.FILE)})
     else:

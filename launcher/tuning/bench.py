@@ -12,7 +12,7 @@ from launcher.launching.loader import recalled
 from launcher.launching.stored_tunings import with_tuning
 from launcher.planning.inputs import plan_inputs
 from launcher.planning.plan import Plan
-from launcher.planning.request import TextRequest
+from launcher.planning.request import ResidentRequest
 from launcher.planning.tuning import Tuning
 from launcher.probing.dry_runs import calibrate, settle
 from launcher.probing.survey import connect_engine, engine_environment, survey
@@ -40,7 +40,7 @@ class Speeds:
 
 
 class Bench:
-    def __init__(self, request: TextRequest) -> None:
+    def __init__(self, request: ResidentRequest) -> None:
         self._request, self._engine_options = request, request.options.engine
         # Of a prompt and its reply. They are fitted to the first load's speed.
         self.tokens: tuple[int, int] | None = None

@@ -2,15 +2,15 @@
 
 from typing import cast
 
-from runtime.api.bodies import validate
+from runtime.api.http.bodies import validate
 from runtime.api.openai.fields import OpenAIFields
-from runtime.api.options import ServerOptions
 from runtime.chat.adapter import Adapter
 from runtime.chat.conversation import Json
 from runtime.errors import BadRequest, UsageError
+from runtime.serving.config import RequestOptions
 
 
-def check_request_defaults(options: ServerOptions) -> None:
+def check_request_defaults(options: RequestOptions) -> None:
     """Otherwise every client would be blamed for them."""
     adapters = (Adapter.parse(cast(Json, x["adapter"])) for x in options.chat.adapters)
     for name, defaults in (

@@ -1,9 +1,9 @@
-"""Serves HTTP until a signal comes or the engine is gone for good."""
+"""Serves HTTP until a signal comes or no model is left to serve."""
 
 import asyncio
 import socket
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from types import FrameType
 
 import uvicorn
@@ -11,21 +11,23 @@ from fastapi import FastAPI, Request, Response
 from starlette.exceptions import HTTPException
 from starlette.routing import Route
 
-from runtime.api import embeddings, identity, metrics, web_page
 from runtime.api.anthropic import routes as anthropic
-from runtime.api.errors import Refusal, error_response
-from runtime.api.event_loop import new_event_loop
-from runtime.api.gateway import Gateway
+from runtime.api.common import embeddings, identity, metrics, rerank, web_page
+from runtime.api.http.access import Access
+from runtime.api.http.errors import Refusal, error_response
+from runtime.api.http.event_loop import new_event_loop
+from runtime.api.http.gateway import Gateway
 from runtime.api.kobold import admin, generation, performance, stories, tokens
+from runtime.api.ollama import models as ollama_models
 from runtime.api.ollama import routes as ollama
 from runtime.api.openai import responses
 from runtime.api.openai import routes as openai
-from runtime.api.options import Lineup, Shelf
+from runtime.api.options import ServerOptions
 from runtime.api.reference import routes as reference
 from runtime.api.request_defaults import check_request_defaults
-from runtime.api.station import Station
 from runtime.errors import PannierError
 from runtime.host.engine_host import EngineHost
+from runtime.serving.core import ServingCore
 
 # For error replies to reach their clients.
 _SHUTDOWN_GRACE_S = 2
@@ -42,7 +44,9 @@ _ROUTERS = [
         responses,
         anthropic,
         ollama,
+        ollama_models,
         embeddings,
+        rerank,
         admin,
         reference,
         web_page,
@@ -55,14 +59,21 @@ class _Server(uvicorn.Server):
         self,
         config: uvicorn.Config,
         on_ready: Callable[[], None],
-        station: Station,
+        core: ServingCore,
         stop: threading.Event,
     ) -> None:
         super().__init__(config)
         self._stop = stop
         self._on_ready = on_ready
-        self._station = station
+        self._core = core
         self.failure: Exception | None = None
+
+    async def run_with(self, hosts: Sequence[EngineHost], listener: socket.socket) -> None:
+        self._core.begin(hosts)
+        try:
+            await self.serve([listener])
+        finally:
+            await self._core.stop()
 
     def handle_exit(self, sig: int, frame: FrameType | None) -> None:
         # uvicorn would raise the signal again afterwards; being told to stop is no failure.
@@ -71,36 +82,32 @@ class _Server(uvicorn.Server):
     async def main_loop(self) -> None:
         # From here on uvicorn has the signals; one may have come before.
         self.should_exit |= self._stop.is_set()
-        watcher = asyncio.create_task(self._watch_station())
+        running = asyncio.create_task(self._run_core())
         await super().main_loop()
-        watcher.cancel()
+        running.cancel()
         # Before uvicorn waits for open requests, so that they end at once, with an error.
-        self._station.stop()
+        await self._core.stop()
 
-    async def _watch_station(self) -> None:
+    async def _run_core(self) -> None:
         try:
-            await self._station.steady_service()
-            self._on_ready()
-            self.failure = await self._station.watch()
+            self.failure = await self._core.run(self._on_ready)
         except Exception as error:
             self.failure = error
         self.should_exit = True
 
 
 def serve(
-    lineup: Lineup,
-    host: EngineHost,
-    shelf: Shelf,
+    options: ServerOptions,
+    core: ServingCore,
+    hosts: Sequence[EngineHost],
     listener: socket.socket,
     on_ready: Callable[[], None],
     stop: threading.Event,
 ) -> None:
-    """`host` is that of `lineup`, and is loading already."""
-    options = lineup.options
-    check_request_defaults(options)
-    station = Station(lineup, host, shelf)
+    """`hosts` are those of the initial config's residents, and are loading already."""
+    check_request_defaults(core.models.initial.options)
     config = uvicorn.Config(
-        _application(station),
+        _application(options, core),
         ssl_certfile=options.certificate.chain if options.certificate else None,
         ssl_keyfile=options.certificate.key if options.certificate else None,
         lifespan="off",
@@ -110,30 +117,26 @@ def serve(
         server_header=False,
         timeout_graceful_shutdown=_SHUTDOWN_GRACE_S,
     )
-    server = _Server(config, on_ready, station, stop)
-    try:
-        with asyncio.Runner(loop_factory=new_event_loop) as runner:
-            runner.run(server.serve([listener]))
-    finally:
-        station.stop()
-        station.service.close()
+    server = _Server(config, on_ready, core, stop)
+    with asyncio.Runner(loop_factory=new_event_loop) as runner:
+        runner.run(server.run_with(hosts, listener))
     if server.failure:
         raise server.failure
 
 
-def _application(station: Station) -> Gateway:
+def _application(options: ServerOptions, core: ServingCore) -> Gateway:
     app = FastAPI(
         openapi_url=None,
         exception_handlers={PannierError: _explain, HTTPException: _explain_routing},
     )
-    app.state.station = station
+    app.state.core, app.state.options, app.state.access = core, options, Access(options)
     app.state.routers = _ROUTERS
     for router in _ROUTERS:
         app.include_router(router)
     paths = [
         route.path for router in _ROUTERS for route in router.routes if isinstance(route, Route)
     ]
-    return Gateway(app, paths, station)
+    return Gateway(app, paths, app.state.access, core.models)
 
 
 async def _explain(request: Request, error: PannierError) -> Response:

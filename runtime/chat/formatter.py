@@ -44,14 +44,13 @@ class ChatPrompt:
 
 
 class ChatFormatter:
-    """Thread-safe. Its child process starts at once, to be ready by the time that the model is."""
+    """Thread-safe."""
 
-    def __init__(self, options: ChatOptions) -> None:
+    def __init__(self, options: ChatOptions, sandbox: Sandbox[str]) -> None:
         self._options = options
         self._read_off: dict[ModelInfo, Adapter] = {}
         self._takes_parts: dict[str, bool] = {}
-        self._sandbox = Sandbox[str]("runtime.chat")
-        self._sandbox.start()
+        self._sandbox = sandbox
 
     def template(self, model: ModelInfo) -> str:
         return self._options.template or model.chat_template
@@ -135,9 +134,6 @@ class ChatFormatter:
                 raise TemplateError(f"The chat template failed: {problem}.", _OTHER_TEMPLATE)
         text = result.partition(cut)[0]
         return re.sub(rf"{marks[0][:_MARK_CHARACTERS]}\d+x", "", text) if marks else text
-
-    def close(self) -> None:
-        self._sandbox.close()
 
     def _render(
         self,

@@ -1,4 +1,4 @@
-"""Entry point of the engine process."""
+"""Entry point of the text engine's process."""
 
 from runtime.channel import ParentChannel
 

@@ -1,55 +1,40 @@
-"""An engine's life: load, then turn requests into jobs and run them."""
+"""The text engine's life: load, then turn requests into jobs and run them."""
 
 import os
 import queue
-import threading
-import time
-import traceback
 
 from runtime.channel import ParentChannel
-from runtime.engine.embedding import EmbeddingJob, Embeddings
 from runtime.engine.images import ImageTokenizer
 from runtime.engine.job import Job
-from runtime.engine.loading import Models, answer_questions, load
+from runtime.engine.loading import Models, load_text_model
 from runtime.engine.outbox import Outbox
 from runtime.engine.prompt import with_bos
 from runtime.engine.scheduler import Scheduler
-from runtime.errors import BadRequest, EngineError
-from runtime.native.model import NativeRefusal
+from runtime.errors import BadRequest
+from runtime.loading.questions import progress_reporter
+from runtime.loading.startup import loading, start_intake
 from runtime.protocol import (
     Accepted,
     Cancel,
     Detokenize,
-    Embed,
     Generate,
     GenerationRequest,
-    LoadFailed,
     LoadSpec,
-    Received,
-    Rejected,
     Retire,
     Snapshot,
     Tokenize,
     Tokens,
 )
 
-Inbox = queue.SimpleQueue[Job | EmbeddingJob | Generate | Cancel | Retire]
+Inbox = queue.SimpleQueue[Job | Generate | Cancel | Retire]
 
 
 def run_engine(channel: ParentChannel) -> None:
-    try:
-        spec = answer_questions(channel)
-        models = load(channel, spec)
-    except NativeRefusal:
-        raise SystemExit(1) from None
-    except EngineError as error:
-        channel.send(LoadFailed(error.cause, error.remedy))
-        raise SystemExit(1) from None
+    with loading(channel) as load:
+        models = load_text_model(load, progress_reporter(channel))
     inbox: Inbox = queue.SimpleQueue()
-    # A dead intake thread would leave every client waiting; a dead engine is restarted.
-    threading.excepthook = _exit_with_traceback
-    threading.Thread(target=_prepare_jobs, args=(channel, models, spec, inbox), daemon=True).start()
-    _work(channel, models, spec, inbox)
+    start_intake(channel, lambda x: _prepare(x, channel, models, load.spec, inbox), inbox.put)
+    _work(channel, models, load.spec, inbox)
 
 
 def _work(channel: ParentChannel, models: Models, spec: LoadSpec, inbox: Inbox) -> None:
@@ -62,10 +47,8 @@ def _work(channel: ParentChannel, models: Models, spec: LoadSpec, inbox: Inbox) 
         projector,
         models.drafter,
     )
-    embeddings = Embeddings(models.embedder, channel.send) if models.embedder else None
-    replies_turn_ends_at = 0.0
     while True:
-        while not inbox.empty() or (scheduler.idle and (not embeddings or embeddings.idle)):
+        while not inbox.empty() or scheduler.idle:
             try:
                 message = inbox.get(timeout=scheduler.cache_writer.wait_s)
             except queue.Empty:
@@ -77,35 +60,11 @@ def _work(channel: ParentChannel, models: Models, spec: LoadSpec, inbox: Inbox) 
                     os._exit(0)
                 case Cancel(request_id):
                     scheduler.cancel(request_id)
-                    if embeddings:
-                        embeddings.cancel(request_id)
                 case Generate(request_id, Snapshot() as order):
                     channel.send([scheduler.snapshot(request_id, order)])
-                case EmbeddingJob() as texts if embeddings:
-                    embeddings.add(texts)
                 case Job() as job:
                     scheduler.add(job)
-        now = time.monotonic()
-        if embeddings and not embeddings.idle and (scheduler.idle or now > replies_turn_ends_at):
-            embeddings.step()
-            # Each gets half of the time.
-            replies_turn_ends_at = 2 * time.monotonic() - now
-        if not scheduler.idle:
-            scheduler.step()
-
-
-def _prepare_jobs(channel: ParentChannel, models: Models, spec: LoadSpec, inbox: Inbox) -> None:
-    """Tokenises and parses grammars here, so that running streams do not wait for either."""
-    while True:
-        match channel.receive():
-            case Generate(request_id) as order:
-                channel.send(Received(request_id))
-                try:
-                    _prepare(order, channel, models, spec, inbox)
-                except BadRequest as error:
-                    channel.send([Rejected(request_id, error.field, error.problem)])
-            case Cancel() | Retire() as message:
-                inbox.put(message)
+        scheduler.step()
 
 
 def _prepare(
@@ -126,13 +85,5 @@ def _prepare(
                 raise BadRequest("ids", f"must each be from 0 to {vocabulary.size - 1}.")
             pieces = (vocabulary.piece(token, render_special) for token in ids)
             channel.send([Tokens(request_id, [], b"".join(pieces).decode(errors="replace"))])
-        case Embed() as request:
-            assert models.embedder
-            inbox.put(EmbeddingJob(request_id, request, models.embedder))
         case Snapshot():
             inbox.put(order)
-
-
-def _exit_with_traceback(failure: threading.ExceptHookArgs) -> None:
-    traceback.print_exception(failure.exc_value)
-    os._exit(1)

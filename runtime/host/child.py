@@ -32,6 +32,7 @@ class ChildProcess:
         on_log_line: Callable[[str], None] = lambda _: None,
         environment: Mapping[str, str] | None = None,
         wrapper: Sequence[str] = (),
+        arguments: Sequence[str] = (),
     ) -> None:
         # In a group of its own, Ctrl-C reaches only us, and we decide what becomes of the child.
         if sys.platform == "win32":
@@ -42,7 +43,7 @@ class ChildProcess:
         else:
             group, flags = 0, 0
         self._process = subprocess.Popen(
-            [*wrapper, *bundle.module_command(module)],
+            [*wrapper, *bundle.module_command(module), *arguments],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,

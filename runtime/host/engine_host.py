@@ -16,6 +16,7 @@ from runtime.host.link import EngineDied, EngineLink
 from runtime.interrupts import get_interruptibly
 from runtime.protocol import (
     Cancel,
+    Embedded,
     Failed,
     Finished,
     FinishReason,
@@ -30,9 +31,12 @@ from runtime.protocol import (
     Rejected,
     Request,
     RequestEvent,
+    Reranked,
     Retire,
+    ShareCpu,
     Text,
 )
+from runtime.roles import Role
 
 # Restarts in a row after which we give up. A finished reply or a long run clears the count.
 MAX_RESTARTS = 3
@@ -46,6 +50,8 @@ Deliver = Callable[[list[RequestEvent]], None]
 class Loader(Protocol):
     """The launcher's part: what to load, and what to make of a failure."""
 
+    @property
+    def role(self) -> Role: ...
     @property
     def environment(self) -> Mapping[str, str]: ...
     def choose(self, engine: EngineLink) -> LoadSpec: ...
@@ -84,6 +90,13 @@ def raise_if_failed(event: RequestEvent) -> None:
             raise EngineError(cause, remedy)
 
 
+def _shows_health(event: RequestEvent) -> bool:
+    """Whether the model has computed a whole answer."""
+    if isinstance(event, Finished):
+        return event.reason is not FinishReason.CANCELLED
+    return isinstance(event, Embedded | Reranked)
+
+
 class EngineHost:
     """Thread-safe. Observer and `deliver` callbacks come from the host's own threads."""
 
@@ -94,6 +107,7 @@ class EngineHost:
         self.spec: LoadSpec | None = None
         self._restarts = 0
         self._heard_at = time.monotonic()
+        self._busy_engines = 1
         self._request_ids = itertools.count(1)
         self._lock = threading.RLock()
         self._requests: dict[int, _OpenRequest] = {}
@@ -121,7 +135,19 @@ class EngineHost:
         self.stop()
 
     def stop(self, reason: EngineError | None = None) -> None:
+        """Returns when the process is gone, which can take seconds."""
         self._end_with(reason or EngineError("Pannier is shutting down.", "Start it again."))
+        self.ended.result()
+
+    def share_cpu(self, busy_engines: int) -> None:
+        with self._lock:
+            if busy_engines != self._busy_engines and self.ready and self._child:
+                self._child.send(ShareCpu(busy_engines))
+            self._busy_engines = busy_engines
+
+    @property
+    def pid(self) -> int | None:
+        return self._child.pid if self._child else None
 
     @property
     def open_requests(self) -> int:
@@ -190,7 +216,8 @@ class EngineHost:
         with self._lock:
             if self._end:
                 return
-            engine = EngineLink(self._observer.engine_log, self._loader.environment)
+            loader = self._loader
+            engine = EngineLink(self._observer.engine_log, loader.environment, loader.role)
             self._child = engine.child
         self.spec = self._loader.choose(engine)
         engine.child.send(self.spec)
@@ -242,6 +269,7 @@ class EngineHost:
             if self._end:
                 return
             self.model, self.ready = info, True
+            child.send(ShareCpu(self._busy_engines))
             for request_id, entry in list(self._requests.items()):
                 child.send(Generate(request_id, entry.request))
                 if entry.cancelled:
@@ -263,8 +291,8 @@ class EngineHost:
                     del self._requests[request_id]
                 if isinstance(last, Finished) and isinstance(entry.request, GenerationRequest):
                     self._observer.reply_finished(entry.request, "".join(entry.texts), last)
-                    if last.reason is not FinishReason.CANCELLED:
-                        self._restarts = 0
+                if _shows_health(last):
+                    self._restarts = 0
                 entry.deliver(own_events)
 
     def _fail(self, request_ids: list[int], error: Exception) -> None:
@@ -279,9 +307,12 @@ class EngineHost:
             may_save = self.ready and self.spec and self.spec.saved_disk_bytes
             self._end, self.ready = error, False
             self._fail(list(self._requests), error)
+        # Without the lock, which an event loop takes to submit or cancel a request.
+        try:
             if self._child and may_save:
                 self._child.send(Retire())
                 self._child.wait_for_exit(_SAVING_S)
+        finally:
             if self._child:
                 self._child.kill()
             if not self.loaded.done():

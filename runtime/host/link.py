@@ -19,6 +19,7 @@ from runtime.protocol import (
     LoadFailed,
     LoadProgress,
 )
+from runtime.roles import TEXT, Role
 
 T = TypeVar("T")
 
@@ -48,12 +49,14 @@ class EngineLink:
         self,
         on_log_line: Callable[[str], None] = lambda _: None,
         environment: Mapping[str, str] | None = None,
+        role: Role = TEXT,
     ) -> None:
+        module, *arguments = role.command
         defaults = {key: os.environ.get(key, value) for key, value in _DEFAULT_ENVIRONMENT.items()}
         environment = {**defaults, **(environment or {})}
         wrapper = os.environ.get(_WRAPPER_VARIABLE, "")
         try:
-            self.child = ChildProcess("runtime.engine", on_log_line, environment, _words(wrapper))
+            self.child = ChildProcess(module, on_log_line, environment, _words(wrapper), arguments)
         except (OSError, ValueError) as error:
             remedy = f"Correct or unset {_WRAPPER_VARIABLE}." if wrapper else "Start Pannier again."
             raise EngineError(f"The engine cannot be started: {error}.", remedy) from None

@@ -12,10 +12,11 @@ from numpy.typing import NDArray
 from runtime.errors import EngineError
 from runtime.native import buffer_log, log_checks
 from runtime.native.batch import Batch, Chunk, States
-from runtime.native.library import bind, new_thread_pool
+from runtime.native.library import bind
 from runtime.native.model import Model, NativeRefusal, not_a_text_model
 from runtime.native.paths import path_to_read
 from runtime.native.projector import Piece, Projector, Vectors
+from runtime.native.threads import Threads
 from runtime.protocol import LoadSpec, Lora
 
 Logits = NDArray[np.float32]
@@ -27,6 +28,7 @@ _POOLINGS = {
     "mean": llama.LLAMA_POOLING_TYPE_MEAN,
     "first": llama.LLAMA_POOLING_TYPE_CLS,
     "last": llama.LLAMA_POOLING_TYPE_LAST,
+    "rank": llama.LLAMA_POOLING_TYPE_RANK,
 }
 
 
@@ -48,7 +50,7 @@ class Context:
         self.spare_sequence = spec.sequences
         width = model.state_width if spec.is_mtp_layer else 0
         self._batch = Batch(self.batch_tokens, spec.sequences, state_width=width)
-        attach_thread_pools(handle, spec)
+        self._threads = Threads(handle, spec)
         if spec.lora:
             self._apply_lora(spec.lora)
 
@@ -61,6 +63,7 @@ class Context:
         A chunk with draft tokens gets a row for the token before them, and one for each.
         """
         last_rows = self._batch.fill(chunks)
+        self._threads.take_share()
         status = llama.llama_decode(self._handle, self._batch.native)
         self.has_pending_shift = False
         if status == _NO_CACHE_ROOM:
@@ -78,6 +81,7 @@ class Context:
         self, projector: Projector, piece: Piece, vectors: Vectors, sequence: int, position: int
     ) -> bool:
         """False, with no change, if out of room."""
+        self._threads.take_share()
         if projector.show(self._handle, piece, vectors, sequence, position):
             return True
         self.truncate(sequence, position)
@@ -147,13 +151,6 @@ class Context:
         )
         adapters = (c_void_p * 1)(ctypes.cast(adapter, c_void_p))
         apply(self._handle, adapters, 1, (c_float * 1)(lora.strength))
-
-
-def attach_thread_pools(handle: Any, spec: LoadSpec) -> None:
-    # Without a pool, builds that lack OpenMP start new threads for every token.
-    pools = {threads: new_thread_pool(threads) for threads in {spec.threads, spec.batch_threads}}
-    attach = bind("llama_attach_threadpool", None, c_void_p, c_void_p, c_void_p)
-    attach(handle, pools[spec.threads], pools[spec.batch_threads])
 
 
 def new_context(model: Model, spec: LoadSpec, watcher: Any = None) -> Any:

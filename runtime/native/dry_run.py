@@ -29,10 +29,9 @@ def dry_run(order: DryRun) -> DryRunReport:
     model, contexts, unused = _size_model(order.spec, order.contexts)
     projector = _size_projector(model, order.spec.projector) if order.spec.projector else None
     model.free()
-    embedder = _size_embedder(order.spec.embedder) if order.spec.embedder else None
     draft = _size_alone(order.spec.draft_model) if order.spec.draft_model else None
     report = DryRunReport(
-        order.spec, contexts, unused, repacked_bytes(order.weights), projector, embedder, draft
+        order.spec, contexts, unused, repacked_bytes(order.weights), projector, draft
     )
     if not (spec := order.with_mtp):
         return report
@@ -63,6 +62,9 @@ def _size_context(model: Model, spec: LoadSpec) -> ContextReport:
         for device, use in buffer_log.allocations(lines, spec.devices).items():
             compute[device] += use.compute_bytes
             output_bytes += use.other_bytes
+    if spec.pooling:
+        # The engine begins with a row for each sequence, and grows that to one for each token.
+        output_bytes = output_bytes * spec.batch_tokens // spec.sequences
     return ContextReport(
         spec.context_tokens,
         tuple(caches),
@@ -78,12 +80,6 @@ def _size_alone(spec: LoadSpec) -> ContextReport:
     report = _size_context(model, spec)
     model.free()
     return report
-
-
-def _size_embedder(spec: LoadSpec) -> ContextReport:
-    report = _size_alone(spec)
-    # The engine begins with a row for each sequence, and grows that to one for each token.
-    return replace(report, output_bytes=report.output_bytes * spec.batch_tokens // spec.sequences)
 
 
 def _size_projector(model: Model, spec: ProjectorSpec) -> ProjectorReport:

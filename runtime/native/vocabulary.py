@@ -22,19 +22,33 @@ class Vocabulary:
         self.end_tokens = frozenset(token for token in range(self.size) if is_end(handle, token))
         self.suppressed_tokens = self._suppressed_tokens()
 
-    def tokenize(self, text: str, framed: bool = False) -> list[int]:
-        """Special tokens are read from their text. `framed` adds those that open and close one."""
+    def tokenize(self, text: str, framed: bool = False, special: bool = True) -> list[int]:
+        """`special` reads special tokens from their text. `framed` adds those around a text."""
         # JavaScript clients cut strings in the middle of a surrogate pair.
         data = text.encode(errors="replace")
         capacity = len(data) // 2 + 8
         while True:
             tokens = (llama.llama_token * capacity)()
             count = llama.llama_tokenize(
-                self.handle, data, len(data), tokens, capacity, framed, True
+                self.handle, data, len(data), tokens, capacity, framed, special
             )
             if count >= 0:
                 return tokens[:count]
             capacity = -count
+
+    @cached_property
+    def pair_marks(self) -> tuple[list[int], list[int], list[int]]:
+        """What a cross-encoder wants before, between and after two texts."""
+        separator = _known(llama.llama_vocab_sep(self.handle))
+        end = separator if self.eos is None else self.eos
+
+        def mark(token: int | None, is_wanted: bool) -> list[int]:
+            return [token] if is_wanted and token is not None else []
+
+        closing = mark(end, llama.llama_vocab_get_add_eos(self.handle))
+        between = closing + mark(separator, llama.llama_vocab_get_add_sep(self.handle))
+        # BERT has no end token, and closes with its separator.
+        return mark(self.bos, self.adds_bos), between, closing or between
 
     def piece(self, token: int, render_special: bool) -> bytes:
         """A token's bytes, which may be part of a character."""

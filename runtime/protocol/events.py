@@ -57,6 +57,14 @@ class Embedded:
 
 
 @dataclass(frozen=True)
+class Reranked:
+    request_id: int
+    # One for each document, in their order. Higher is better.
+    scores: list[float]
+    tokens: int
+
+
+@dataclass(frozen=True)
 class CacheSize:
     tokens: int = 0
     size_bytes: int = 0
@@ -107,5 +115,5 @@ class Failed:
 
 
 # A request ends with exactly one of these.
-LastEvent = Rejected | Finished | Failed | Tokens | Embedded | Snapshots
+LastEvent = Rejected | Finished | Failed | Tokens | Embedded | Reranked | Snapshots
 RequestEvent = Accepted | Text | LastEvent

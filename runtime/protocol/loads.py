@@ -14,7 +14,7 @@ NO_GPU_VARIABLE = "_PANNIER_NO_GPU"
 ENCODED_IMAGES_BYTES = 64 << 20
 SAVED_SUFFIX = ".conversation"
 
-Pooling = Literal["mean", "first", "last"]
+Pooling = Literal["mean", "first", "last", "rank"]
 
 
 @dataclass(frozen=True)
@@ -100,13 +100,12 @@ class LoadSpec:
     mtp: bool = False
     # Only for the context in which that layer runs.
     is_mtp_layer: bool = False
-    # For conversations that have left the cache, and checkpoints.
+    # For conversations that have left the cache, checkpoints, parked requests and saved states.
     saved_ram_bytes: int = 0
     saved_disk_bytes: int = 0
     saved_folder: Path | None = None
     projector: ProjectorSpec | None = None
-    embedder: "LoadSpec | None" = None
-    # Only for an embedder: how its tokens' vectors become the text's.
+    # Only for an embedder or a reranker: how its tokens' vectors become the text's output.
     pooling: Pooling | None = None
 
 
@@ -114,13 +113,11 @@ class LoadSpec:
 class ModelInfo:
     context_tokens: int
     sequences: int
-    chat_template: str
-    bos_text: str
-    eos_text: str
+    chat_template: str = ""
+    bos_text: str = ""
+    eos_text: str = ""
     # Zero if the model sees no images.
     longest_image_side: int = 0
-    # The file of the model that gives embeddings, if one is loaded.
-    embedder_path: Path | None = None
 
 
 # Questions that an engine answers before it is sent a LoadSpec.
@@ -220,7 +217,6 @@ class DryRunReport:
     # The size in RAM of those of the asked weights that this CPU repacks.
     repacked_bytes: Mapping[WeightShape, int]
     projector: ProjectorReport | None = None
-    embedder: ContextReport | None = None
     draft_model: ContextReport | None = None
     with_mtp: "DryRunReport | None" = None
 

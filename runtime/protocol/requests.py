@@ -81,14 +81,24 @@ class Embed:
 
 
 @dataclass(frozen=True)
+class Rerank:
+    """Answered by Reranked."""
+
+    query: str
+    documents: tuple[str, ...]
+
+
+@dataclass(frozen=True)
 class Snapshot:
     """Keeps the latest text's cache in RAM, or brings it back. Answered by Snapshots."""
 
     action: Literal["save", "load", "check", "clear"]
     number: int = 0
+    # RAM that no resident's plan counts on. A copy may take it once the engine's own is used up.
+    spare_ram_bytes: int = 0
 
 
-Request = GenerationRequest | Tokenize | Detokenize | Embed | Snapshot
+Request = GenerationRequest | Tokenize | Detokenize | Embed | Rerank | Snapshot
 
 
 @dataclass(frozen=True)
@@ -100,6 +110,13 @@ class Generate:
 @dataclass(frozen=True)
 class Cancel:
     request_id: int
+
+
+@dataclass(frozen=True)
+class ShareCpu:
+    """So many engines are computing on the CPU, this one among them."""
+
+    engines: int
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from launcher.models.header import read_header
 from launcher.models.header_only import example_table, write_header_only_model
-from launcher.planning.plan import make_plan
+from launcher.planning.residents import make_plan
 from launcher.units import GIB
 from tests.support.planning import gpu, inputs_of
 

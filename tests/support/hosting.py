@@ -3,7 +3,7 @@
 from contextlib import contextmanager
 
 from launcher.launching.loader import ModelLoader
-from launcher.launching.requests import text_request
+from launcher.launching.requests import lone_text_request
 from launcher.models.reading import read_layout
 from runtime.host.engine_host import EngineHost, raise_if_failed
 from runtime.protocol import GenerationRequest
@@ -28,7 +28,7 @@ class Launch:
     def planned(self, inputs, plan):
         self.plans.append(plan)
 
-    def loaded(self, report):
+    def loaded(self, plan, report):
         self.report = report
 
     def engine_restarting(self, error):
@@ -50,7 +50,7 @@ class Launch:
 @contextmanager
 def launched(model, settings, launch=None):
     layout, launch = read_layout(model), launch or Launch()
-    loader = ModelLoader(text_request(settings, layout, print), launch)
+    loader = ModelLoader(lone_text_request(settings, layout, print), launch)
     launch.host = EngineHost(loader, launch)
     with launch.host:
         launch.host.wait_until_loaded()

@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from launcher.launching.loader import ModelLoader
-from launcher.launching.requests import text_request
+from launcher.launching.requests import lone_text_request
 from launcher.models.reading import read_layout
 from runtime.host.link import EngineLink
 from runtime.protocol import Loaded
@@ -32,14 +32,14 @@ class _Watcher:
     def planned(self, inputs, plan):
         self.plan = plan
 
-    def loaded(self, report):
+    def loaded(self, plan, report):
         pass
 
 
 def load(model, line, lora=None):
     """The plan, and the engine's report of what it took."""
     watcher, settings = _Watcher(), settings_of(line)
-    request = text_request(settings, read_layout(Path(model)), print)
+    request = lone_text_request(settings, read_layout(Path(model)), print)
     loader = ModelLoader(replace(request, lora=lora and read_layout(lora)), watcher)
     with EngineLink(environment=loader.environment) as engine:
         engine.child.send(loader.choose(engine))

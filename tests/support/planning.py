@@ -6,7 +6,7 @@ from launcher.hardware.machine import Cpu, Gpu, Machine
 from launcher.launching.requests import text_request
 from launcher.models.reading import read_layout
 from launcher.planning.inputs import calibration_order, plan_inputs
-from launcher.planning.plan import make_plan
+from launcher.planning.residents import make_plan
 from launcher.units import GIB
 from runtime.native.dry_run import dry_run
 from tests.support.settings import settings_of

@@ -76,6 +76,8 @@ def write_embedder(path, width=64, context=128, pooling=gguf.PoolingType.MEAN):
     )
     for name in ("token_embd_norm", "blk.0.attn_output_norm", "blk.0.layer_output_norm"):
         shapes |= _linear(name, width)
+    if pooling == gguf.PoolingType.RANK:
+        shapes |= _linear("cls", width, width) | _linear("cls.output", 1, width)
     return _finish(writer, shapes, path)
 
 

@@ -4,7 +4,7 @@ import contextlib
 import logging
 import queue
 import threading
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from launcher.cli import files
@@ -17,9 +17,10 @@ from launcher.planning.plan import Plan
 from launcher.settings.options.server import DEBUG, QUIET
 from launcher.settings.values import Settings
 from runtime import ENGINE, __version__
-from runtime.errors import EngineError
+from runtime.errors import EngineError, PannierError
 from runtime.host.engine_host import EngineHost
 from runtime.protocol import Finished, GenerationRequest, Loaded
+from runtime.serving.config import ResidentConfig
 
 _EXCERPT_CHARACTERS = 300
 _MAX_UNWRITTEN_LINES = 10_000
@@ -41,8 +42,8 @@ class Reporter:
     def notices(self, notices: Iterable[str]) -> None:
         show_notices(notices)
 
-    def model_path(self, settings: Settings) -> Path:
-        return files.model_path(settings)
+    def model_path(self, settings: Settings) -> Path | None:
+        return files.served_model_path(settings)
 
     def planned(self, inputs: PlanInputs, plan: Plan) -> None:
         verb = "Planned" if plan.problem else "Loading"
@@ -62,18 +63,22 @@ class Reporter:
     def loading_ended(self) -> None:
         self._loading.end()
 
-    def loaded(self, report: Loaded) -> None:
+    def loaded(self, plan: Plan, report: Loaded) -> None:
         """The terminal hears only of a difference from the plan, as a notice."""
-        logger.info("Loaded, with a context of %d tokens.", report.info.context_tokens)
+        name, tokens = plan.spec.model_path.name, report.info.context_tokens
+        logger.info("Loaded %s, with a context of %d tokens.", name, tokens)
 
-    def serving(self, host: EngineHost, url: str, ready_line: str) -> None:
+    def serving(self, hosts: Sequence[EngineHost], url: str, ready_line: str) -> None:
         print(ready_line, flush=True)
 
-    def swapped(self, model_path: Path, host: EngineHost) -> None:
-        _say_and_log(f"Now serving {model_path.name}.")
+    def swapped(self, resident: ResidentConfig, host: EngineHost) -> None:
+        _say_and_log(f"Now serving {resident.title}.")
 
-    def unloaded(self, model_path: Path, for_good: bool) -> None:
-        _say_and_log(f"Unloaded {model_path.name}{'' if for_good else ' until the next request'}.")
+    def load_failed(self, source: Path, error: PannierError) -> None:
+        self.notices([f"{source.name} was not loaded. {error}"])
+
+    def unloaded(self, resident: ResidentConfig, for_good: bool) -> None:
+        _say_and_log(f"Unloaded {resident.title}{'' if for_good else ' until the next request'}.")
 
     def engine_restarting(self, error: EngineError) -> None:
         logger.error("Restarting the engine. %s", str(error))

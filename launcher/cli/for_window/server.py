@@ -1,8 +1,8 @@
 """The server as the window's child: settings on stdin, events on stdout, the log on stderr."""
 
 import threading
-from collections.abc import Iterable
-from concurrent.futures import wait
+import time
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -17,9 +17,11 @@ from launcher.planning.inputs import PlanInputs
 from launcher.planning.plan import Plan
 from launcher.settings.records import from_record
 from launcher.settings.values import Settings
-from runtime.errors import EngineError
+from runtime.errors import EngineError, PannierError
 from runtime.host.engine_host import EngineHost
 from runtime.protocol import Finished, GenerationRequest, Loaded, MemoryUse
+from runtime.roles import TEXT, Role
+from runtime.serving.config import ResidentConfig
 
 _ACTIVITY_INTERVAL_S = 0.25
 
@@ -28,60 +30,64 @@ class _EventReporter(Reporter):
     def __init__(self, settings: Settings, pipe: EventPipe) -> None:
         super().__init__(settings, log_requests=True)
         self._pipe, self._send = pipe, pipe.send
-        self._plan: Plan | None = None
+        # Hosts' threads and the event loop both read these, so each is replaced, not changed.
+        self._loads: dict[tuple[Role, Path], tuple[Plan, Loaded]] = {}
+        self._hosts: tuple[EngineHost, ...] = ()
+        self._titles: dict[Path, str] = {}
+        self._asleep = ""
         self._engine_has_clients = False
 
     def notices(self, notices: Iterable[str]) -> None:
         self._pipe.notices(notices)
 
-    def model_path(self, settings: Settings) -> Path:
-        path = files.model_path(settings, self._pipe)
+    def model_path(self, settings: Settings) -> Path | None:
+        path = files.served_model_path(settings, self._pipe)
         self._send(events.Stage("Planning"))
         return path
 
     def planned(self, inputs: PlanInputs, plan: Plan) -> None:
         super().planned(inputs, plan)
-        self._plan = plan
         self._send(events.Stage("Loading the model", 0))
 
     def load_progress(self, fraction: float) -> None:
         self._send(events.Stage("Loading the model", fraction))
 
-    def loaded(self, report: Loaded) -> None:
-        super().loaded(report)
-        assert self._plan
+    def loaded(self, plan: Plan, report: Loaded) -> None:
+        super().loaded(plan, report)
         self._engine_has_clients = True
-        used = [device for device in self._plan.devices if device.use.total_bytes]
-        self._send(
-            events.Memory(
-                [device.title for device in used],
-                [device.use.total_bytes for device in used],
-                [report.allocated.get(device.name, MemoryUse()).total_bytes for device in used],
-                report.info.context_tokens,
-                self._plan.tokens_per_s,
-            )
-        )
+        self._loads = {**self._loads, (plan.role, plan.spec.model_path): (plan, report)}
+        self._send_memory()
 
-    def serving(self, host: EngineHost, url: str, ready_line: str) -> None:
+    def serving(self, hosts: Sequence[EngineHost], url: str, ready_line: str) -> None:
         say(ready_line)
+        self._hosts = tuple(hosts)
+        if [role for role, _ in self._loads] != [TEXT]:
+            self._send_loaded()
         self._send(events.Ready(url, ready_line))
-        self._watch(host)
+        threading.Thread(target=self._report_activity, daemon=True).start()
 
-    def swapped(self, model_path: Path, host: EngineHost) -> None:
-        super().swapped(model_path, host)
-        self._send(events.Swapped(model_path.name, loaded=True))
-        self._watch(host)
+    def swapped(self, resident: ResidentConfig, host: EngineHost) -> None:
+        super().swapped(resident, host)
+        self._titles[resident.path] = resident.title
+        self._hosts = (*(each for each in self._hosts if not each.ended.done()), host)
+        self._send_loaded()
 
-    def unloaded(self, model_path: Path, for_good: bool) -> None:
-        super().unloaded(model_path, for_good)
-        self._send(events.Swapped("" if for_good else model_path.name, loaded=False))
+    def load_failed(self, source: Path, error: PannierError) -> None:
+        super().load_failed(source, error)
+        self._send_loaded()
 
-    def _watch(self, host: EngineHost) -> None:
-        threading.Thread(target=self._report_activity, args=(host,), daemon=True).start()
+    def unloaded(self, resident: ResidentConfig, for_good: bool) -> None:
+        super().unloaded(resident, for_good)
+        gone = (resident.role, resident.path)
+        self._loads = {key: each for key, each in self._loads.items() if key != gone}
+        self._asleep = "" if for_good else resident.title
+        self._send_loaded()
+        self._send_memory()
 
     def engine_restarting(self, error: EngineError) -> None:
         super().engine_restarting(error)
-        self._engine_has_clients = False
+        # Their lines cannot be told apart.
+        self._engine_has_clients = len(self._loads) > 1
         self._send(events.Failure(error.cause, error.remedy, list(error.flags), recovering=True))
 
     def engine_log(self, line: str) -> None:
@@ -98,13 +104,36 @@ class _EventReporter(Reporter):
     def _log_text(self, line: str) -> None:
         self._send(events.ClientText(line))
 
-    def _report_activity(self, host: EngineHost) -> None:
+    def _title(self, path: Path) -> str:
+        return self._titles.get(path, path.name)
+
+    def _send_loaded(self) -> None:
+        names = ", ".join(self._title(path) for _, path in reversed(self._loads))
+        self._send(events.Swapped(names or self._asleep, loaded=bool(names)))
+
+    def _send_memory(self) -> None:
+        if not (loads := [*reversed(self._loads.values())]):
+            return
+        titles, planned, used = [], [], []
+        for plan, report in loads:
+            model = f"{self._title(plan.spec.model_path)} in " if loads[1:] else ""
+            for device in plan.devices:
+                if size := device.use.total_bytes - device.process_bytes:
+                    titles.append(model + device.title)
+                    planned.append(size)
+                    used.append(report.allocated.get(device.name, MemoryUse()).total_bytes)
+        plan, report = next((each for each in loads if each[0].role is TEXT), loads[0])
+        self._send(
+            events.Memory(titles, planned, used, report.info.context_tokens, plan.tokens_per_s)
+        )
+
+    def _report_activity(self) -> None:
         reported = 0
-        while not wait([host.ended], timeout=_ACTIVITY_INTERVAL_S).done:
-            if (open_requests := host.open_requests) != reported:
+        while True:
+            time.sleep(_ACTIVITY_INTERVAL_S)
+            if (open_requests := sum(host.open_requests for host in self._hosts)) != reported:
                 reported = open_requests
                 self._send(events.Busy(open_requests))
-        self._send(events.Busy(0))
 
 
 def _serve(record: dict[str, Any], pipe: EventPipe) -> None:

@@ -6,27 +6,31 @@ import sys
 from collections.abc import Iterator
 
 from launcher.cli import files
-from launcher.cli.console.terminal import say, show_error
+from launcher.cli.console.terminal import say, show_error, show_notices
 from launcher.cli.engine import generate, running_engine
 from launcher.cli.modes.prompt import TERMINAL_SAMPLING
+from launcher.launching.server_files import chat_options
 from launcher.settings.options import run, text
 from launcher.settings.values import Settings
 from runtime.chat.conversation import Conversation, Turn
 from runtime.chat.formatter import ChatFormatter
 from runtime.errors import BadRequest, EngineError
+from runtime.host.sandbox import Sandbox
 from runtime.protocol import GenerationRequest
 
 _QUIT_WORDS = ("/quit", "/exit")
 
 
 def chat(settings: Settings) -> None:
-    formatter = ChatFormatter(files.chat_options(settings))
+    sandbox = Sandbox[str]("runtime.chat")
+    formatter = ChatFormatter(chat_options(settings, show_notices), sandbox)
+    sandbox.start()
     system = settings[run.PROMPT]
     turns = [Turn("system", system)] if system else []
     limits = (settings[text.DEFAULT_REPLY], settings[text.REPLY_LIMIT])
     with (
         running_engine(settings, files.model_path(settings)) as host,
-        contextlib.closing(formatter),
+        contextlib.closing(sandbox),
     ):
         model = host.wait_until_loaded()
         say("Type a message. Ctrl-C stops a reply; /quit ends the chat.")

@@ -7,8 +7,8 @@ from launcher.cli.console.exits import explained
 from launcher.cli.console.terminal import say, show_error, show_notices
 from launcher.gui.opening import Opening
 from launcher.gui.startup import NoDisplay, open_window
+from launcher.launching.requests import can_serve
 from launcher.settings.options.run import SHOW_WINDOW
-from launcher.settings.options.text import MODEL
 from launcher.settings.options.workers import RPC_MODE
 from launcher.settings.values import Settings
 from runtime.errors import UsageError
@@ -18,7 +18,7 @@ def show_window(
     settings: Settings, run_headless: Callable[[Settings], int], launch_at_once: bool
 ) -> int:
     def go_on_without(why: UsageError) -> int:
-        if not settings[MODEL] and settings[RPC_MODE] != "host":
+        if not can_serve(settings) and settings[RPC_MODE] != "host":
             show_error(why)
             say("To serve without a window, run: pannier model.gguf --skiplauncher")
         # --starter asks for a window only where there is a display.

@@ -1,5 +1,6 @@
 """One device's memory, as a stacked bar with its figures beneath."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from PySide6.QtCore import QPointF, QRectF, QSize, Qt
@@ -7,6 +8,7 @@ from PySide6.QtGui import QColor, QPainter, QPainterPath, QPaintEvent, QPen, QRe
 from PySide6.QtWidgets import QSizePolicy, QWidget
 
 from launcher.gui.theme import colours
+from launcher.planning.plan import Resident
 from launcher.planning.verdict import ASSUMED_RAM, DevicePlan
 from launcher.units import size_text
 
@@ -32,21 +34,23 @@ class Part:
         return f"{self.name} {'~' if self.estimated else ''}{size_text(self.size_bytes)}"
 
 
-def parts_of(device: DevicePlan, total_bytes: int) -> list[Part]:
+def parts_of(device: DevicePlan, total_bytes: int, before: Sequence[Resident] = ()) -> list[Part]:
+    others = [Part(x.role.title.capitalize(), x.bytes_on(device.name), "resident") for x in before]
     use, known = device.use, device.description != ASSUMED_RAM
     reserve = min(device.reserve_bytes, max(device.spare_bytes, 0)) if use.total_bytes else 0
     parts = (
         Part("Used by others", max(total_bytes - max(device.free_bytes, 0), 0), "others"),
+        *others,
         Part("Weights", use.weights_bytes, "weights"),
         Part("Cache", use.cache_bytes, "cache"),
         Part(
             "Compute",
-            use.compute_bytes + use.other_bytes,
+            use.compute_bytes + use.other_bytes - sum(part.size_bytes for part in others),
             "compute",
             estimated=device.compute_is_estimate,
         ),
-        Part("Free", max(device.spare_bytes - reserve, 0) * known),
-        Part("Reserve", reserve * known, "others", striped=True),
+        Part("Free", max(device.spare_bytes - reserve, 0) if known else 0),
+        Part("Reserve", reserve if known else 0, "others", striped=True),
     )
     return [part for part in parts if part.size_bytes]
 
@@ -63,8 +67,9 @@ class MemoryBar(QWidget):
             "Compute: working space.\nReserve: kept free for the driver and the system."
         )
 
-    def show_device(self, device: DevicePlan, total_bytes: int) -> None:
-        self.parts, self.excess_bytes = parts_of(device, total_bytes), max(-device.spare_bytes, 0)
+    def show_device(self, device: DevicePlan, total_bytes: int, before: Sequence[Resident]) -> None:
+        self.parts = parts_of(device, total_bytes, before)
+        self.excess_bytes = max(-device.spare_bytes, 0)
         figures = [part.text for part in self.parts]
         figures += [f"{size_text(self.excess_bytes)} too much"] if self.excess_bytes else []
         self.setAccessibleName(f"Memory of {device.title}")

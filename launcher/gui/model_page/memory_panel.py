@@ -54,7 +54,9 @@ class DeviceRow(QWidget):
     def show_device(
         self, device: DevicePlan, plan_report: PlanReport, on: bool, fresh: bool
     ) -> None:
-        self.bar.show_device(device, plan_report.total_bytes.get(device.name, 0))
+        self.bar.show_device(
+            device, plan_report.total_bytes.get(device.name, 0), plan_report.plan.before
+        )
         description = "" if device.description == "imagined" else f"  {device.description}"
         self.switch.setText(literal(shortened(printable(device.name + description), 40)))
         self._total.setText(_total_text(device) if on else "switched off")

@@ -29,6 +29,7 @@ from launcher.gui.widgets import (
     set_role,
 )
 from launcher.gui.wording import change_text, labels_of
+from launcher.launching.requests import can_serve
 from launcher.probing.simulated_machine import THIS_MACHINE
 from launcher.settings.options import run
 from launcher.settings.options.text import MODEL
@@ -144,7 +145,9 @@ class ModelPage(QWidget):
             yield from preview.survey.problems
         if preview.model and preview.model.lack and self._document.simulated == THIS_MACHINE:
             yield str(preview.model.lack)
-        if (file := self._document.workspace.file) and not settings[MODEL]:
+        if can_serve(settings) and not settings[MODEL]:
+            yield "No text model is chosen. Launch serves without one."
+        elif (file := self._document.workspace.file) and not settings[MODEL]:
             yield f"{file.path.name} is open, and names no text model. Choose one to go with it."
         yield from self._document.notices
         ways = [x.key for x in (run.PROMPT, run.TERMINAL_CHAT, run.BENCHMARK) if settings[x]]

@@ -57,16 +57,18 @@ class Figures(Card):
             if self._tokens_per_s
             else "No reply yet"
         )
+        predicted = memory.predicted_tokens_per_s
+        estimate = f" (estimated {speed_text(predicted)})" if predicted else ""
         whole, used = memory.context_tokens, self._context_tokens
         devices = zip(memory.titles, memory.used_bytes, memory.planned_bytes, strict=True)
         return [
-            f"{measured} (estimated {speed_text(memory.predicted_tokens_per_s)})",
+            measured + estimate,
             f"{self._replies:,} done, {self._open_requests} in progress",
             f"{used:,} of {whole:,} tokens ({used / whole:.0%}) in the last request"
             if used
             else f"{whole:,} tokens, none used yet",
             "\n".join(
-                f"{shortened(printable(title), 40)}: {size_text(taken)} used, "
+                f"{shortened(printable(title), 70)}: {size_text(taken)} used, "
                 f"{size_text(planned)} planned"
                 for title, taken, planned in devices
             ),

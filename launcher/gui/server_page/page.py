@@ -142,15 +142,17 @@ class ServerPage(QWidget):
         swapped = self._swapped
         name = swapped.model if swapped else file_name(server.settings[MODEL])
         name = shortened(printable(name), 80)
+        apps = f"Give KoboldAI apps {server.url}/api, and OpenAI apps {server.url}/v1"
         if loading:
             stage = self._stage or events.Stage("Starting")
             return f"{shortened(printable(stage.text), 90).rstrip('.')}…", "", stage.detail or name
         if server.phase is Phase.SERVING and swapped and not swapped.loaded:
             if name:
                 return f"{name} is asleep", "", "Its memory is free. The next request loads it."
+            if not server.settings[MODEL]:
+                return "\N{CHECK MARK} Serving, with no model loaded", "good", apps
             return "No model is loaded", "", "A client has unloaded it. Restart loads it again."
         if server.phase is Phase.SERVING:
-            apps = f"Give KoboldAI apps {server.url}/api, and OpenAI apps {server.url}/v1"
             return f"\N{CHECK MARK} Serving {name}", "good", apps
         if server.phase is Phase.STOPPING:
             return "Stopping…", "", ""

@@ -17,8 +17,9 @@ from launcher.gui.state.document import Document
 from launcher.gui.state.plan_preview import Advice, PlanPreview, ReadModel, advise, read_model
 from launcher.launching.options import load_options
 from launcher.launching.planner import Abandoned, Planner, PlanReport
-from launcher.planning.plan import Plan, make_plan
-from launcher.planning.request import TextRequest
+from launcher.planning.plan import Plan
+from launcher.planning.request import ResidentRequest
+from launcher.planning.residents import make_plan
 from launcher.probing.simulated_machine import SimulatedMachine, flags_for
 from launcher.settings.option import Group
 from launcher.settings.options import ALL_OPTIONS, hardware, run, server, text, workers
@@ -219,7 +220,7 @@ class LivePlan(QObject):
         """Drafts range over the whole slider, not only up to the context that is set."""
         with contextlib.suppress(Abandoned, PannierError):
             options = load_options(question.settings).with_context(None)
-            return self._planner.calibration(TextRequest(model.layout, options))
+            return self._planner.calibration(ResidentRequest(model.layout, options))
         return None
 
     def _widen_basis(

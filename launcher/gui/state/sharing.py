@@ -9,7 +9,7 @@ import psutil
 
 from launcher.settings.options.server import HOST, PASSWORD
 from launcher.settings.values import Settings
-from runtime.api.listener import is_loopback
+from runtime.api.http.listener import is_loopback
 
 # It will be typed on a phone, so it has no capitals and nothing that looks like something else.
 _PASSWORD_LETTERS = "abcdefghjkmnpqrstuvwxyz23456789"

@@ -34,5 +34,6 @@ MODEL_OPTIONS: tuple[Option[Any], ...] = (
     text.LORA,
     companions.PROJECTOR,
     companions.EMBEDDER,
+    companions.RERANKER,
     reuse.DRAFT_MODEL,
 )

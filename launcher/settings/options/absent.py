@@ -73,7 +73,6 @@ def _retired(key: str, words: int | str, help: str = "Ignored, as in KoboldCpp."
 _NET, _RUN, _WRITE = Risk.NETWORK, Risk.RUNS_PROGRAM, Risk.WRITES_FILE
 OPTIONS: tuple[Option[Any], ...] = (
     *_feature("replacing a running instance", Group.SERVER, [_switch("singleinstance")]),
-    *_feature("serving without a model", Group.SERVER, [_switch("nomodel")]),
     *_feature("multiplayer", Group.SERVER, [_switch("multiplayer")]),
     *_feature("speech to text", Group.MEDIA, [_path("whispermodel")]),
     *_feature(

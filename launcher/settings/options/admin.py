@@ -48,7 +48,7 @@ ROUTER = Option(
     default=False,
     group=Group.ADMIN,
     label="Swap on request",
-    help="A request's model field picks a file from --admindir. It turns --admin on.",
+    help="A request's model field picks from --admindir or the library. It turns --admin on.",
     risk=Risk.NETWORK,
     machine_specific=True,
 )
@@ -62,6 +62,16 @@ AUTOSWAP = Option(
     risk=Risk.NETWORK,
     machine_specific=True,
 )
+MAX_LOADED = Option(
+    key="maxloaded",
+    kind=Integer(minimum=0),
+    default=0,
+    group=Group.ADMIN,
+    label="Most models loaded",
+    when_unset="as many as fit",
+    help="In router mode, keep no more than this many models loaded. 0 is as many as fit.",
+    since_release=2,
+)
 UNLOAD_AFTER = Option(
     key="adminunloadtimeout",
     kind=Integer(),
@@ -69,7 +79,7 @@ UNLOAD_AFTER = Option(
     group=Group.ADMIN,
     label="Unload when idle (s)",
     when_unset="never",
-    help="Free the model's memory after this many idle seconds. The next request loads it again.",
+    help="Free a model's memory after this many idle seconds. The next request loads it again.",
 )
 SWAP_PATIENCE = Option(
     key="reqtimeout",
@@ -77,5 +87,5 @@ SWAP_PATIENCE = Option(
     default=600,
     group=Group.ADMIN,
     label="Wait before a swap (s)",
-    help="How long a swap lets running replies go on before it ends them. 0 is no limit.",
+    help="How long a swap lets running replies go on, and a router waits for room. 0 is no limit.",
 )

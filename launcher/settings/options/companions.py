@@ -54,7 +54,16 @@ EMBEDDER = Option(
     default="",
     group=Group.COMPANIONS,
     label="Embeddings model",
-    help="A GGUF model for the embeddings routes, beside the text model.",
+    help="A GGUF model for the embeddings routes, with or without a text model.",
+)
+RERANKER = Option(
+    key="rerankmodel",
+    kind=PathText(),
+    default="",
+    group=Group.COMPANIONS,
+    label="Reranker",
+    help="A GGUF model for /v1/rerank, with or without a text model.",
+    since_release=2,
 )
 EMBEDDER_CONTEXT = Option(
     key="embeddingsmaxctx",
@@ -62,7 +71,7 @@ EMBEDDER_CONTEXT = Option(
     default=4096,
     group=Group.COMPANIONS,
     label="Longest text to embed",
-    help="In tokens, and no more than that model knows. 0 takes --contextsize.",
+    help="In tokens, for reranking too. No more than the model knows; 0 takes --contextsize.",
 )
 EMBEDDER_ON_GPU = Option(
     key="embeddingsgpu",
@@ -70,5 +79,5 @@ EMBEDDER_ON_GPU = Option(
     default=False,
     group=Group.COMPANIONS,
     label="Embeddings on the GPU",
-    help="Put the embeddings model on a GPU, which leaves less for the text model.",
+    help="Put the embeddings model and reranker on a GPU, which leaves less for the text model.",
 )

@@ -22,6 +22,14 @@ PORT = Option(
         ),
     ),
 )
+NO_MODEL = Option(
+    key="nomodel",
+    kind=Switch(),
+    default=False,
+    group=Group.SERVER,
+    label="Serve without a model",
+    help="Start with no model named. With --routermode, requests load them from the library.",
+)
 HOST = Option(
     key="host",
     kind=Text("ADDRESS"),

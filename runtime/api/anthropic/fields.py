@@ -5,9 +5,9 @@ from typing import Annotated, ClassVar
 
 from pydantic import BeforeValidator, Field, ValidationInfo, field_validator
 
-from runtime.api.attachments import part_text
-from runtime.api.chat_fields import Arguments, ChatBase, Content, Role
-from runtime.api.fields import Fields
+from runtime.api.fields.attachments import part_text
+from runtime.api.fields.chat import Arguments, ChatBase, Content, Role
+from runtime.api.fields.generation import Fields
 from runtime.api.openai.fields import schema_of
 from runtime.chat.conversation import Call, Conversation, Json, Turn
 

@@ -7,16 +7,16 @@ from collections.abc import AsyncIterator, Iterator
 from fastapi import APIRouter, Request, Response
 
 from runtime.api.anthropic.fields import MessagesFields
-from runtime.api.bodies import json_response
-from runtime.api.chatting import Reply, chat, prompt_of
+from runtime.api.dependencies import GuardedCore
 from runtime.api.description import EVENTS, about
-from runtime.api.errors import anthropic_error
+from runtime.api.http.bodies import json_response
+from runtime.api.http.errors import anthropic_error
+from runtime.api.http.streams import named_event, stream
 from runtime.api.kobold.tokens import tokenizable
-from runtime.api.needs import RoutedService
-from runtime.api.service import caller_of
-from runtime.api.streams import named_event, stream
+from runtime.api.leasing import caller_of, read_text_request
 from runtime.chat.conversation import Call, Json, Part, Thought, Words
 from runtime.errors import PannierError
+from runtime.serving.chat import Reply, prompt_of
 
 router = APIRouter()
 
@@ -27,16 +27,14 @@ router = APIRouter()
         "Answer a chat", MessagesFields, {"content": [{"type": str}], "stop_reason": str}, EVENTS
     ),
 )
-async def messages(request: Request, service: RoutedService) -> Response:
-    fields = await service.read_fields(request, MessagesFields)
-    (reply,) = await chat(
-        service, fields, fields.conversation(), caller_of(request, None), fields.stream
-    )
+async def messages(request: Request, _: GuardedCore) -> Response:
+    text_model, fields = await read_text_request(request, MessagesFields)
+    (reply,) = await fields.answer(text_model, caller_of(request, None))
     message: Json = {
         "id": f"msg_{secrets.token_hex(12)}",
         "type": "message",
         "role": "assistant",
-        "model": service.options.model_name,
+        "model": text_model.name,
         "content": [],
         "stop_reason": None,
         "stop_sequence": None,
@@ -56,10 +54,10 @@ async def messages(request: Request, service: RoutedService) -> Response:
     "/v1/messages/count_tokens",
     **about("Count a chat's tokens", MessagesFields, {"input_tokens": int}),
 )
-async def count_tokens(request: Request, service: RoutedService) -> Response:
-    fields = await service.read_fields(request, MessagesFields)
-    text = tokenizable((await prompt_of(service, fields.conversation())).text, "messages")
-    return json_response({"input_tokens": len(await service.tokens_of(text, fields.attached))})
+async def count_tokens(request: Request, _: GuardedCore) -> Response:
+    text_model, fields = await read_text_request(request, MessagesFields, generates=False)
+    text = tokenizable((await prompt_of(text_model, fields.conversation())).text, "messages")
+    return json_response({"input_tokens": len(await text_model.tokens_of(text, fields.attached))})
 
 
 async def _events(reply: Reply, message: Json, fields: MessagesFields) -> AsyncIterator[str]:

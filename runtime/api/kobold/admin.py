@@ -1,20 +1,22 @@
 """The admin routes. They refuse with status 200, since that is what clients read."""
 
 import asyncio
+from dataclasses import replace
 from typing import Annotated, ClassVar, Literal
 
 from fastapi import APIRouter, Request, Response
 from pydantic import Field
 
-from runtime.api.bodies import json_response, parse_object, validate
+from runtime.api.dependencies import access_of, core_of
 from runtime.api.description import about
-from runtime.api.fields import Fields
-from runtime.api.needs import station_of
-from runtime.api.options import INITIAL_MODEL
-from runtime.api.station import State, Station
+from runtime.api.fields.generation import Fields
+from runtime.api.http.bodies import json_response, parse_object, validate
 from runtime.chat.conversation import Json
 from runtime.errors import PannierError, UsageError
 from runtime.protocol import SNAPSHOTS, CacheSize, Snapshot, Snapshots
+from runtime.roles import TEXT
+from runtime.serving.config import INITIAL_MODEL
+from runtime.serving.manager import ModelManager, State
 
 UNLOAD_MODEL = "unload_model"
 _OUTCOME = {"success": bool}
@@ -39,7 +41,7 @@ class SnapshotFields(Fields):
 @router.get("/api/admin/list_options", **about("List what can be swapped in", None, [str]))
 async def list_options(request: Request) -> Response:
     try:
-        names = await asyncio.to_thread(_as_admin(request).shelf.names)
+        names = await asyncio.to_thread(_as_admin(request).source.names)
     except PannierError:
         return json_response([])
     return json_response([*names, INITIAL_MODEL, UNLOAD_MODEL])
@@ -48,13 +50,13 @@ async def list_options(request: Request) -> Response:
 @router.post("/api/admin/reload_config", **about("Swap the model", ReloadFields, _OUTCOME))
 async def reload_config(request: Request) -> Response:
     try:
-        station = _as_admin(request)
+        models = _as_admin(request)
         fields = validate(ReloadFields, parse_object(await request.body()))
         if fields.filename == UNLOAD_MODEL:
-            await station.replace(None, fields.wait)
+            await models.swap(None, fields.wait)
         else:
-            lineup = await asyncio.to_thread(station.shelf.open, fields.filename, fields.baseconfig)
-            await station.replace(lineup, fields.wait)
+            config = await asyncio.to_thread(models.source.open, fields.filename, fields.baseconfig)
+            await models.swap(config, fields.wait)
     except PannierError as error:
         return _refused(error)
     return json_response({"success": True})
@@ -84,9 +86,9 @@ async def _snapshot(
     request: Request, action: Literal["save", "load", "check", "clear"]
 ) -> Response:
     try:
-        station = _as_admin(request)
+        models = _as_admin(request)
         slot = validate(SnapshotFields, parse_object((await request.body()).strip() or b"{}")).slot
-        answer = await _answer_to(Snapshot(action, slot), station)
+        answer = await _answer_to(Snapshot(action, slot), models)
     except PannierError as error:
         return _refused(error)
     outcome: Json = {
@@ -98,20 +100,24 @@ async def _snapshot(
     return json_response(outcome)
 
 
-async def _answer_to(order: Snapshot, station: Station) -> Snapshots:
-    await station.steady_service()
-    if station.state is not State.ASLEEP:
-        return await (await station.running_service()).generations.ask(order, Snapshots)
+async def _answer_to(order: Snapshot, models: ModelManager) -> Snapshots:
+    await models.settled()
+    if models.state is not State.ASLEEP:
+        spare_bytes = await asyncio.to_thread(models.source.spare_ram_bytes)
+        grant = await models.lease(TEXT)
+        with grant.lease as lease:
+            order = replace(order, spare_ram_bytes=spare_bytes)
+            return await lease.ask(order, Snapshots, grant.config.options.max_waiting_requests)
     # Copies end with the engine, so waking it would find none.
     if order.action in ("save", "load"):
         raise UsageError("The model is asleep, and its cache is empty.", "Ask for a reply.")
     return Snapshots(0, CacheSize(), (CacheSize(),) * SNAPSHOTS)
 
 
-def _as_admin(request: Request) -> Station:
-    station = station_of(request)
-    station.access.require_admin(request.headers, request.client.host if request.client else "")
-    return station
+def _as_admin(request: Request) -> ModelManager:
+    address = request.client.host if request.client else ""
+    access_of(request).require_admin(request.headers, address)
+    return core_of(request).models
 
 
 def _refused(error: PannierError) -> Response:

@@ -7,19 +7,19 @@ from typing import ClassVar
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import JSONResponse
 
-from runtime.api.bodies import parse_object, validate
+from runtime.api.dependencies import GuardedCore
 from runtime.api.description import EVENTS, about
-from runtime.api.errors import kobold_error
-from runtime.api.field_types import Key
-from runtime.api.fields import Fields, GenerationFields
-from runtime.api.generations import Caller, Generation
+from runtime.api.fields.generation import Fields, GenerationFields
+from runtime.api.fields.types import Key
+from runtime.api.http.bodies import parse_object, validate
+from runtime.api.http.errors import kobold_error
+from runtime.api.http.streams import stream
+from runtime.api.leasing import caller_of, read_text_request
 from runtime.api.logprobs import logprobs_object
-from runtime.api.needs import GuardedService, GuardedStation, RoutedService
-from runtime.api.service import Service, caller_of
-from runtime.api.streams import stream
 from runtime.chat.conversation import Json
 from runtime.errors import PannierError
 from runtime.protocol import Finished, FinishReason
+from runtime.serving.generations import Caller, Generation
 
 DEFAULT_REPLY_TOKENS = 1024
 _LATEST_IMAGES = 16
@@ -51,8 +51,8 @@ class KeyFields(Fields):
 
 
 @router.post("/api/v1/generate", **about("Continue a text", KoboldFields, {"results": [_RESULT]}))
-async def generate(request: Request, service: RoutedService) -> Response:
-    generation = await _start(request, service, streamed=False)
+async def generate(request: Request, _: GuardedCore) -> Response:
+    generation = await _start(request, streamed=False)
     text = await generation.whole_text()
     result = {
         "text": text,
@@ -72,17 +72,17 @@ async def generate(request: Request, service: RoutedService) -> Response:
     "/api/extra/generate/stream",
     **about("Continue a text, a token at a time", KoboldFields, None, EVENTS),
 )
-async def generate_stream(request: Request, service: RoutedService) -> Response:
+async def generate_stream(request: Request, _: GuardedCore) -> Response:
     # Lite and SillyTavern take every event for a token, so the ping is an empty one.
-    return stream(_events(await _start(request, service, streamed=True)), _event("", None))
+    return stream(_events(await _start(request, streamed=True)), _event("", None))
 
 
 @router.post(
     "/request",
     **about("Continue a text, in the oldest form", OldestFields, {"data": {"seqs": [str]}}),
 )
-async def generate_the_oldest_way(request: Request, service: RoutedService) -> Response:
-    generation = await _start(request, service, streamed=False, shape=OldestFields)
+async def generate_the_oldest_way(request: Request, _: GuardedCore) -> Response:
+    generation = await _start(request, streamed=False, shape=OldestFields)
     return JSONResponse({"data": {"seqs": [await generation.whole_text()]}})
 
 
@@ -91,8 +91,8 @@ async def generate_the_oldest_way(request: Request, service: RoutedService) -> R
     "/api/extra/generate/check",
     **about("A reply's text so far", KeyFields, {"results": [{"text": str}]}),
 )
-async def check(request: Request, service: GuardedService) -> Response:
-    generation = service.generations.find(await _keyed_caller(request))
+async def check(request: Request, core: GuardedCore) -> Response:
+    generation = core.generations.find(await _keyed_caller(request))
     return JSONResponse({"results": [{"text": generation.text if generation else ""}]})
 
 
@@ -100,18 +100,17 @@ async def check(request: Request, service: GuardedService) -> Response:
 @router.post(
     "/api/extra/last_logprobs", **about("A reply's logprobs", KeyFields, {"logprobs": object})
 )
-async def last_logprobs(request: Request, service: GuardedService) -> Response:
-    generation = service.generations.find(await _keyed_caller(request))
+async def last_logprobs(request: Request, core: GuardedCore) -> Response:
+    generation = core.generations.find(await _keyed_caller(request))
     return JSONResponse({"logprobs": generation and _logprobs(generation)})
 
 
 @router.post("/api/extra/abort", **about("End a reply", KeyFields, {"success": str, "done": str}))
-async def abort(request: Request, station: GuardedStation) -> Response:
+async def abort(request: Request, core: GuardedCore) -> Response:
     caller = await _keyed_caller(request)
-    if is_held := bool(caller.genkey) and caller.genkey in station.held_keys:
-        station.held_keys[str(caller.genkey)] = True
+    is_held = core.generations.abort_held(caller.genkey or "")
     # Strings, not booleans: that is what clients compare with.
-    done = station.service.generations.abort(caller)
+    done = core.generations.abort(caller)
     return JSONResponse({"success": str(done or is_held).lower(), "done": str(done).lower()})
 
 
@@ -125,12 +124,12 @@ def _logprobs(generation: Generation) -> dict[str, object] | None:
 
 
 async def _start(
-    request: Request, service: Service, streamed: bool, shape: type[KoboldFields] = KoboldFields
+    request: Request, streamed: bool, shape: type[KoboldFields] = KoboldFields
 ) -> Generation:
-    fields = await service.read_fields(request, shape)
-    (generation,) = await service.generate(
-        fields,
+    text_model, fields = await read_text_request(request, shape)
+    (generation,) = await text_model.generate(
         fields.to_request(fields.prompt, streamed),
+        fields.reply_options(),
         caller_of(request, fields.genkey),
         dialect_reply_tokens=DEFAULT_REPLY_TOKENS,
     )

@@ -2,11 +2,11 @@
 
 import time
 
-from fastapi import APIRouter, Response
+from fastapi import APIRouter, Request, Response
 
-from runtime.api.bodies import json_response
+from runtime.api.dependencies import SettledCore
 from runtime.api.description import about
-from runtime.api.needs import OpenService
+from runtime.api.http.bodies import json_response
 from runtime.protocol import Finished, FinishReason
 
 _STOP_REASONS = {FinishReason.LENGTH: 0, FinishReason.END_TOKEN: 1, FinishReason.STOP_STRING: 2}
@@ -19,12 +19,13 @@ router = APIRouter()
     "/api/extra/perf",
     **about("The last reply's speeds and counts", None, {"last_eval_speed": float, "queue": int}),
 )
-async def performance(service: OpenService) -> Response:
-    generations, now = service.generations, time.monotonic()
+async def performance(request: Request, core: SettledCore) -> Response:
+    generations, now = core.generations, time.monotonic()
     last, open_count = (
         generations.last or Finished(0, FinishReason.CANCELLED),
         len(generations.open),
     )
+    loaded = core.models.pool.loaded
     read_per_s = (last.prompt_tokens - last.cached_tokens) / last.prompt_s if last.prompt_s else 0
     written_per_s = last.reply_tokens_per_s
     return json_response(
@@ -42,11 +43,11 @@ async def performance(service: OpenService) -> Response:
             "last_draft_failed": last.drafted_tokens - last.accepted_drafts,
             "stop_reason": _STOP_REASONS.get(last.reason, -1),
             "total_gens": generations.count,
-            "queue": max(0, open_count - service.model.sequences),
+            "queue": sum(max(0, x.open_replies - x.info.sequences) for x in loaded if x.info),
             "idle": int(not open_count),
             "uptime": now - generations.started_at,
             "idletime": 0 if open_count else now - generations.active_at,
-            "quiet": service.options.quiet,
+            "quiet": request.app.state.options.quiet,
             **dict.fromkeys(_NEVER_DONE_HERE, 0),
         }
     )

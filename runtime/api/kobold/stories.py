@@ -6,12 +6,12 @@ from typing import Annotated
 from fastapi import APIRouter, Request, Response
 from pydantic import Field
 
-from runtime.api.bodies import json_response, parse_object, validate
+from runtime.api.dependencies import GuardedSettledCore, SettledCore, has_password
 from runtime.api.description import about
-from runtime.api.errors import Refusal, kobold_error, status_of
-from runtime.api.field_types import at_most
-from runtime.api.fields import Fields
-from runtime.api.needs import GuardedService, OpenService
+from runtime.api.fields.generation import Fields
+from runtime.api.fields.types import at_most
+from runtime.api.http.bodies import json_response, parse_object, validate
+from runtime.api.http.errors import Refusal, kobold_error, status_of
 from runtime.errors import BadRequest, PannierError
 from runtime.story_slots import SLOTS
 
@@ -38,46 +38,47 @@ class ListFields(Fields):
 
 
 @router.get("/api/extra/preloadstory", **about("The story of --preloadstory", None, dict))
-async def preloaded_story(request: Request, service: OpenService) -> Response:
+async def preloaded_story(request: Request, core: SettledCore) -> Response:
     """Lite asks before it has the password, and an empty answer does it no harm."""
-    may_see = service.access.has_password(request.headers)
-    return json_response(service.options.preloaded_story if may_see else {})
+    story = core.models.current.options.preloaded_story
+    return json_response(story if has_password(request) else {})
 
 
 @router.post("/api/extra/data/list", **about("The slots' titles", ListFields, [object]))
-async def titles(request: Request, service: GuardedService) -> Response:
-    if not service.slots:
+async def titles(request: Request, core: GuardedSettledCore) -> Response:
+    if not (slots := core.story_slots):
         return json_response([])
     try:
         details = validate(ListFields, parse_object(await request.body())).details
     except BadRequest:
         # KoboldCpp reads no body here, so clients may send anything.
         details = False
-    labels = await asyncio.to_thread(service.slots.labels)
+    labels = await asyncio.to_thread(slots.labels)
     return json_response(labels if details else [label["title"] for label in labels])
 
 
 @router.post(
     "/api/extra/data/load", **about("Load a story", SlotFields, {"success": bool, "data": object})
 )
-async def load(request: Request, service: GuardedService) -> Response:
+async def load(request: Request, core: GuardedSettledCore) -> Response:
     slot = validate(SlotFields, parse_object(await request.body())).slot
-    story = await asyncio.to_thread(service.slots.load, slot) if service.slots else None
+    slots = core.story_slots
+    story = await asyncio.to_thread(slots.load, slot) if slots else None
     return json_response({"success": bool(story), "data": story})
 
 
 @router.post(
     "/api/extra/data/save", **about("Save a story", StoryFields, {"success": bool, "error": str})
 )
-async def save(request: Request, service: GuardedService) -> Response:
+async def save(request: Request, core: GuardedSettledCore) -> Response:
     """Lite shows the error only if the reply has this shape."""
     try:
         fields = validate(StoryFields, parse_object(await request.body()))
-        if not service.slots:
+        if not (slots := core.story_slots):
             return json_response({"success": False, "error": _OFF})
         story = {"title": fields.title or "Untitled", "format": fields.format, "data": fields.data}
         kept = story if fields.data else None
-        if not await asyncio.to_thread(service.slots.save, fields.slot, kept, fields.replaces):
+        if not await asyncio.to_thread(slots.save, fields.slot, kept, fields.replaces):
             raise Refusal(409, "Another client has changed that slot.", "Load it, or use another.")
     except PannierError as error:
         return json_response(

@@ -6,16 +6,16 @@ from typing import Annotated
 from fastapi import APIRouter, Request, Response
 from pydantic import Field
 
-from runtime.api.bodies import json_response, parse_object, validate
-from runtime.api.chatting import prompt_of
+from runtime.api.dependencies import GuardedCore
 from runtime.api.description import about
-from runtime.api.errors import kobold_error
-from runtime.api.fields import Fields
-from runtime.api.needs import RoutedService, RunningService
+from runtime.api.fields.generation import Fields
+from runtime.api.http.bodies import json_response, parse_object, validate
+from runtime.api.http.errors import kobold_error
+from runtime.api.leasing import lease_text_model
 from runtime.api.openai.fields import ChatFields
-from runtime.api.service import Service
 from runtime.errors import BadRequest
-from runtime.protocol import Detokenize, Tokenize, Tokens
+from runtime.protocol import Detokenize, Tokens
+from runtime.serving.chat import prompt_of
 
 # The engine takes no other request in while it tokenises.
 MAX_CHARACTERS = 4 << 20
@@ -42,22 +42,30 @@ class SchemaFields(Fields):
     "/api/extra/tokencount", **about("Count tokens", CountFields, {"value": int, "ids": [int]})
 )
 @router.post("/api/extra/tokenize")
-async def count_tokens(request: Request, service: RoutedService) -> Response:
+async def count_tokens(request: Request, _: GuardedCore) -> Response:
     try:
-        question = await _question(parse_object(await request.body()), service)
-        tokens = await service.tokens_of(question.text, question.images, question.with_bos)
+        body = parse_object(await request.body())
+        fields = validate(CountFields, body)
+        chat = validate(ChatFields, body) if body.get("messages") else None
+        conversation = chat.conversation() if chat else None
+        text = "" if chat else tokenizable(fields.prompt, "prompt")
+        text_model = await lease_text_model(request, body)
+        if conversation:
+            text = tokenizable((await prompt_of(text_model, conversation)).text, "messages")
+        tokens = await text_model.tokens_of(text, chat.attached if chat else (), fields.special)
     except BadRequest as error:
         return json_response({"value": -1} | kobold_error(error), 400)
     ids = [token for token in tokens if token >= 0]
-    return json_response({"value": len(tokens), "ids": ids, "prompt": question.text})
+    return json_response({"value": len(tokens), "ids": ids, "prompt": text})
 
 
 @router.post(
     "/api/extra/detokenize", **about("Turn tokens into text", DetokenizeFields, {"result": str})
 )
-async def detokenize(request: Request, service: RoutedService) -> Response:
-    fields = validate(DetokenizeFields, parse_object(await request.body()))
-    answer = await service.generations.ask(Detokenize(tuple(fields.ids), fields.special), Tokens)
+async def detokenize(request: Request, _: GuardedCore) -> Response:
+    fields = validate(DetokenizeFields, body := parse_object(await request.body()))
+    text_model = await lease_text_model(request, body)
+    answer = await text_model.ask(Detokenize(tuple(fields.ids), fields.special), Tokens)
     return json_response({"result": answer.text, "success": True})
 
 
@@ -65,22 +73,13 @@ async def detokenize(request: Request, service: RoutedService) -> Response:
     "/api/extra/json_to_grammar",
     **about("Turn a JSON schema into GBNF", SchemaFields, {"result": str}),
 )
-async def json_to_grammar(request: Request, service: RunningService) -> Response:
+async def json_to_grammar(request: Request, core: GuardedCore) -> Response:
     body = parse_object(await request.body())
     try:
-        grammar = await service.grammar_of(json.dumps(body.get("schema") or body), "schema")
+        grammar = await core.sandboxes.grammar_of(json.dumps(body.get("schema") or body), "schema")
     except BadRequest as error:
         return json_response({"result": "", "success": False} | kobold_error(error), 400)
     return json_response({"result": grammar, "success": True})
-
-
-async def _question(body: dict[str, object], service: Service) -> Tokenize:
-    fields = validate(CountFields, body)
-    if not body.get("messages"):
-        return Tokenize(tokenizable(fields.prompt, "prompt"), fields.special)
-    chat = validate(ChatFields, body)
-    text = (await prompt_of(service, chat.conversation())).text
-    return Tokenize(tokenizable(text, "messages"), fields.special, chat.attached)
 
 
 def tokenizable(text: str, field: str) -> str:

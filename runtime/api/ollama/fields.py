@@ -1,12 +1,12 @@
 """Ollama's request bodies."""
 
 from dataclasses import replace
-from typing import ClassVar
+from typing import Annotated, ClassVar
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
-from runtime.api.attachments import Images
-from runtime.api.chat_fields import ChatBase
+from runtime.api.fields.attachments import Images
+from runtime.api.fields.chat import ChatBase
 from runtime.api.openai.fields import ChatMessage, OpenAIFields
 from runtime.chat.conversation import Conversation, Json, Turn
 from runtime.errors import BadRequest
@@ -36,8 +36,9 @@ class OllamaFields(OpenAIFields, ChatBase):
     stream: bool = True
     format: Json | str = ""
     think: bool | str | None = None
-    # Only for the reference: `flattened` has read it.
+    # Only for the reference: these are read before the rest.
     options: object = None
+    keep_alive: object = None
 
     @classmethod
     def flattened(cls, body: Json) -> Json:
@@ -51,7 +52,7 @@ class OllamaFields(OpenAIFields, ChatBase):
             {"reasoning_effort": think} if isinstance(think := body.get("think"), str) else {}
         )
 
-    def conversation_of(self, turns: list[Turn]) -> Conversation:
+    def _conversation_of(self, turns: list[Turn]) -> Conversation:
         thinks = self.think if isinstance(self.think, bool) else None
         return self._conversation(turns, schema=self.schema_asked_for(), thinks=thinks)
 
@@ -64,9 +65,23 @@ class OllamaFields(OpenAIFields, ChatBase):
 class ChatFields(OllamaFields):
     messages: list[Message] = Field(default_factory=list)
 
+    def conversation(self) -> Conversation:
+        # With none, the request only loads the model.
+        return self._conversation_of([x.turn() for x in self.messages] or [Turn("user", "")])
+
+
+def _no_suffix(suffix: str) -> str:
+    if suffix:
+        raise ValueError("is not supported. Write the model's own fill-in prompt, with raw")
+    return suffix
+
 
 class GenerateFields(OllamaFields):
     prompt: str = ""
     system: str = ""
     raw: bool = False
-    suffix: str = ""
+    suffix: Annotated[str, AfterValidator(_no_suffix)] = ""
+
+    def conversation(self) -> Conversation:
+        system = [Turn("system", self.system)] if self.system else []
+        return self._conversation_of([*system, Turn("user", self.prompt)])

@@ -4,8 +4,8 @@ from typing import Annotated, Any, ClassVar
 
 from pydantic import BeforeValidator, Field
 
-from runtime.api.chat_fields import Arguments, ChatBase, Content, Role
-from runtime.api.fields import Fields, GenerationFields
+from runtime.api.fields.chat import Arguments, ChatBase, Content, Role
+from runtime.api.fields.generation import Fields, GenerationFields
 from runtime.chat.conversation import Call, Conversation, Json, Turn
 from runtime.errors import BadRequest
 

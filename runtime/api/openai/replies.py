@@ -7,14 +7,14 @@ from collections.abc import AsyncIterator, Sequence
 
 from fastapi import Response
 
-from runtime.api.bodies import json_response
-from runtime.api.chatting import Reply, Step
-from runtime.api.errors import openai_error
+from runtime.api.http.bodies import json_response
+from runtime.api.http.errors import openai_error
+from runtime.api.http.streams import stream
 from runtime.api.logprobs import logprobs_object
 from runtime.api.openai.fields import ChatFields, OpenAIFields
-from runtime.api.streams import stream
 from runtime.chat.conversation import Call, Json, Thought, Words
 from runtime.errors import PannierError
+from runtime.serving.chat import Reply, Step
 
 
 async def respond(replies: Sequence[Reply], fields: OpenAIFields, model_name: str) -> Response:

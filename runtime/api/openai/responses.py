@@ -11,17 +11,17 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Request, Response
 from pydantic import BeforeValidator, Field
 
-from runtime.api.bodies import json_response
-from runtime.api.chat_fields import Arguments, ChatBase, Content, Role
-from runtime.api.chatting import Reply, chat
+from runtime.api.dependencies import GuardedCore
 from runtime.api.description import EVENTS, about
-from runtime.api.fields import Fields
-from runtime.api.needs import RoutedService
+from runtime.api.fields.chat import Arguments, ChatBase, Content, Role
+from runtime.api.fields.generation import Fields
+from runtime.api.http.bodies import json_response
+from runtime.api.http.streams import named_event, stream
+from runtime.api.leasing import caller_of, read_text_request
 from runtime.api.openai.fields import OpenAIFields, choice_of, schema_of
-from runtime.api.service import caller_of
-from runtime.api.streams import named_event, stream
 from runtime.chat.conversation import Call, Conversation, Json, Part, Turn, Words
 from runtime.errors import BadRequest, PannierError
+from runtime.serving.chat import Reply
 
 router = APIRouter()
 
@@ -96,15 +96,13 @@ def _add(turns: list[Turn], item: Item) -> None:
         EVENTS,
     ),
 )
-async def responses(request: Request, service: RoutedService) -> Response:
-    fields = await service.read_fields(request, ResponseFields)
-    (reply,) = await chat(
-        service, fields, fields.conversation(), caller_of(request, None), fields.stream
-    )
-    output = _Output(reply, fields, service.options.model_name)
+async def responses(request: Request, _: GuardedCore) -> Response:
+    text_model, fields = await read_text_request(request, ResponseFields)
+    (reply,) = await fields.answer(text_model, caller_of(request, None))
+    output = _Output(reply, fields, text_model.name)
     if fields.stream:
         return stream(output.numbered_events())
-    async for _ in output.events():
+    async for _event in output.events():
         pass
     return json_response(output.response)
 

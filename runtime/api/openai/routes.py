@@ -4,15 +4,15 @@ import time
 
 from fastapi import APIRouter, Request, Response
 
-from runtime.api.bodies import json_response
-from runtime.api.chatting import Reply, chat
+from runtime.api.common.identity import visible_models
+from runtime.api.dependencies import GuardedCore, SettledCore
 from runtime.api.description import EVENTS, about
-from runtime.api.identity import routable_names, visible_model_name
-from runtime.api.needs import OpenService, RoutedService
+from runtime.api.http.bodies import json_response
+from runtime.api.leasing import caller_of, read_text_request
 from runtime.api.openai.fields import ChatFields, CompletionFields
 from runtime.api.openai.replies import respond
-from runtime.api.service import caller_of
 from runtime.chat.conversation import Json
+from runtime.serving.chat import Reply
 
 _FACTS = {"object": "model", "created": int(time.time()), "owned_by": "koboldcpp"}
 
@@ -25,13 +25,22 @@ def _completion(content: Json) -> Json:
 
 
 @router.get("/v1/models", **about("List the models", None, {"data": [{"id": str}]}))
-async def models(request: Request, service: OpenService) -> Response:
-    names = [visible_model_name(request, service), *await routable_names(request)]
-    return json_response({"object": "list", "data": [{"id": name, **_FACTS} for name in names]})
+async def models(request: Request, _: SettledCore) -> Response:
+    data = [
+        {
+            "id": model.name,
+            **_FACTS,
+            # As llama-server gives them.
+            "status": {"value": "loaded" if model.is_loaded else "unloaded"},
+            "meta": {"size": model.facts.size_bytes},
+        }
+        for model in await visible_models(request)
+    ]
+    return json_response({"object": "list", "data": data})
 
 
 @router.get("/v1/models/{name:path}")
-async def model(name: str, _: OpenService) -> Response:
+async def model(name: str, _: SettledCore) -> Response:
     """Some clients check their model's name this way, and every name is served."""
     return json_response({"id": name, **_FACTS})
 
@@ -40,14 +49,14 @@ async def model(name: str, _: OpenService) -> Response:
     "/v1/completions",
     **about("Continue a text", CompletionFields, _completion({"text": str}), EVENTS),
 )
-async def completions(request: Request, service: RoutedService) -> Response:
-    fields = await service.read_fields(request, CompletionFields)
+async def completions(request: Request, _: GuardedCore) -> Response:
+    text_model, fields = await read_text_request(request, CompletionFields)
     plain, caller = (
         fields.to_request(fields.prompt, fields.stream),
         caller_of(request, fields.genkey or None),
     )
-    generations = await service.generate(fields, plain, caller, fields.n)
-    return await respond([Reply(x, None) for x in generations], fields, service.options.model_name)
+    generations = await text_model.generate(plain, fields.reply_options(), caller, fields.n)
+    return await respond([Reply(x, None) for x in generations], fields, text_model.name)
 
 
 @router.post(
@@ -59,8 +68,8 @@ async def completions(request: Request, service: RoutedService) -> Response:
         EVENTS,
     ),
 )
-async def chat_completions(request: Request, service: RoutedService) -> Response:
-    fields = await service.read_fields(request, ChatFields)
+async def chat_completions(request: Request, _: GuardedCore) -> Response:
+    text_model, fields = await read_text_request(request, ChatFields)
     caller = caller_of(request, fields.genkey or None)
-    replies = await chat(service, fields, fields.conversation(), caller, fields.stream, fields.n)
-    return await respond(replies, fields, service.options.model_name)
+    replies = await fields.answer(text_model, caller, fields.n)
+    return await respond(replies, fields, text_model.name)

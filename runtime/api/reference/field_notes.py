@@ -101,6 +101,7 @@ _CHATS = {
     "format": "json, or a schema that the reply must follow. For a story, its client's format.",
     "previous_response_id": "Must be empty: no response is stored.",
     "options": "Any of these fields, under these names or Ollama's.",
+    "keep_alive": "How long the model then stays loaded: seconds, or as in 5m. -1 is for ever.",
     "raw": "Leave the chat template out.",
     "suffix": "Must be empty.",
 }
@@ -110,6 +111,10 @@ _OTHERS = {
     "truncate": "Cut a text that is too long, in place of refusing it.",
     "dimensions": "Above 0, keep this many of each vector's first values.",
     "encoding_format": "Numbers, or float32 values in base64.",
+    "query": "What the documents should answer.",
+    "documents": "Texts, or objects with a text.",
+    "top_n": "Above 0, give only this many of the best.",
+    "return_documents": "Give each result its document's text.",
     "slot": "The slot's number.",
     "title": "The story's title.",
     "data": "The story. Empty clears the slot.",

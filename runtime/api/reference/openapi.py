@@ -8,9 +8,9 @@ from fastapi.routing import APIRoute
 from pydantic.json_schema import models_json_schema
 
 from runtime import __version__
+from runtime.api.dependencies import PASSWORD_CHECKS
 from runtime.api.description import Description
-from runtime.api.errors import OLLAMA_PATHS
-from runtime.api.needs import PASSWORD_CHECKS
+from runtime.api.http.errors import OLLAMA_PATHS
 from runtime.api.reference.field_notes import FIELD_NOTES
 from runtime.chat.conversation import Json
 

@@ -6,7 +6,7 @@ from functools import cache
 from fastapi import APIRouter, FastAPI, Request, Response
 from fastapi.responses import HTMLResponse
 
-from runtime.api.bodies import json_response
+from runtime.api.http.bodies import json_response
 from runtime.api.reference.openapi import openapi_document
 from runtime.chat.conversation import Json
 

@@ -37,6 +37,14 @@ class Copier:
         span = Span(len(slot.tokens), self._context.save(slot.sequence))
         return SavedSlot(slot.tokens[:], (span,), (*slot.checkpoints,))
 
+    def pinned(self, slot: Slot, beyond_bytes: int = 0) -> SavedSlot | None:
+        """A whole copy that counts in the store's RAM, if that and `beyond_bytes` can hold it."""
+        return self._store.pin(self.whole_bytes(slot), lambda: self.whole(slot), beyond_bytes)
+
+    def whole_bytes(self, slot: Slot) -> int:
+        checkpoint_bytes = sum(len(each.state) for each in slot.checkpoints)
+        return self._context.state_bytes(slot.sequence) + checkpoint_bytes
+
     def bytes_at_once(self, slot: Slot) -> int:
         """What `keep` would copy with no chance to give way."""
         return _SPAN_BYTES if self._in_spans else self._context.state_bytes(slot.sequence)
@@ -51,9 +59,7 @@ class Copier:
         if self._in_spans:
             self._keep_spans(slot, is_awaited)
             return
-        checkpoint_bytes = sum(len(each.state) for each in slot.checkpoints)
-        size = self._context.state_bytes(slot.sequence) + checkpoint_bytes
-        if self._store.make_room(slot.tokens, size):
+        if self._store.make_room(slot.tokens, self.whole_bytes(slot)):
             self._store.add(self.whole(slot))
 
     def restore(self, sequence: int, saved: SavedSlot) -> bool:

@@ -42,7 +42,7 @@ class Cache:
         self._can_shift = self.can_share and spec.shift_context and context.can_shift
         share = _CHECKPOINT_SHARE if spec.reuse_prefix and not context.is_plain else 0
         self._checkpoint_bytes = int(store.ram_bytes * share)
-        store.ram_bytes -= self._checkpoint_bytes
+        store.budget_bytes -= self._checkpoint_bytes
 
     @property
     def free_cells(self) -> int:
@@ -115,7 +115,8 @@ class Cache:
         return bool(holding)
 
     def park(self, slot: Slot) -> SavedSlot:
-        saved = self.copier.whole(slot)
+        """With no RAM for its state, the copy is empty and the tokens are read again."""
+        saved = self.copier.pinned(slot) or SavedSlot(array("i"), ())
         self.clear(slot)
         return saved
 

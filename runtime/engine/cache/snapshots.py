@@ -20,7 +20,10 @@ class SavedStates:
         elif order.action == "save":
             if not self._latest.tokens:
                 return Failed(request_id, "The cache holds no text to save.", "Ask for a reply.")
-            self._kept[order.number] = self._cache.copier.whole(self._latest)
+            if not self._save(order):
+                size = f"{self._cache.copier.whole_bytes(self._latest) / (1 << 20):.1f} MiB"
+                cause = f"The state takes {size}, and the loaded models leave no RAM for it."
+                return Failed(request_id, cause, "Clear the saved states, or close other programs.")
         elif order.action == "load":
             if not (saved := self._kept.get(order.number)):
                 return Failed(request_id, f"Slot {order.number} is empty.", "Save to it first.")
@@ -39,6 +42,14 @@ class SavedStates:
                 for x in kept
             ),
         )
+
+    def _save(self, order: Snapshot) -> bool:
+        """What the slot held is kept if the new state does not fit, even in its place."""
+        old = self._kept.get(order.number)
+        beyond = order.spare_ram_bytes + (old.size_bytes if old else 0)
+        if saved := self._cache.copier.pinned(self._latest, beyond):
+            self._kept[order.number] = saved
+        return bool(saved)
 
     @property
     def _latest(self) -> Slot:

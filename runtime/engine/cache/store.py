@@ -4,6 +4,7 @@ from array import array
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
+from weakref import WeakSet
 
 from runtime.engine.cache.disk_store import DiskStore
 from runtime.engine.cache.slots import SavedSlot, Span, common_prefix, supersedes
@@ -22,10 +23,27 @@ class Offer:
 
 class Store:
     def __init__(self, ram_bytes: int, disk: DiskStore | None) -> None:
-        self.ram_bytes = ram_bytes
+        self.budget_bytes = ram_bytes
+        # Parked requests and saved states. Their owners hold them, and none is dropped for room.
+        self._pinned: WeakSet[SavedSlot] = WeakSet()
         self._disk = disk
         # The least recently used first.
         self._in_ram: list[SavedSlot] = []
+
+    @property
+    def ram_bytes(self) -> int:
+        """For conversations: what pinned copies leave."""
+        return max(0, self.budget_bytes - sum(saved.size_bytes for saved in self._pinned))
+
+    def pin(
+        self, size_bytes: int, copy: Callable[[], SavedSlot], beyond_bytes: int
+    ) -> SavedSlot | None:
+        """It counts for as long as it is referred to. None if even an empty store lacks room."""
+        if size_bytes > self.ram_bytes + beyond_bytes:
+            return None
+        self._shrink_to(self.ram_bytes - size_bytes)
+        self._pinned.add(saved := copy())
+        return saved
 
     def offers(self) -> Iterator[Offer]:
         for saved in reversed(self._in_ram):
@@ -46,8 +64,7 @@ class Store:
         if size_bytes > self.ram_bytes:
             return False
         self._in_ram = [x for x in self._in_ram if not supersedes(tokens, x.tokens)]
-        while sum(saved.size_bytes for saved in self._in_ram) + size_bytes > self.ram_bytes:
-            del self._in_ram[0]
+        self._shrink_to(self.ram_bytes - size_bytes)
         return True
 
     def add(self, saved: SavedSlot) -> None:
@@ -61,6 +78,10 @@ class Store:
     def finish_writing(self) -> None:
         if self._disk:
             self._disk.wait()
+
+    def _shrink_to(self, most_bytes: int) -> None:
+        while self._in_ram and sum(saved.size_bytes for saved in self._in_ram) > most_bytes:
+            del self._in_ram[0]
 
     def _used(self, saved: SavedSlot) -> SavedSlot:
         self._in_ram.remove(saved)

@@ -7,7 +7,7 @@ from launcher.hardware.cards import Card
 from launcher.launching import recovery
 from launcher.launching.spills import spills_by_figures
 from launcher.planning.options import EngineOptions
-from launcher.planning.plan import make_plan
+from launcher.planning.residents import make_plan
 from launcher.units import GIB, MIB
 from runtime.host.link import EngineDied
 from runtime.protocol import Loaded, MemoryUse

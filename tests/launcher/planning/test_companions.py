@@ -1,4 +1,4 @@
-"""The projector and the embeddings model, in plans and in real loads."""
+"""The projector, in plans and in real loads."""
 
 import pytest
 
@@ -15,11 +15,6 @@ def projector(tmp_path_factory):
     return tiny_companions.write_projector(path, text_width=1024, hidden=16384)
 
 
-@pytest.fixture(scope="module")
-def embedder(tmp_path_factory):
-    return tiny_companions.write_embedder(tmp_path_factory.mktemp("embedder") / "e.gguf", 512)
-
-
 def test_a_projector_takes_what_was_planned_on_the_cpu_and_on_a_worker(wide, workers, projector):
     for line, device in (("--usecpu", CPU), (f"--rpctargets {workers[0].endpoint}", "RPC0")):
         plan, report = load(wide["dense"], f"--mmproj {projector} {line}")
@@ -27,16 +22,6 @@ def test_a_projector_takes_what_was_planned_on_the_cpu_and_on_a_worker(wide, wor
         planned -= ENCODED_IMAGES_BYTES if device == CPU else 0
         assert planned > layout_of(projector).size_bytes + 10 * MIB
         assert abs(report.allocated[device].other_bytes - planned) < MIB
-
-
-def test_an_embeddings_model_takes_no_more_than_was_planned(wide, workers, embedder):
-    worker = f"--rpctargets {workers[0].endpoint}"
-    for line, device in ((worker, CPU), (f"{worker} --embeddingsgpu", "RPC0")):
-        plan, report = load(wide["dense"], f"--embeddingsmodel {embedder} {line}")
-        assert report.allocated[device].other_bytes > 8 * MIB
-        for planned in plan.devices:
-            spare = planned.use.other_bytes - report.allocated[planned.name].other_bytes
-            assert 0 <= spare < 5 * MIB
 
 
 def test_layers_make_room_for_the_projector_unless_it_is_to_stay_in_ram(wide, projector):

@@ -10,7 +10,7 @@ import pytest
 
 from launcher.launching.planner import Planner
 from launcher.models.reading import read_layout
-from launcher.planning.plan import make_plan
+from launcher.planning.residents import make_plan
 from launcher.probing.simulated_machine import simulated_machine
 from launcher.units import MIB
 from tests.support.cuda_rigs import MOST_EXCESS_BYTES, RECORDINGS, RIGS

@@ -6,8 +6,8 @@ import pytest
 
 from launcher.launching.planner import Planner
 from launcher.planning.alternatives import alternatives
-from launcher.planning.plan import make_plan
 from launcher.planning.plan_view import as_flags
+from launcher.planning.residents import make_plan
 from launcher.planning.split import counts_by_shares
 from launcher.probing.simulated_machine import simulated_machine
 from launcher.units import GIB, MIB

@@ -1,6 +1,6 @@
 import pytest
 
-from launcher.planning.plan import make_plan
+from launcher.planning.residents import make_plan
 from launcher.units import GIB, MIB
 from tests.support.planning import gpu, inputs_of
 

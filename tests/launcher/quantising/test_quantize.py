@@ -10,7 +10,7 @@ import pytest
 from launcher.models.reading import read_layout
 from launcher.quantising.types import FILE_TYPES, type_name
 from launcher.units import MIB
-from runtime.engine.measuring import measure_importance
+from runtime.loading.measuring import measure_importance
 from runtime.native.library import llama
 from runtime.protocol import MeasureImportance, Reading
 from tests.support import tiny_models

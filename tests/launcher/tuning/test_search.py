@@ -7,7 +7,7 @@ import pytest
 
 from launcher.launching import stored_tunings
 from launcher.launching.options import load_options
-from launcher.planning.plan import make_plan
+from launcher.planning.residents import make_plan
 from launcher.planning.tuning import Tuning
 from launcher.tuning.bench import Speeds
 from launcher.tuning.search import search

@@ -8,7 +8,7 @@ import ollama
 import openai
 import pytest
 
-from runtime.api.streams import with_pings
+from runtime.api.http.streams import with_pings
 from tests.support.clients import anthropic_client
 from tests.support.pannier import Server, forcing, wait_for
 from tests.support.tiny_models import token_of

@@ -5,7 +5,7 @@ import socket
 import struct
 import sys
 
-from runtime.api import event_loop
+from runtime.api.http import event_loop
 from tests.support.pannier import wait_for
 
 

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import psutil
 import pytest
 
-from runtime.api.listener import _is_shared, listen
+from runtime.api.http.listener import _is_shared, listen
 from runtime.errors import UsageError
 
 

@@ -197,10 +197,10 @@ def test_a_request_picks_its_model_and_no_client_gets_anothers(folder):
         replies = pool.map(lambda name: running.chat("Hi", model=name).json()["model"], names)
         assert list(replies) == ["koboldcpp/one", "koboldcpp/two"] * 4
 
-        current, engine = name_of(running), running.engine()
+        current, before = name_of(running), engines(running)
         assert running.chat("Hi", model="gpt-4").json()["model"] == current
         assert running.chat("Hi", model="typo.gguf").status_code == 400
-        assert running.engine() == engine
+        assert engines(running) == before
         assert "output_norm" in running.chat("Hi", model="broken").json()["error"]["message"]
         assert running.chat("Hi").json()["model"] == current
 
@@ -249,7 +249,7 @@ def test_a_config_whose_admin_folder_is_on_another_machine_still_runs(folder):
 
 
 def test_a_reported_name_leads_back_to_its_config_and_swaps_leak_nothing(folder):
-    with serve(folder, "--routermode") as running:
+    with serve(folder, "--routermode", "--maxloaded", 1) as running:
         process, counts = psutil.Process(running.process.pid), []
         reported = running.chat("Hi", model="seeing").json()["model"]
         for _ in range(4):

@@ -181,14 +181,14 @@ def test_replies_and_embeddings_go_on_side_by_side(full_server, client):
 @pytest.mark.slow
 def test_a_model_that_reads_forwards_embeds_a_long_text_in_pieces(model, tmp_path):
     from runtime.native.batch import Chunk
-    from runtime.native.embedder import Embedder
+    from runtime.native.encoder import Encoder
     from tests.support.engine import small_spec
 
     text = "".join(map(str, range(300)))
     with pannier.Server(model, "--embeddingsmodel", model) as running:
         vectors = running.http.post("/api/embed", json={"input": ["a", text, "a"]}).json()
     sizes = dict.fromkeys(("context_tokens", "batch_tokens", "micro_batch_tokens"), 1024)
-    embedder = Embedder(small_spec(model, pooling="last", **sizes))
+    embedder = Encoder(small_spec(model, pooling="last", **sizes))
     (whole,) = embedder.read([Chunk(0, 0, embedder.vocabulary.tokenize(text, True), True)])
     before, pieced, after = vectors["embeddings"]
     assert np.allclose(pieced, whole / np.linalg.norm(whole), atol=2e-3)

@@ -3,6 +3,7 @@ import pytest
 from runtime.chat.conversation import Conversation, Turn
 from runtime.chat.formatter import ChatFormatter, ChatOptions, TemplateError
 from runtime.errors import BadRequest
+from runtime.host.sandbox import Sandbox
 from runtime.protocol import ModelInfo
 
 HELLO = [Turn("user", "<é> {{ 1 }}")]
@@ -10,11 +11,13 @@ HELLO = [Turn("user", "<é> {{ 1 }}")]
 
 @pytest.fixture(scope="module")
 def render():
-    formatter = ChatFormatter(ChatOptions(variables={"mood": "calm"}))
+    formatter = ChatFormatter(
+        ChatOptions(variables={"mood": "calm"}), sandbox := Sandbox("runtime.chat")
+    )
     yield lambda template, **variables: formatter.format(
         ModelInfo(512, 4, template, "<s>", "</s>"), Conversation(HELLO, variables=variables)
     )
-    formatter.close()
+    sandbox.close()
 
 
 @pytest.mark.parametrize(

@@ -10,6 +10,7 @@ from runtime.chat.conversation import Call, Conversation, Thought, Tool, Turn, W
 from runtime.chat.families import harmony, hermes, lfm2, llama3, mistral, qwen_xml
 from runtime.chat.formatter import ChatFormatter, ChatOptions
 from runtime.chat.reader import ReplyReader
+from runtime.host.sandbox import Sandbox
 from runtime.protocol import ModelInfo
 
 PROPERTIES = {
@@ -49,14 +50,14 @@ FAMILIES = {
 
 @pytest.fixture(scope="module")
 def prompt_for(templates):
-    formatter = ChatFormatter(ChatOptions())
+    formatter = ChatFormatter(ChatOptions(), sandbox := Sandbox("runtime.chat"))
 
     def prompt(name, *turns, tools=(WEATHER,), **more):
         model = ModelInfo(512, 4, templates[f"{name}.jinja"], "<BOS>", "<EOS>")
         return formatter.format(model, Conversation(turns, tools, **more))
 
     yield prompt
-    formatter.close()
+    sandbox.close()
 
 
 def read(text, family=hermes.FAMILY, tools=(WEATHER,)):

@@ -54,8 +54,11 @@ def test_any_mix_of_requests_computes_what_each_would_alone(tiny, kind, seed):
 
 
 @pytest.mark.parametrize("kind", KINDS)
-def test_replies_that_outgrow_the_cache_are_parked_and_not_read_again(tiny, kind):
-    engine = Engine(small_spec(tiny[kind]))
+@pytest.mark.parametrize("ram_bytes", [0, 64 << 20])
+def test_replies_that_outgrow_the_cache_are_parked_in_the_ram_that_is_planned(
+    tiny, kind, ram_bytes
+):
+    engine = Engine(small_spec(tiny[kind], saved_ram_bytes=ram_bytes))
     read, tokens_read = engine.context.read, []
 
     def counting_read(chunks):
@@ -70,7 +73,8 @@ def test_replies_that_outgrow_the_cache_are_parked_and_not_read_again(tiny, kind
     assert all(job.logits for job in jobs)
     engine.run()
     assert [job.finished.reply_tokens for job in jobs] == [300] * 4
-    assert sum(tokens_read) <= sum(len(job.tokens) - 1 for job in jobs)
+    were_read_again = sum(tokens_read) > sum(len(job.tokens) - 1 for job in jobs)
+    assert were_read_again == (ram_bytes == 0)
     assert_as_if_alone(jobs[-1], Engine(engine.spec))
 
 

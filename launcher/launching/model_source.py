@@ -1,0 +1,198 @@
+"""Opens the configs and models that a running server is asked for."""
+
+import contextlib
+import os
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Protocol
+
+from launcher.launching.budget import MemoryBudget
+from launcher.launching.file_facts import file_facts
+from launcher.launching.model_config import has_admin_routes, model_config
+from launcher.launching.model_files import find_gguf, find_model
+from launcher.launching.requests import names_a_model
+from launcher.launching.residents import Observer
+from launcher.launching.swappable import SUFFIXES, Swappable, in_folder, in_library
+from launcher.models.starter import is_starter
+from launcher.settings.config_file import read_config_file
+from launcher.settings.option import Option
+from launcher.settings.options import BY_KEY, admin
+from launcher.settings.options.companions import EMBEDDER, PROJECTOR, RERANKER
+from launcher.settings.options.server import NO_MODEL
+from launcher.settings.options.text import MODEL
+from launcher.settings.paths import MissingFile, as_path, download_folder, find_setting
+from launcher.settings.swapping import swapped_settings
+from launcher.settings.values import Settings
+from runtime.errors import BadRequest, PannierError, UsageError
+from runtime.host.engine_host import EngineHost
+from runtime.roles import ROLES, TEXT
+from runtime.serving.config import (
+    INITIAL_MODEL,
+    Footprint,
+    ListedModel,
+    ModelConfig,
+    ModelFacts,
+    ResidentConfig,
+)
+
+
+class ServerObserver(Observer, Protocol):
+    def model_path(self, settings: Settings) -> Path | None:
+        """It downloads what is missing."""
+
+    def swapped(self, resident: ResidentConfig, host: EngineHost) -> None: ...
+    def load_failed(self, source: Path, error: PannierError) -> None: ...
+    def unloaded(self, resident: ResidentConfig, for_good: bool) -> None: ...
+
+
+class FileModelSource:
+    def __init__(self, settings: Settings, observer: ServerObserver) -> None:
+        self._settings = settings
+        self._observer = observer
+        self._budget = MemoryBudget()
+        model_path = observer.model_path(settings)
+        source = settings.config_path or model_path
+        self.initial = model_config(settings, model_path, source, observer, self._budget)
+        # None is the library.
+        self._folder = source.parent if source and model_path else None
+        # Clients send back the name that a reply has given them.
+        self._reported: dict[str, str] = {}
+        if has_admin_routes(settings):
+            self._folder = self._admin_folder() or self._folder
+            if settings[admin.BASE_CONFIG] and not self._own_file(admin.BASE_CONFIG):
+                observer.notices(
+                    ["The baseconfig was not found, so no swap will work. Correct it."]
+                )
+
+    def names(self) -> list[str]:
+        return [*self._files()]
+
+    def listing(self) -> list[ListedModel]:
+        listed = ((name, file.path, self._facts(file)) for name, file in self._files().items())
+        return [ListedModel(name, path, facts) for name, path, facts in listed if facts]
+
+    def locate(self, asked_for: str) -> str | None:
+        files, wanted = self._files(), asked_for.removesuffix(":latest")
+        if (reported := self._reported.get(asked_for, asked_for)) in files:
+            return reported
+        if self._folder and wanted.lower().endswith(SUFFIXES):
+            self._listed(wanted, "model")
+            return wanted
+        # A config says more than the model of the same name.
+        configs_first = sorted(files, key=lambda name: not files[name].is_config)
+        return next((x for x in configs_first if wanted.lower() in files[x].other_names), None)
+
+    def path_of(self, name: str) -> Path:
+        return self._listed(name, "model").path
+
+    def open(self, name: str, base_name: str = "") -> ModelConfig:
+        if name == INITIAL_MODEL:
+            return self.initial
+        file = self._listed(name, "filename")
+        base = self._listed(base_name, "baseconfig").path if base_name else None
+        settings = self._settings_of(file, base)
+        if not names_a_model(settings):
+            raise UsageError(f"{file.path.name} names no text model.", "Choose another file.")
+        self._observer.notices(settings.notices)
+        model_path = self._model_path(settings, file.path) if settings[MODEL] else None
+        config = model_config(settings, model_path, file.path, self._observer, self._budget)
+        if not self._folder:
+            *others, own = config.residents
+            config = replace(config, residents=(*others, replace(own, name=name)))
+        # By now the server has imported it, which is too slow for a start.
+        from runtime.api.request_defaults import check_request_defaults
+
+        check_request_defaults(config.options)
+        self._reported[config.residents[-1].name] = name
+        return config
+
+    def spare_ram_bytes(self) -> int:
+        return self._budget.spare_ram_bytes()
+
+    def footprint(self, resident: ResidentConfig) -> Footprint:
+        return self._budget.footprint(resident.key)
+
+    def loaded(self, resident: ResidentConfig, host: EngineHost) -> None:
+        self._observer.swapped(resident, host)
+
+    def failed(self, source: Path, error: PannierError) -> None:
+        self._observer.load_failed(source, error)
+
+    def unloaded(self, resident: ResidentConfig, for_good: bool) -> None:
+        self._observer.unloaded(resident, for_good)
+
+    def _files(self) -> Mapping[str, Swappable]:
+        if not self._folder:
+            return in_library([*filter(None, [download_folder(self._settings.search_path)])])
+        own = [self._own_file(option) for option in (admin.BASE_CONFIG, EMBEDDER, RERANKER)]
+        return in_folder(self._folder, apart_from=own)
+
+    def _settings_of(self, file: Swappable, base: Path | None) -> Settings:
+        if not base and (typed := self._settings[admin.BASE_CONFIG]):
+            base = find_setting(self._settings.search_path, typed, admin.BASE_CONFIG.key)
+        settings = swapped_settings(
+            self._settings,
+            read_config_file(base) if base else None,
+            read_config_file(file.path) if file.is_config else file.path,
+        ).without(NO_MODEL)
+        if file.projector:
+            settings = settings.with_value(PROJECTOR, file.projector)
+        role = None if file.is_config else (file.facts or file_facts(file.path)).role
+        if role and role is not TEXT:
+            settings = settings.without(MODEL, EMBEDDER, RERANKER)
+            return settings.with_value(BY_KEY[role.option_key], str(file.path))
+        return settings
+
+    def _model_path(self, settings: Settings, source: Path) -> Path:
+        # Requests are held meanwhile, and any client may ask a router for a swap.
+        if not (path := find_model(settings)) and is_starter(settings[MODEL]):
+            path = self._observer.model_path(settings)
+        if not path:
+            raise UsageError(
+                f"The model of {source.name} has not been downloaded, and a swap does not do that.",
+                f"Run pannier pull {source.name} first.",
+            )
+        return path
+
+    def _facts(self, file: Swappable) -> ModelFacts | None:
+        """None for a config that names no model."""
+        if not file.is_config:
+            return file.facts or file_facts(file.path)
+        with contextlib.suppress(PannierError):
+            settings = self._settings_of(file, None)
+            for role in reversed(ROLES):
+                option = MODEL if role is TEXT else BY_KEY[role.option_key]
+                if typed := settings[option]:
+                    facts = file_facts(find_gguf(settings, typed, role.option_key))
+                    return replace(facts, role=role, has_projector=bool(settings[PROJECTOR]))
+            return None
+        return ModelFacts()
+
+    def _own_file(self, option: Option[str]) -> Path | None:
+        try:
+            return find_setting(self._settings.search_path, self._settings[option], option.key)
+        except MissingFile:
+            return None
+
+    def _listed(self, name: str, field: str) -> Swappable:
+        # KoboldCpp on Windows lists names with backslashes, and clients remember those.
+        if file := self._files().get(name.replace("\\", "/")):
+            return file
+        where = (
+            "config or model in the folder of --admindir"
+            if self._folder
+            else "model of the library"
+        )
+        raise BadRequest(field, f"names no {where}.", "/api/admin/list_options lists them.")
+
+    def _admin_folder(self) -> Path | None:
+        settings = self._settings
+        if not (typed := settings[admin.FOLDER]):
+            return None
+        starts = [Path(), *([settings.config_path.parent] if settings.config_path else [])]
+        places = [(start / as_path(typed)).absolute() for start in starts]
+        if not (found := next(filter(os.path.isdir, places), None)):
+            notice = f"The admindir {typed} is not a folder here, so there is nothing to swap to."
+            self._observer.notices([f"{notice} Correct it."])
+        return found or places[0]

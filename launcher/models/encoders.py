@@ -1,0 +1,48 @@
+"""Models that read a whole text for one output: embedders and rerankers."""
+
+from launcher.models.checks import check_text_model, check_vocabulary
+from launcher.models.layout import ModelLayout
+from runtime.errors import EngineError
+from runtime.protocol import Pooling
+from runtime.roles import EMBEDDING, RERANK, TEXT, Role
+
+# Values of llama_pooling_type.
+_POOLINGS: dict[object, Pooling] = {1: "mean", 2: "first", 3: "last", 4: "rank"}
+_CLASSIFIER_TENSORS = ("cls.weight", "cls.output.weight")
+
+
+def role_of(model: ModelLayout) -> Role:
+    """Older rerankers name no pooling, but each has a classifier."""
+    pooling = _POOLINGS.get(model.value("pooling_type"))
+    if pooling == "rank" or (not pooling and looks_both_ways(model) and _has_classifier(model)):
+        return RERANK
+    return EMBEDDING if pooling or looks_both_ways(model) else TEXT
+
+
+def check_encoder(model: ModelLayout, role: Role) -> None:
+    check_text_model(model)
+    check_vocabulary(model)
+    if role is EMBEDDING and _POOLINGS.get(model.value("pooling_type")) == "rank":
+        raise EngineError(
+            f"{model.path.name} is a reranker, which gives scores and no embeddings.",
+            "Give --embeddingsmodel an embedding model, and this file to --rerankmodel.",
+        )
+    if role is RERANK and not _has_classifier(model):
+        raise EngineError(
+            f"{model.path.name} is no reranker: it has no layer that gives a score.",
+            "Give --rerankmodel a model such as bge-reranker or Qwen3-Reranker.",
+        )
+
+
+def looks_both_ways(model: ModelLayout) -> bool:
+    return model.value("attention.causal") is False
+
+
+def pooling_of(model: ModelLayout, role: Role) -> Pooling:
+    """Where the file names none: only a last token has seen all of a text that is read forwards."""
+    unnamed: Pooling = "mean" if looks_both_ways(model) else "last"
+    return "rank" if role is RERANK else _POOLINGS.get(model.value("pooling_type"), unnamed)
+
+
+def _has_classifier(model: ModelLayout) -> bool:
+    return any(tensor.name in _CLASSIFIER_TENSORS for tensor in model.tensors)

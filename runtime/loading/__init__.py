@@ -1,0 +1,1 @@
+"""What every engine does until its model has loaded, whatever its role."""

@@ -1,0 +1,43 @@
+"""A model that gives one pooled output for each text: a vector, or a score for each class."""
+
+from collections.abc import Callable, Sequence
+
+import llama_cpp.llama_cpp as llama
+import numpy as np
+from numpy.typing import NDArray
+
+from runtime.native.batch import Batch, Chunk
+from runtime.native.context import new_context
+from runtime.native.model import Model
+from runtime.native.threads import Threads
+from runtime.protocol import LoadSpec
+
+
+class Encoder:
+    def __init__(
+        self, spec: LoadSpec, on_progress: Callable[[float], None] = lambda _: None
+    ) -> None:
+        self.spec = spec
+        self._model = Model(spec, on_progress)
+        self._handle = new_context(self._model, spec)
+        self._threads = Threads(self._handle, spec)
+        self._batch = Batch(spec.batch_tokens, spec.sequences, every_output=True)
+        handle = self._model.handle
+        is_reranker = spec.pooling == "rank"
+        self._width = (
+            llama.llama_model_n_cls_out(handle) if is_reranker else self._model.state_width
+        )
+        template = llama.llama_model_chat_template(handle, b"rerank")
+        self.rerank_template = template.decode(errors="replace") if template else ""
+        self.vocabulary = self._model.vocabulary
+
+    def read(self, chunks: Sequence[Chunk]) -> list[NDArray[np.float32]]:
+        """The output for each chunk's text so far. A first chunk at position 0 begins new texts."""
+        if not chunks[0].position and (memory := llama.llama_get_memory(self._handle)):
+            llama.llama_memory_clear(memory, False)
+        self._batch.fill(chunks)
+        self._threads.take_share()
+        if status := llama.llama_decode(self._handle, self._batch.native):
+            raise RuntimeError(f"llama_decode failed with status {status}")
+        vectors = (llama.llama_get_embeddings_seq(self._handle, x.sequence) for x in chunks)
+        return [np.ctypeslib.as_array(vector, (self._width,)).copy() for vector in vectors]

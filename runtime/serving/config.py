@@ -1,0 +1,150 @@
+"""What the launcher hands the server. Light to import: it is built before an engine runs."""
+
+import re
+from collections.abc import Callable, Collection, Hashable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Protocol
+
+from runtime.chat.formatter import ChatOptions
+from runtime.errors import PannierError
+from runtime.host.engine_host import EngineHost
+from runtime.roles import Role
+
+INITIAL_MODEL = "initial_model"
+
+
+@dataclass(frozen=True)
+class SwapOptions:
+    # A request's model field picks the model.
+    router: bool = False
+    # For all three, zero is no limit.
+    max_loaded: int = 0
+    unload_after_s: int = 0
+    patience_s: int = 0
+
+
+@dataclass(frozen=True)
+class RequestOptions:
+    """All that a config says of requests."""
+
+    max_request_bytes: int
+    # Beyond those that an engine runs at once.
+    max_waiting_requests: int
+    # What clients are told until a text model has loaded.
+    context_tokens: int
+    # None leaves it to each dialect.
+    default_reply_tokens: int | None = None
+    max_reply_tokens: int | None = None
+    request_defaults: Mapping[str, object] = field(default_factory=dict)
+    request_overrides: Mapping[str, object] = field(default_factory=dict)
+    chat: ChatOptions = field(default_factory=ChatOptions)
+    # Between two replies to one address.
+    least_gap_s: int = 0
+    guidance: bool = False
+    has_projector: bool = False
+    preloaded_story: Mapping[str, object] = field(default_factory=dict)
+    story_slots_path: Path | None = None
+
+
+@dataclass(frozen=True)
+class ModelFacts:
+    """Of a file. All are empty where it cannot be read."""
+
+    size_bytes: int = 0
+    architecture: str = ""
+    # As in 7.6B.
+    parameters: str = ""
+    quantisation: str = ""
+    modified_at: float = 0.0
+    role: Role | None = None
+    has_projector: bool = False
+
+
+@dataclass(frozen=True)
+class ListedModel:
+    name: str
+    # The config or model's file.
+    source: Path
+    facts: ModelFacts
+
+
+class Eviction(Protocol):
+    """How a load that is being planned gets room. It is called from that load's thread."""
+
+    def evictable(self) -> Collection[Hashable]:
+        """The keys of the residents that may leave for it."""
+
+    def make_room(self, in_the_way: Collection[Hashable]) -> bool:
+        """Unloads one of these, or one that is over the cap. False if none had to leave."""
+
+
+@dataclass(frozen=True, eq=False)
+class ResidentConfig:
+    """One model, in one process."""
+
+    role: Role
+    # As replies give it.
+    name: str
+    path: Path
+    # Configs that ask for the same share one process.
+    key: Hashable
+    # It is slow, and seldom called.
+    facts: Callable[[], ModelFacts]
+    # Without an Eviction, it takes what is free.
+    start: Callable[[Eviction | None], EngineHost]
+    # A worker serves one client at a time.
+    uses_workers: bool = False
+
+    @property
+    def title(self) -> str:
+        """For people. Ollama names its files by their digests."""
+        return self.path.name if self.path.suffix.lower() == ".gguf" else self.name
+
+
+@dataclass(frozen=True, eq=False)
+class ModelConfig:
+    """A config or a model's file, with all that it sets."""
+
+    # None for a start with neither.
+    source: Path | None
+    options: RequestOptions
+    # In the order of ROLES.
+    residents: tuple[ResidentConfig, ...]
+
+    def resident(self, role: Role) -> ResidentConfig | None:
+        return next((each for each in self.residents if each.role is role), None)
+
+
+@dataclass(frozen=True)
+class Footprint:
+    """The memory that is planned for a resident, and counted against others."""
+
+    ram_bytes: int = 0
+    vram_bytes: int = 0
+    computes_on_cpu: bool = True
+
+
+class ModelSource(Protocol):
+    """The launcher's part in swapping. All but the last four touch the disk."""
+
+    def names(self) -> list[str]: ...
+    def listing(self) -> list[ListedModel]:
+        """Without the configs that name no model."""
+
+    def locate(self, asked_for: str) -> str | None:
+        """The listed name that a client means, if any. Raises BadRequest for a missing file."""
+
+    def path_of(self, name: str) -> Path: ...
+    def open(self, name: str, base_name: str = "") -> ModelConfig: ...
+    def spare_ram_bytes(self) -> int:
+        """What is free, and is in no resident's plan."""
+
+    def footprint(self, resident: ResidentConfig) -> Footprint: ...
+    def loaded(self, resident: ResidentConfig, host: EngineHost) -> None: ...
+    def failed(self, source: Path, error: PannierError) -> None: ...
+    def unloaded(self, resident: ResidentConfig, for_good: bool) -> None: ...
+
+
+def model_name(path: Path) -> str:
+    return f"koboldcpp/{re.sub(r'[^A-Za-z0-9._-]', '', path.stem)}"

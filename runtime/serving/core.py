@@ -1,0 +1,64 @@
+"""All that serves requests, whichever way they come."""
+
+import asyncio
+from collections.abc import Callable, Sequence
+from weakref import WeakKeyDictionary
+
+from runtime.chat.formatter import ChatFormatter
+from runtime.host.engine_host import EngineHost
+from runtime.serving.config import ModelConfig, ModelSource, SwapOptions
+from runtime.serving.generations import Generations
+from runtime.serving.manager import ModelManager
+from runtime.serving.rate_limit import RateLimit
+from runtime.serving.sandboxes import Sandboxes
+from runtime.serving.services import BackgroundServices
+from runtime.story_slots import StorySlots
+
+_TIDY_INTERVAL_S = 0.1
+
+
+class ServingCore:
+    def __init__(self, initial: ModelConfig, source: ModelSource, options: SwapOptions) -> None:
+        self.models = ModelManager(initial, source, options)
+        self.generations = Generations()
+        self.rate_limit = RateLimit()
+        self.sandboxes = Sandboxes()
+        self.services = BackgroundServices()
+        self._formatters: WeakKeyDictionary[ModelConfig, ChatFormatter] = WeakKeyDictionary()
+        # To be ready by the time that the model is.
+        self.sandboxes.templates.start()
+
+    @property
+    def story_slots(self) -> StorySlots | None:
+        """In router mode they stay, whichever model was asked for last."""
+        models = self.models
+        configs = (models.current, models.initial) if models.options.router else (models.current,)
+        path = next(filter(None, (each.options.story_slots_path for each in configs)), None)
+        return StorySlots(path) if path else None
+
+    def formatter(self, config: ModelConfig) -> ChatFormatter:
+        if config not in self._formatters:
+            self._formatters[config] = ChatFormatter(config.options.chat, self.sandboxes.templates)
+        return self._formatters[config]
+
+    def begin(self, hosts: Sequence[EngineHost]) -> None:
+        self.models.begin(hosts)
+
+    async def run(self, on_ready: Callable[[], None]) -> Exception:
+        """Raises if the first load fails. Returns the reason when nothing is left to serve."""
+        await self.models.settled()
+        on_ready()
+        over: asyncio.Future[Exception] = asyncio.get_running_loop().create_future()
+
+        async def unload_idle_models() -> None:
+            while not (failure := await self.models.tidy()):
+                await asyncio.sleep(_TIDY_INTERVAL_S)
+            over.set_result(failure)
+
+        self.services.start("unloading idle models", unload_idle_models)
+        return await over
+
+    async def stop(self) -> None:
+        await self.services.stop()
+        await self.models.pool.stop()
+        await asyncio.to_thread(self.sandboxes.close)

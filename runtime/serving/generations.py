@@ -1,0 +1,178 @@
+"""The replies in flight: the queue's limit, their events, and finding them again by key."""
+
+import time
+from collections import defaultdict, deque
+from collections.abc import AsyncIterator, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from runtime.host.engine_host import raise_if_failed
+from runtime.protocol import (
+    Accepted,
+    Finished,
+    GenerationRequest,
+    RequestEvent,
+    Text,
+    TokenLogprob,
+)
+from runtime.serving.errors import Busy
+from runtime.serving.exchange import Exchange
+from runtime.serving.resident import Lease, Resident
+
+# For a client that asks after its reply once it is over.
+_KEPT_REPLIES = 16
+
+_SUMMED = (
+    *("prompt_tokens", "cached_tokens", "reply_tokens", "drafted_tokens", "accepted_drafts"),
+    *("prompt_s", "reply_s"),
+)
+
+
+@dataclass(frozen=True)
+class Caller:
+    address: str
+    # None for a reply that nobody can ask after.
+    genkey: str | None
+
+
+class Generation(Exchange):
+    def __init__(self, lease: Lease, request: GenerationRequest, caller: Caller) -> None:
+        self.resident = lease.resident
+        self.caller = caller
+        self.grammar = request.sampling.grammar
+        self.has_logprobs = request.alternatives is not None
+        # All that has arrived, whether or not the client has read it.
+        self.so_far: list[Text] = []
+        self.outcome: Finished | None = None
+        self.prompt_tokens = 0
+        self._is_read = False
+        super().__init__(lease.host, request)
+
+    @property
+    def finished(self) -> Finished:
+        """Known once `texts` has ended."""
+        assert self.outcome
+        return self.outcome
+
+    @property
+    def text(self) -> str:
+        return "".join(event.text for event in self.so_far)
+
+    @property
+    def logprobs(self) -> list[TokenLogprob]:
+        return [event.token_logprob for event in self.so_far if event.token_logprob]
+
+    async def accepted(self) -> None:
+        """Lets a stream learn of a bad request while it can still send a 4xx."""
+        self._take(events := await self.next_events())
+        self.prompt_tokens = events[0].prompt_tokens if isinstance(events[0], Accepted) else 0
+
+    async def texts(self) -> AsyncIterator[list[Text]]:
+        """The reply's tokens, grouped as they arrived, so that a group can be one write."""
+        while not self._is_read:
+            events = await self.next_events()
+            if texts := [event for event in events if isinstance(event, Text)]:
+                yield texts
+            self._take(events)
+
+    async def whole_text(self) -> str:
+        async for _ in self.texts():
+            pass
+        return self.text
+
+    def _arrived(self, events: list[RequestEvent]) -> None:
+        self.so_far += [event for event in events if isinstance(event, Text)]
+        if isinstance(events[-1], Finished):
+            self.outcome = events[-1]
+        super()._arrived(events)
+
+    def _take(self, events: list[RequestEvent]) -> None:
+        raise_if_failed(events[-1])
+        self._is_read = isinstance(events[-1], Finished)
+
+
+class Generations:
+    """Of all models."""
+
+    def __init__(self) -> None:
+        # The oldest first.
+        self.open: list[Generation] = []
+        self._past: deque[Generation] = deque(maxlen=_KEPT_REPLIES)
+        # The genkeys of requests that wait for a model, each with whether it has been aborted.
+        self._held_keys: dict[str, bool] = {}
+        self.last: Finished | None = None
+        self.count = 0
+        # Over all finished replies, by the name of a field of Finished.
+        self.totals: defaultdict[str, float] = defaultdict(int)
+        self.started_at = self.active_at = time.monotonic()
+
+    async def start(
+        self, lease: Lease, request: GenerationRequest, caller: Caller, max_waiting: int
+    ) -> Generation:
+        """It lasts no longer than the lease."""
+        if lease.resident.open_replies >= lease.model.sequences + max_waiting:
+            raise Busy
+        generation = Generation(lease, request, caller)
+        self.open.append(generation)
+        lease.resident.open_replies += 1
+        lease.on_release(lambda: self._close(generation))
+        await generation.accepted()
+        if self._held_keys.get(caller.genkey or ""):
+            generation.cancel()
+        return generation
+
+    @contextmanager
+    def holding(self, genkey: str) -> Iterator[None]:
+        """Meanwhile, a reply with this key can be aborted before it has begun."""
+        if not genkey or genkey in self._held_keys:
+            yield
+            return
+        self._held_keys[genkey] = False
+        try:
+            yield
+        finally:
+            del self._held_keys[genkey]
+
+    def abort_held(self, genkey: str) -> bool:
+        is_held = genkey in self._held_keys and all(x.caller.genkey != genkey for x in self.open)
+        if is_held:
+            self._held_keys[genkey] = True
+        return is_held
+
+    def abort(self, caller: Caller) -> bool:
+        if caller.genkey:
+            chosen = [each for each in self.open if each.caller.genkey == caller.genkey]
+        else:
+            # Without a key, stop a reply only if there is no doubt whose it is.
+            chosen = [each for each in self.open if each.caller.address == caller.address]
+            chosen = chosen if len(chosen) == 1 else []
+        for generation in chosen:
+            generation.cancel()
+        return bool(chosen)
+
+    def find(self, caller: Caller) -> Generation | None:
+        """Keys are easy to guess, so the address must match as well."""
+        running = [each for each in self.open if each.caller == caller]
+        if len(running) > 1 and not caller.genkey:
+            return None
+        return next((x for x in reversed([*self._past, *running]) if x.caller == caller), None)
+
+    def grammar_tokens(self, resident: Resident, address: str, grammar: str) -> tuple[int, ...]:
+        """Where this caller's last reply from this model left off, if that had the same grammar."""
+        own = (
+            x for x in reversed(self._past) if (x.resident, x.caller.address) == (resident, address)
+        )
+        last = next(own, None)
+        return (
+            last.outcome.grammar_tokens if last and last.outcome and last.grammar == grammar else ()
+        )
+
+    def _close(self, generation: Generation) -> None:
+        self.open.remove(generation)
+        generation.resident.open_replies -= 1
+        generation.cancel()
+        self._past.append(generation)
+        self.last, self.active_at = generation.outcome or self.last, time.monotonic()
+        self.count += 1
+        for name in _SUMMED if generation.outcome else ():
+            self.totals[name] += getattr(generation.outcome, name)
