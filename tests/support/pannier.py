@@ -50,10 +50,17 @@ def assert_explained(result, exit_code, *words):
 
 def wait_for(condition):
     deadline = time.monotonic() + PATIENCE_S
-    while not (result := condition()):
+    while True:
+        started_at = time.thread_time()
+        if result := condition():
+            return result
         assert time.monotonic() < deadline, "gave up waiting"
-        time.sleep(0.02)
-    return result
+        rest_after(started_at, 0.02)
+
+
+def rest_after(started_at, least_s):
+    """A look at all processes or widgets is costly, and the awaited work needs the core."""
+    time.sleep(max(least_s, min(4 * (time.thread_time() - started_at), 0.1)))
 
 
 def free_port():

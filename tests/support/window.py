@@ -22,17 +22,19 @@ from launcher.gui.application import main_window
 from launcher.gui.opening import Opening
 from launcher.gui.state.server_process import Phase
 from launcher.settings.command_line import parse_command_line
-from tests.support.pannier import PATIENCE_S, engine_among
+from tests.support.pannier import PATIENCE_S, engine_among, rest_after
 
 
 def until(condition):
     deadline = time.monotonic() + PATIENCE_S
-    while not (result := condition()):
+    while True:
+        started_at = time.thread_time()
+        if result := condition():
+            return result
         assert time.monotonic() < deadline, "gave up waiting"
-        QApplication.processEvents()
         # Qt's own wait keeps Python's lock, and would starve the background threads.
-        time.sleep(0.005)
-    return result
+        rest_after(started_at, 0.005)
+        QApplication.processEvents()
 
 
 def _plain(text):
