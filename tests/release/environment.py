@@ -1,7 +1,6 @@
 """Sets each environment variable, and gives those that had their effect."""
 
 import json
-import shlex
 import sys
 
 from tests.support.hub import TOKEN
@@ -32,6 +31,6 @@ def heeded_variables(folder, hub):
     }
 
     (folder / "wrapper.py").write_text("open('wrapped', 'w')")
-    output("devices", PANNIER_ENGINE_WRAPPER=shlex.join([sys.executable, "wrapper.py"]))
+    output("devices", PANNIER_ENGINE_WRAPPER=f'"{sys.executable}" wrapper.py')
     heeded["PANNIER_ENGINE_WRAPPER"] = (folder / "wrapped").exists()
     return heeded

@@ -7,7 +7,7 @@ import pytest
 # A spinning thread that waits for one without a core can make a reply a hundred times slower.
 SHARED_CORES = {"OMP_WAIT_POLICY": "passive", "OPENBLAS_NUM_THREADS": "1"}
 # Each has costly fixtures for all of its files. They begin first, so that none is left for the end.
-_KEPT_TOGETHER = ("tests/executable/", "tests/web/", "tests/runtime/api/", "tests/launcher/gui/")
+_KEPT_TOGETHER = ("tests/executable/", "tests/web/", "tests/runtime/api/")
 
 
 def pytest_configure():

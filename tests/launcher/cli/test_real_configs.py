@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from launcher.cli.main import main
 from tests.support.pannier import Server, assert_explained, forcing, run
 from tests.support.settings import chosen, settings_of
 from tests.support.system import NO_WINDOW
@@ -76,16 +77,17 @@ def test_every_file_has_an_outcome(shared):
 
 
 @pytest.mark.parametrize("name", OUTCOMES)
-def test_it_opens_saves_and_names_the_remedy(shared, tmp_path, name):
+def test_it_opens_saves_and_names_the_remedy(shared, tmp_path, capsys, name):
     path, (cause, values, _) = shared / "kcpps" / name, OUTCOMES[name]
-    assert values.items() <= json.loads(run("config", path, "--json").stdout)["settings"].items()
+    assert main(["config", str(path), "--json"]) == 0
+    assert values.items() <= json.loads(capsys.readouterr().out)["settings"].items()
     assert_explained(
         run(path, *NO_WINDOW, cwd=tmp_path),
         2,
         cause,
         "model.gguf" if cause == IS_URL else "--model",
     )
-    run(path, "--exportconfig", tmp_path / "new")
+    assert main([str(path), "--exportconfig", str(tmp_path / "new")]) == 0
     new = (tmp_path / "new.kcpps").read_bytes()
     assert chosen(settings_of(file=new)) == chosen(settings_of(file=path.read_bytes()))
 
