@@ -1,5 +1,6 @@
 import random
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
@@ -77,7 +78,7 @@ def test_any_mix_of_scrolling_stories_computes_what_each_would_alone(one_layer, 
 
 def facts_recalled(starter, shift):
     """Of the last 20 of 30 turns."""
-    engine = Engine(small_spec(starter, shift_context=shift))
+    engine = Engine(small_spec(Path(starter), shift_context=shift))
     dice, lines, recalled = random.Random(0), [], []
     names = ["Anna", "Boris", "Clara", "David", "Emma", "Felix", "Greta", "Hugo"]
     for turn in range(36):
