@@ -61,6 +61,22 @@ def test_pick_plan_save_reopen_launch_reply_stop(start, model, tmp_path):
     until(lambda: all(map(is_gone, processes)))
 
 
+def test_a_router_with_no_model_shows_those_that_come_and_go(start, model, companions, tmp_path):
+    for path in (model, companions["embedder"]):
+        shutil.copy(path, tmp_path)
+    user = start("--nomodel", "--routermode", "--admindir", tmp_path, "--port", 0)
+    user.sees("Launch serves without one")
+    url = user.launch()
+    user.sees("Serving, with no model loaded")
+    assert reply(url, model="dense") == "hello"
+    httpx.post(f"{url}/api/embed", json={"model": "embedder"}, timeout=PATIENCE_S, trust_env=False)
+    for words in ("Serving embedder.gguf, dense.gguf", "embedder.gguf in RAM", "dense.gguf in RAM"):
+        user.sees(words)
+    unload = {"model": "embedder", "keep_alive": 0}
+    httpx.post(f"{url}/api/generate", json=unload, timeout=PATIENCE_S, trust_env=False)
+    user.sees("Serving dense.gguf")
+
+
 def test_restart_applies_what_was_changed(start, model):
     user = start(model, "--port", 0)
     user.launch()
