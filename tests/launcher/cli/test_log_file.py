@@ -16,7 +16,7 @@ from tests.support.system import windows_lacks
 WITH_A_FAULT = """
 import sys
 from launcher.cli.main import main
-from runtime.api import identity
+from runtime.api.common import identity
 
 @identity.router.get("/fault")
 def fault(words: str):
@@ -45,7 +45,7 @@ def test_a_servers_life_is_logged_without_its_clients_words(model, log, tmp_path
         server.engine().kill()
         server.wait_for_log("Restarting the engine")
         server.generate()
-        wait_for(lambda: log.read_text().count("Loaded, with a context") == 2)
+        wait_for(lambda: log.read_text().count(f"Loaded {model.name}, with") == 2)
         printed = server.log
         assert server.stop() == 0
     for words in ("private prompt", "private reply", "private-token", "private query"):
