@@ -31,4 +31,6 @@ def other_build(flavour: str) -> str:
     """How to get an engine of that flavour, as a clause."""
     if IS_BUNDLED:
         return f"take Pannier's {flavour} download"
-    return f"start run.py with --flavour {flavour}"
+    if (Path(__file__).parents[1] / "run.py").exists():
+        return f"start run.py with --flavour {flavour}"
+    return f"run python -m build_spec.install_engine --flavour {flavour}, with Pannier's Python"

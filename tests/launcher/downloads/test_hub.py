@@ -40,9 +40,9 @@ def pulled(*arguments, **options):
     return Path(result.stdout.splitlines()[-1])
 
 
-def card_for(path):
-    need = plan_of(path, FLAGS, gpus=[gpu("CUDA0")]).devices[0].use.total_bytes
-    return "--gpus", f"{need // 1024 + 1}K", *FLAGS.split()
+def card_for(path, flags=FLAGS):
+    need = plan_of(path, flags, gpus=[gpu("CUDA0")]).devices[0].use.total_bytes
+    return "--gpus", f"{need // 1024 + 1}K", *flags.split()
 
 
 def test_the_best_that_fits_is_found_from_the_headers_alone(hub, quantisations):
@@ -67,7 +67,8 @@ def test_room_is_left_for_the_projector_that_comes_along(hub, quantisations, sto
     eyes = write_projector(stores / "eyes.gguf", text_width=256)
     hub.add("a/b", quantisations | {"mmproj-F16.gguf": eyes})
     hub.add("a/c", quantisations | {"mmproj-F16.gguf": b"<html>" * 9})
-    card = card_for(quantisations["M-Q8_0.gguf"])
+    # A card that is twice the projector's size, with cuBLAS's workspace.
+    card = card_for(quantisations["M-Q8_0.gguf"], f"{FLAGS} -c 32768")
 
     def offered(*words):
         report = json.loads(run("pull", *words, *card, "--dry-run", "--json").stdout)

@@ -266,8 +266,15 @@ def test_fit_fills_the_cards_and_beats_the_stock_type_that_fits(tmp_path, text):
     plan = plan_of(Path(report["path"]), flags, gpus=[gpu("CUDA0", free)])
     assert plan.is_wholly_on_gpus and plan.devices[0].spare_bytes < MIB // 8
     draft = ("--draftmodel", tiny_models.write_model(tmp_path / "draft.gguf", blocks=1))
-    beside = work("quantize", source, tmp_path / "no", "--fit", *card, *draft, "--dry-run")
-    assert beside["size_bytes"] < report["size_bytes"] - draft[1].stat().st_size
+    # A long context makes the card large enough to take the draft model, with cuBLAS's workspace.
+    flags = f"{flags} -c 16384"
+    both = plan_of(Path(stock["path"]), f"{flags} {draft[0]} '{draft[1]}'", gpus=[gpu("CUDA0")])
+    card = ("--gpus", f"{both.devices[0].use.total_bytes // 1024 + 1024}K", *flags.split())
+    alone, beside = (
+        work("quantize", source, tmp_path / "no", "--fit", *card, *more, "--dry-run")["size_bytes"]
+        for more in ((), draft)
+    )
+    assert stock["size_bytes"] <= beside < alone - draft[1].stat().st_size
     assert_explained(
         run("quantize", source, tmp_path / "no", "--fit", "--gpus", "9M"), 1, "Even Q2_K"
     )
