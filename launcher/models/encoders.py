@@ -8,6 +8,7 @@ from runtime.roles import EMBEDDING, RERANK, TEXT, Role
 
 # Values of llama_pooling_type.
 _POOLINGS: dict[object, Pooling] = {1: "mean", 2: "first", 3: "last", 4: "rank"}
+_ANOTHER_RERANKER = "Give --rerankmodel a model such as bge-reranker or Qwen3-Reranker."
 _CLASSIFIER_TENSORS = ("cls.weight", "cls.output.weight")
 
 
@@ -30,7 +31,14 @@ def check_encoder(model: ModelLayout, role: Role) -> None:
     if role is RERANK and not _has_classifier(model):
         raise EngineError(
             f"{model.path.name} is no reranker: it has no layer that gives a score.",
-            "Give --rerankmodel a model such as bge-reranker or Qwen3-Reranker.",
+            _ANOTHER_RERANKER,
+        )
+    # llama.cpp's converter drops it from BERT's own cross-encoders, such as ms-marco-MiniLM.
+    lacks_pooler = all(tensor.name != "cls.weight" for tensor in model.tensors)
+    if role is RERANK and model.architecture == "bert" and lacks_pooler:
+        raise EngineError(
+            f"{model.path.name} was converted without its pooler, so its scores mean nothing.",
+            _ANOTHER_RERANKER,
         )
 
 

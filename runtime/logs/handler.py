@@ -1,6 +1,7 @@
 """Hands records to a thread, so that a slow disk holds up nobody who logs."""
 
 import logging
+import sys
 import threading
 from pathlib import Path
 
@@ -34,7 +35,8 @@ class BackgroundFileHandler(logging.Handler):
                 self._unwritten.append(text)
             else:
                 self._dropped += 1
-            if not self._is_writing:
+            # A thread that is started as Python ends never runs, and Python 3.11 waits for it.
+            if not self._is_writing and not sys.is_finalizing():
                 try:
                     threading.Thread(target=self._write, daemon=True).start()
                 except RuntimeError:

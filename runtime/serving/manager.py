@@ -55,6 +55,8 @@ class ModelManager:
     def begin(self, hosts: Sequence[EngineHost]) -> None:
         """`hosts` are those of the initial config's residents, and are loading already."""
         self._first_load = asyncio.gather(*map(self.pool.adopt, self.initial.residents, hosts))
+        # A server that is stopped while it loads has nobody left who asks how that went.
+        self._first_load.add_done_callback(lambda load: load.cancelled() or load.exception())
 
     @property
     def state(self) -> State:

@@ -51,7 +51,7 @@ def write_projector(path, kind="fixed", text_width=128, hidden=128):
     return _finish(writer, shapes, path)
 
 
-def write_embedder(path, width=64, context=128, pooling=gguf.PoolingType.MEAN):
+def write_embedder(path, width=64, context=128, pooling=gguf.PoolingType.MEAN, pooler=True):
     writer = gguf.GGUFWriter(path, "bert")
     writer.add_block_count(1)
     writer.add_context_length(context)
@@ -77,7 +77,7 @@ def write_embedder(path, width=64, context=128, pooling=gguf.PoolingType.MEAN):
     for name in ("token_embd_norm", "blk.0.attn_output_norm", "blk.0.layer_output_norm"):
         shapes |= _linear(name, width)
     if pooling == gguf.PoolingType.RANK:
-        shapes |= _linear("cls", width, width) | _linear("cls.output", 1, width)
+        shapes |= _linear("cls.output", 1, width) | (_linear("cls", width, width) if pooler else {})
     return _finish(writer, shapes, path)
 
 

@@ -18,8 +18,10 @@ _ARCHITECTURES = {
     "hybrid": "lfm2",
     # It gives an image's tokens positions in a plane.
     "planar": "qwen2vl",
+    # It can be a reranker that reads forwards.
+    "qwen3": "qwen3",
 }
-_BLOCKS = {"dense": 4, "experts": 4, "sliding": 6, "hybrid": 14, "planar": 4}
+_BLOCKS = {"dense": 4, "experts": 4, "sliding": 6, "hybrid": 14, "planar": 4, "qwen3": 2}
 _EXPERTS = 4
 _Type = gguf.GGMLQuantizationType
 

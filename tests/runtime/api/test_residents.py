@@ -3,11 +3,17 @@
 import json
 import shutil
 
+import gguf
 import ollama
 import pytest
 
+from runtime.native.batch import Chunk
+from runtime.native.encoder import Encoder
 from tests.support import pannier
+from tests.support.engine import small_spec
 from tests.support.residents import embed, loaded, processes
+from tests.support.tiny_companions import write_embedder
+from tests.support.tiny_models import write_model
 
 pytestmark = pytest.mark.slow
 
@@ -68,6 +74,29 @@ def test_a_long_document_is_cut_and_a_long_query_refused(three, server):
     assert (rerank(server).status_code, "--rerankmodel" in rerank(server).text) == (501, True)
 
 
+def test_a_reranker_that_reads_forwards_is_given_its_own_template(tmp_path):
+    def add_classifier(shapes):
+        shapes["cls.output.weight"] = (2, 128)
+        shapes |= {f"blk.{n}.attn_{x}_norm.weight": (64,) for n in range(2) for x in "qk"}
+
+    metadata = {
+        "qwen3.pooling_type": int(gguf.PoolingType.RANK),
+        "qwen3.classifier.output_labels": ["yes", "no"],
+        "tokenizer.chat_template.rerank": "Q{query}D{document}END",
+    }
+    path = write_model(tmp_path / "r.gguf", "qwen3", metadata=metadata, edit_shapes=add_classifier)
+    query, document = "{document}", "ab" * 1000
+    with pannier.Server("--rerankmodel", path, "--embeddingsmaxctx", 600) as server:
+        reply = rerank(server, query=query, documents=[document]).json()
+    kept = reply["usage"]["total_tokens"] - len(f"Q{query}DEND")
+    sizes = {"context_tokens": 600, "batch_tokens": 600, "micro_batch_tokens": 600}
+    encoder = Encoder(small_spec(path, pooling="rank", **sizes))
+    tokens = encoder.vocabulary.tokenize(f"Q{query}D{document[:kept]}END")
+    (whole,) = encoder.read([Chunk(0, 0, tokens, True)])
+    assert 500 < len(tokens) <= 600
+    assert reply["results"][0]["relevance_score"] == pytest.approx(whole[0], abs=1e-3)
+
+
 @pytest.mark.parametrize("victim", ["runtime.engine", "embedding"])
 def test_one_crash_leaves_the_others_serving(three, victim):
     before = processes(three) | processes(three, "runtime.workers")
@@ -110,6 +139,8 @@ def test_an_embedder_that_is_all_there_is_to_run_must_be_there(companions, tmp_p
     pannier.assert_explained(pannier.run("--embeddingsmodel", tmp_path / "gone.gguf"), 2, "gone")
     wrong = pannier.run("--rerankmodel", companions["embedder"], "--port", 0)
     pannier.assert_explained(wrong, 3, "is no reranker")
+    cut = write_embedder(tmp_path / "r.gguf", pooling=gguf.PoolingType.RANK, pooler=False)
+    pannier.assert_explained(pannier.run("--rerankmodel", cut), 3, "without its pooler")
 
 
 def test_with_no_model_every_route_answers_and_an_admin_can_load_one(model, companions, tmp_path):

@@ -218,8 +218,10 @@ def test_a_wrong_file_beside_the_model_is_explained(model, companions, tmp_path)
         ("--mmproj", wide, 3, "wide.gguf does not work with it: it was made for a model 256 wide"),
         ("--mmproj", model, 0, "is not a vision projector"),
         ("--mmproj", tmp_path / "gone.gguf", 0, "The model runs without mmproj"),
-        ("--embeddingsmodel", ranker, 0, "is a reranker"),
-        ("--embeddingsmodel", companions["fixed"], 0, "is a vision projector"),
-        ("--embeddingsmodel", broken, 3, "the embeddings model broken.gguf"),
     ):
         pannier.assert_explained(pannier.run(model, flag, path, "--prompt", "a"), code, words)
+    refused = pannier.run(model, "--embeddingsmodel", broken, "--port", 0)
+    pannier.assert_explained(refused, 3, "the embeddings model broken.gguf")
+    flags = ("--embeddingsmodel", ranker, "--rerankmodel", companions["fixed"])
+    with pannier.Server(model, *flags) as running:
+        assert "is a reranker" in running.log and "is a vision projector" in running.log

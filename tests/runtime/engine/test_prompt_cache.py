@@ -229,4 +229,25 @@ def test_a_snapshot_before_a_shift_is_applied_is_empty(model):
     engine = Engine(small_spec(model))
     engine.complete("Hi")
     engine.context.has_pending_shift = True
-    assert engine.scheduler.snapshot(0, Snapshot("save", 0)).kept[0] == CacheSize()
+    assert engine.scheduler.snapshot(0, Snapshot("save", 0, 1 << 30)).kept[0] == CacheSize()
+
+
+def test_saved_states_take_the_conversations_ram_and_then_only_what_is_spare(model):
+    def with_room_for(states):
+        engine = Engine(small_spec(model, saved_ram_bytes=int(states * size)))
+        engine.complete("a" * 200)
+        return engine
+
+    def saves(slot, spare_bytes=0):
+        return hasattr(engine.scheduler.snapshot(0, Snapshot("save", slot, spare_bytes)), "kept")
+
+    size = 0
+    size = with_room_for(0).scheduler.snapshot(0, Snapshot("check")).latest.size_bytes
+    engine = with_room_for(2.5)
+    engine.scheduler.cache_writer.finish()
+    store = engine.scheduler.cache_writer._store
+    assert (saves(0), len([*store.offers()])) == (True, 1)
+    assert (saves(1), len([*store.offers()])) == (True, 0)
+    assert (saves(2), saves(1), saves(2, size)) == (False, True, True)
+    engine.scheduler.snapshot(0, Snapshot("clear"))
+    assert store.ram_bytes == int(2.5 * size)

@@ -137,3 +137,17 @@ def test_every_source_arrives_and_a_crash_names_the_file(tmp_path):
 def test_a_crash_names_no_file_that_could_not_be_written(tmp_path):
     (tmp_path / "logs").touch()
     assert python(COMMAND_WITH_FAULTS, tmp_path).stderr.endswith("Please report it.\n")
+
+
+def test_a_record_that_comes_as_python_ends_does_not_keep_it_alive(tmp_path):
+    program = f"""
+import logging, pathlib
+from runtime.logs.handler import BackgroundFileHandler
+class Late:
+    def __del__(self, log=logging.getLogger().error):
+        log("collected")
+logging.getLogger().addHandler(BackgroundFileHandler(pathlib.Path({str(tmp_path / "log")!r})))
+late = Late()
+late.circle = late
+"""
+    assert subprocess.run([sys.executable, "-c", program], timeout=60).returncode == 0
