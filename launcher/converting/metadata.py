@@ -15,7 +15,7 @@ def add_architecture(writer: gguf.GGUFWriter, config: Config) -> None:
     writer.add_feed_forward_length(config.feed_forward)
     writer.add_head_count(config.heads)
     if config.family == "lfm2":
-        writer.add_head_count_kv([config.kv_heads * attends for attends in config.attends])
+        writer.add_head_count_kv([config.kv_heads if attends else 0 for attends in config.attends])
         writer.add_shortconv_l_cache(convolution_length(config))
     else:
         writer.add_head_count_kv(config.kv_heads)

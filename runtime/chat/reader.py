@@ -25,7 +25,7 @@ class ReplyReader:
 
     def __init__(self, family: Family | None, tools: Sequence[Tool], sorts_thoughts: bool) -> None:
         self._family, self._tools = family if tools else None, tools
-        self._thought_marks = list(THINKING_MARKS) * sorts_thoughts
+        self._thought_marks = list(THINKING_MARKS) if sorts_thoughts else []
         self._held = self._thought_end = ""
         self._parts: list[Part] = []
         # Each takes what it can from the held text, and says whether another should go on.

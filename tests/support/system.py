@@ -15,7 +15,7 @@ IS_WINDOWS = sys.platform == "win32"
 KILLED = "ended with status 15" if IS_WINDOWS else "killed (SIGKILL)"
 QUOTE = '"' if IS_WINDOWS else "'"
 # Windows always has a display. Elsewhere the tests take it away.
-NO_WINDOW = ("--skiplauncher",) * IS_WINDOWS
+NO_WINDOW = ("--skiplauncher",) if IS_WINDOWS else ()
 # Windows has no such variable.
 IS_WINE = IS_WINDOWS and "WINECONFIGDIR" in os.environ
 # For Popen, so that a signal can reach it and its children, and not us.

@@ -118,7 +118,7 @@ class LivePlan(QObject):
     def _follow_document(self) -> None:
         document, last = self._document, self._question
         settings = document.settings
-        if any(reach.option is workers.TARGETS for reach in document.unreviewed):
+        if any(action.option is workers.TARGETS for action in document.unreviewed):
             # Planning would already talk to them.
             settings = settings.without(workers.RPC_MODE)
         question = _Question(settings, document.simulated, last.number + 1 if last else 1)

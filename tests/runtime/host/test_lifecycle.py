@@ -4,9 +4,14 @@ import socket
 from concurrent.futures import ThreadPoolExecutor
 
 import httpx
+import psutil
 import pytest
 
+from runtime.host import engine_host
+from runtime.protocol import Failed, Tokenize
+from tests.support.hosting import launched
 from tests.support.pannier import Server, events, free_port, is_gone, running, wait_for
+from tests.support.settings import settings_of
 from tests.support.system import KILLED, send_signal, signals
 from tests.support.tiny_models import write_model
 
@@ -70,6 +75,20 @@ def test_an_engine_that_keeps_dying_ends_the_server_with_the_reason(model):
         assert "Gave up after 3 restarts" in server.log
         assert KILLED in server.log
         assert "Traceback" not in server.log
+
+
+def test_an_engine_that_is_slow_to_stop_holds_up_no_caller(model, monkeypatch):
+    monkeypatch.setattr(engine_host, "_SAVING_S", 600)
+    with launched(model, settings_of("")) as launch, ThreadPoolExecutor() as pool:
+        processes = [top := psutil.Process(launch.host.pid), *top.children(recursive=True)]
+        for process in processes:
+            process.suspend()
+        stopping, answers = pool.submit(launch.host.stop), []
+        wait_for(lambda: not launch.host.ready)
+        launch.host.submit(Tokenize("Hi", True), answers.extend)
+        assert isinstance(answers[0], Failed) and not stopping.done()
+        for process in processes:
+            process.resume()
 
 
 @pytest.mark.parametrize("sent", signals("SIGINT", "SIGTERM", "SIGKILL"))
