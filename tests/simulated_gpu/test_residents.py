@@ -11,7 +11,7 @@ from tests.support.simulated_cards import RTX_3060, RTX_3090
 
 def test_models_share_a_card_while_each_is_wholly_on_it(machine, models, companions, tmp_path):
     machine.install(RTX_3090)
-    sizes = {"small": ("llama-8b", 8192), "other": ("llama-8b", 8192), "long": ("llama-8b", 65536)}
+    sizes = {"small": ("llama-8b", 8192), "other": ("llama-8b", 8192), "long": ("llama-8b", 98304)}
     for name, (model, context) in sizes.items():
         config = {"model_param": str(full_size_model(models, model)), "contextsize": context}
         (tmp_path / f"{name}.kcpps").write_text(json.dumps(config))
@@ -28,7 +28,7 @@ def test_models_share_a_card_while_each_is_wholly_on_it(machine, models, compani
 
         assert contexts_after("small") == [8192]
         assert contexts_after("other") == [8192, 8192]
-        assert contexts_after("long") == [8192, 65536]
+        assert contexts_after("long") == [8192, 98304]
         # It was used least recently, but it holds no VRAM.
         assert "embedder" in loaded(server)
         assert "ran out of memory" not in server.log
