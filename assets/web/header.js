@@ -3,6 +3,7 @@
 import { showMenu } from "./dialogs/manage.js";
 import { showNotes } from "./dialogs/notes.js";
 import { box, button, fill, make } from "./dom.js";
+import { picker } from "./model-picker.js";
 import { dismiss } from "./notices.js";
 import { status } from "./server/status.js";
 import { changeSettings, settings } from "./settings.js";
@@ -39,7 +40,7 @@ export const header = make(
   {},
   drawer,
   title,
-  box("figures", model, speed, box("context", meter, context)),
+  box("figures", picker, model, speed, box("context", meter, context)),
   button("Notes", () => showNotes(library.current), {
     title: "System prompt or memory, author's note and world info",
   }),
@@ -51,7 +52,7 @@ export function drawHeader() {
   title.placeholder = titleOf({ ...conversation, title: "" });
   if (document.activeElement !== title) title.value = conversation.title;
   document.title = `${titleOf(conversation)} · Pannier`;
-  model.textContent = model.title = status.model;
+  model.textContent = model.title = status.routes ? "" : status.model;
   const rate = figures.tokensPerSecond;
   speed.textContent = rate ? `${rate.toFixed(rate < 10 ? 1 : 0)} tokens/s` : "";
   const [used, whole] = [figures.contextTokens, status.contextTokens];
@@ -65,9 +66,14 @@ function drawBanner() {
   const wasCutOff = ["locked", "down"].includes(banner.dataset.state ?? "");
   if (wasCutOff && status.state === "ok") dismiss("reply");
   banner.dataset.state = status.state;
-  const content = status.state === "locked" ? passwordForm() : STATES[status.state];
+  const content = status.state === "locked" ? passwordForm() : stateText();
   fill(banner, content);
   banner.hidden = !content;
+}
+
+function stateText() {
+  if (status.state === "unloaded" && status.routes) return "Choose a model at the top to begin.";
+  return status.state === "locked" ? "" : STATES[status.state];
 }
 
 function passwordForm() {

@@ -71,10 +71,10 @@ class Trial:
         # programs the user runs is not for a public report.
         self.said += [x for x in notices if self.plans and ALSO_USED_BY not in x]
 
-    def loaded(self, plan: Plan, report: Loaded) -> None:
+    def loaded(self, title: str, plan: Plan, report: Loaded) -> None:
         self.report = report
 
-    def engine_restarting(self, error: EngineError) -> None:
+    def engine_restarting(self, title: str, error: EngineError) -> None:
         self.said.append(error.cause)
 
     def load_progress(self, fraction: float) -> None: ...

@@ -94,9 +94,9 @@ def explain(
         cause, remedy = death.refusal.cause, _Remedy(death.refusal.remedy)
     else:
         reason, remedy = _reason_and_remedy(death, loading, engine, request)
-        failed = f"could not load {request.model.path.name}" if loading and request else "stopped"
+        failed = f"could not load {request.title}" if loading and request else "stopped"
         if request and request.role is not TEXT:
-            model = f"the {request.role.title} {request.model.path.name}"
+            model = f"the {request.role.title} {request.title}"
             failed = f"could not load {model}" if loading else f"of {model} stopped"
             remedy = _encoder_remedy(remedy, request.role)
         cause = f"The engine {failed}: {reason}."

@@ -39,7 +39,7 @@ _END_THE_SPILL = "Close other programs that use the GPU, or lower --gpulayers or
 class LoadObserver(Protocol):
     def notices(self, notices: Iterable[str]) -> None: ...
     def planned(self, inputs: PlanInputs, plan: Plan) -> None: ...
-    def loaded(self, plan: Plan, report: Loaded) -> None: ...
+    def loaded(self, title: str, plan: Plan, report: Loaded) -> None: ...
 
 
 def recalled(inputs: PlanInputs) -> tuple[PlanInputs, list[str]]:
@@ -71,7 +71,7 @@ class ModelLoader:
         """Without a share of a server's budget, it has all that is free."""
         self._request = request
         self._share = share or MemoryBudget().new_share(None, None)
-        self.role = request.role
+        self.role, self.title = request.role, request.title
         self._engine_options = request.options.engine
         self._observer = observer
         self.environment = engine_environment(self._engine_options)
@@ -108,7 +108,7 @@ class ModelLoader:
                 return False
             autofit = " --autofit lets Pannier choose the layers." if plan.by_hand else ""
             self._observer.notices([f"{shortage.cause} {_END_THE_SPILL}{autofit}"])
-        self._observer.loaded(plan, report)
+        self._observer.loaded(self._request.title, plan, report)
         self._observer.notices(audit(plan, report))
         if self._learned and not spills:
             self._learned = False

@@ -46,11 +46,13 @@ def model_config(
     source: Path | None,
     observer: Observer,
     budget: MemoryBudget,
+    library_name: str | None = None,
 ) -> ModelConfig:
     options = _request_options(settings, observer.notices)
-    residents = Residents(settings, observer, budget)
+    residents = Residents(settings, observer, budget, library_name)
     text_models = [residents.text(model_path)] if model_path else []
-    return ModelConfig(source, options, (*residents.others(bool(model_path)), *text_models))
+    others = residents.others(has_text_model=bool(model_path))
+    return ModelConfig(source.name if source else "", source, options, (*others, *text_models))
 
 
 def _request_options(settings: Settings, notify: Notify) -> RequestOptions:

@@ -13,14 +13,15 @@ from launcher.launching.model_config import has_admin_routes, model_config
 from launcher.launching.model_files import find_gguf, find_model
 from launcher.launching.requests import names_a_model
 from launcher.launching.residents import Observer
-from launcher.launching.swappable import SUFFIXES, Swappable, in_folder, in_library
+from launcher.launching.swappable import SUFFIXES, Library, Swappable, in_folder
+from launcher.models.modelfile import Modelfile, read_modelfile
 from launcher.models.starter import is_starter
 from launcher.settings.config_file import read_config_file
 from launcher.settings.option import Option
 from launcher.settings.options import BY_KEY, admin
 from launcher.settings.options.companions import EMBEDDER, PROJECTOR, RERANKER
 from launcher.settings.options.server import NO_MODEL
-from launcher.settings.options.text import MODEL
+from launcher.settings.options.text import CONTEXT, MODEL, REQUEST_DEFAULTS
 from launcher.settings.paths import MissingFile, as_path, download_folder, find_setting
 from launcher.settings.swapping import swapped_settings
 from launcher.settings.values import Settings
@@ -36,13 +37,15 @@ from runtime.serving.config import (
     ResidentConfig,
 )
 
+_LEAST_CONTEXT_TOKENS = 256
+
 
 class ServerObserver(Observer, Protocol):
     def model_path(self, settings: Settings) -> Path | None:
         """It downloads what is missing."""
 
     def swapped(self, resident: ResidentConfig, host: EngineHost) -> None: ...
-    def load_failed(self, source: Path, error: PannierError) -> None: ...
+    def load_failed(self, name: str, error: PannierError) -> None: ...
     def unloaded(self, resident: ResidentConfig, for_good: bool) -> None: ...
 
 
@@ -56,6 +59,7 @@ class FileModelSource:
         self.initial = model_config(settings, model_path, source, observer, self._budget)
         # None is the library.
         self._folder = source.parent if source and model_path else None
+        self._library = Library([*filter(None, [download_folder(settings.search_path)])])
         # Clients send back the name that a reply has given them.
         self._reported: dict[str, str] = {}
         if has_admin_routes(settings):
@@ -69,7 +73,7 @@ class FileModelSource:
         return [*self._files()]
 
     def listing(self) -> list[ListedModel]:
-        listed = ((name, file.path, self._facts(file)) for name, file in self._files().items())
+        listed = ((name, file.source, self._facts(file)) for name, file in self._files().items())
         return [ListedModel(name, path, facts) for name, path, facts in listed if facts]
 
     def locate(self, asked_for: str) -> str | None:
@@ -84,7 +88,7 @@ class FileModelSource:
         return next((x for x in configs_first if wanted.lower() in files[x].other_names), None)
 
     def path_of(self, name: str) -> Path:
-        return self._listed(name, "model").path
+        return self._listed(name, "model").source
 
     def open(self, name: str, base_name: str = "") -> ModelConfig:
         if name == INITIAL_MODEL:
@@ -92,14 +96,18 @@ class FileModelSource:
         file = self._listed(name, "filename")
         base = self._listed(base_name, "baseconfig").path if base_name else None
         settings = self._settings_of(file, base)
+        modelfile = read_modelfile(file.found) if file.found else Modelfile()
+        settings = _with_parameters(settings, modelfile.parameters)
         if not names_a_model(settings):
             raise UsageError(f"{file.path.name} names no text model.", "Choose another file.")
         self._observer.notices(settings.notices)
         model_path = self._model_path(settings, file.path) if settings[MODEL] else None
-        config = model_config(settings, model_path, file.path, self._observer, self._budget)
-        if not self._folder:
-            *others, own = config.residents
-            config = replace(config, residents=(*others, replace(own, name=name)))
+        library_name = name if file.found else None
+        config = model_config(
+            settings, model_path, file.source, self._observer, self._budget, library_name
+        )
+        options = replace(config.options, system_prompt=modelfile.system)
+        config = replace(config, name=name, options=options)
         # By now the server has imported it, which is too slow for a start.
         from runtime.api.request_defaults import check_request_defaults
 
@@ -116,15 +124,15 @@ class FileModelSource:
     def loaded(self, resident: ResidentConfig, host: EngineHost) -> None:
         self._observer.swapped(resident, host)
 
-    def failed(self, source: Path, error: PannierError) -> None:
-        self._observer.load_failed(source, error)
+    def failed(self, name: str, error: PannierError) -> None:
+        self._observer.load_failed(name, error)
 
     def unloaded(self, resident: ResidentConfig, for_good: bool) -> None:
         self._observer.unloaded(resident, for_good)
 
     def _files(self) -> Mapping[str, Swappable]:
         if not self._folder:
-            return in_library([*filter(None, [download_folder(self._settings.search_path)])])
+            return self._library.files()
         own = [self._own_file(option) for option in (admin.BASE_CONFIG, EMBEDDER, RERANKER)]
         return in_folder(self._folder, apart_from=own)
 
@@ -136,8 +144,8 @@ class FileModelSource:
             read_config_file(base) if base else None,
             read_config_file(file.path) if file.is_config else file.path,
         ).without(NO_MODEL)
-        if file.projector:
-            settings = settings.with_value(PROJECTOR, file.projector)
+        if file.found and file.found.projector:
+            settings = settings.with_value(PROJECTOR, file.found.projector)
         role = None if file.is_config else (file.facts or file_facts(file.path)).role
         if role and role is not TEXT:
             settings = settings.without(MODEL, EMBEDDER, RERANKER)
@@ -156,9 +164,11 @@ class FileModelSource:
         return path
 
     def _facts(self, file: Swappable) -> ModelFacts | None:
-        """None for a config that names no model."""
+        """None for a config that names no model, and for a damaged file of the library."""
+        if file.facts:
+            return file.facts if file.facts.role else None
         if not file.is_config:
-            return file.facts or file_facts(file.path)
+            return file_facts(file.path)
         with contextlib.suppress(PannierError):
             settings = self._settings_of(file, None)
             for role in reversed(ROLES):
@@ -196,3 +206,17 @@ class FileModelSource:
             notice = f"The admindir {typed} is not a folder here, so there is nothing to swap to."
             self._observer.notices([f"{notice} Correct it."])
         return found or places[0]
+
+
+def _with_parameters(settings: Settings, parameters: dict[str, object]) -> Settings:
+    """Those of a Modelfile, for whatever the user has not set."""
+    if not parameters:
+        return settings
+    # By now the server has imported it, which is too slow for a start.
+    from runtime.api.ollama.fields import as_request_fields
+
+    tokens = parameters.get("num_ctx")
+    if isinstance(tokens, int) and tokens > 0 and not settings.is_chosen(CONTEXT):
+        settings = settings.with_value(CONTEXT, max(tokens, _LEAST_CONTEXT_TOKENS))
+    defaults = as_request_fields(parameters) | dict(settings[REQUEST_DEFAULTS])
+    return settings.with_value(REQUEST_DEFAULTS, defaults)

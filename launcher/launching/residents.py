@@ -25,6 +25,7 @@ from launcher.planning.spec import as_loaded
 from launcher.settings.options import hardware, server
 from launcher.settings.values import Settings
 from runtime.host.engine_host import EngineHost, HostObserver
+from runtime.long_paths import resolved
 from runtime.serving.config import Eviction, ResidentConfig, model_name
 
 _HIGH_NICENESS = -10
@@ -38,7 +39,15 @@ class Observer(LoadObserver, HostObserver, Protocol):
 class Residents:
     """Their files are checked at once. A later start reads them again: they may be others."""
 
-    def __init__(self, settings: Settings, observer: Observer, budget: MemoryBudget) -> None:
+    def __init__(
+        self,
+        settings: Settings,
+        observer: Observer,
+        budget: MemoryBudget,
+        library_name: str | None = None,
+    ) -> None:
+        """The last of them goes by `library_name`, if there is one."""
+        self._library_name = library_name
         self._settings = settings
         self._observer = observer
         self._budget = budget
@@ -49,18 +58,26 @@ class Residents:
             check_text_model(as_loaded(load_options(self._settings).model, model))
             return lone_text_request(self._settings, model, self._observer.notices)
 
-        return self._config(read(), read, key=object())
+        first = read()
+        key = _library_key(first) if self._library_name else object()
+        return self._config(first, read, key, self._library_name)
 
     def others(self, has_text_model: bool) -> list[ResidentConfig]:
         """Where they are all that is to run, none can be left out."""
         is_optional = has_text_model or self._settings[server.NO_MODEL]
         requests = small_requests(self._settings, self._observer.notices if is_optional else None)
-        return [self._config(x, partial(_read_again, x), _encoder_key(x)) for x in requests]
+        name = None if has_text_model else self._library_name
+        return [self._config(x, partial(_read_again, x), _encoder_key(x), name) for x in requests]
 
     def _config(
-        self, first: ResidentRequest, read: Callable[[], ResidentRequest], key: Hashable
+        self,
+        first: ResidentRequest,
+        read: Callable[[], ResidentRequest],
+        key: Hashable,
+        name: str | None,
     ) -> ResidentConfig:
         unused, path, observer = [first], first.model.path, self._observer
+        title = name or path.name
         workers = first.options.engine.workers
 
         def start(eviction: Eviction | None) -> EngineHost:
@@ -68,7 +85,9 @@ class Residents:
                 _raise_priority(observer)
             request, endpoints = unused.pop() if unused else read(), worker_endpoints(workers)
             share = self._budget.new_share(key, eviction)
-            host = share.host = EngineHost(ModelLoader(request, observer, share), observer)
+            host = share.host = EngineHost(
+                ModelLoader(replace(request, name=title), observer, share), observer
+            )
             if endpoints:
                 threading.Thread(
                     target=_name_silent_workers, args=(host, endpoints, observer), daemon=True
@@ -76,12 +95,25 @@ class Residents:
             return host.start()
 
         facts = cache(partial(file_facts, path))
-        return ResidentConfig(first.role, model_name(path), path, key, facts, start, bool(workers))
+        return ResidentConfig(
+            first.role, name or model_name(path), title, key, facts, start, bool(workers)
+        )
 
 
 def _read_again(request: ResidentRequest) -> ResidentRequest:
     check_encoder(model := read_layout(request.model.path), request.role)
     return replace(request, model=model)
+
+
+def _library_key(request: ResidentRequest) -> Hashable:
+    """Variants that differ only in their prompts and samplers share a process."""
+    path, projector = request.model.path, request.companions.projector
+    return (
+        resolved(path),
+        path.stat().st_mtime_ns,
+        projector and projector.path,
+        repr(request.options),
+    )
 
 
 def _encoder_key(request: ResidentRequest) -> Hashable:

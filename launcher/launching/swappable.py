@@ -8,9 +8,10 @@ import re
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from launcher.launching.file_facts import as_model_facts
-from launcher.models.stores import known_stores
+from launcher.models.stores import Found, known_stores
 from runtime.long_paths import openable
 from runtime.roles import ROLES
 from runtime.serving.config import ModelFacts, model_name
@@ -24,11 +25,13 @@ _PROJECTOR_OR_LATER_PART = re.compile(r"mmproj.*\.gguf|-(?!00001)\d{5}-of-\d{5}\
 @dataclass(frozen=True)
 class Swappable:
     path: Path
+    # What tells it from another name's model with the same weights.
+    source: Path
     # Beside its listed name, in lower case.
     other_names: tuple[str, ...]
-    # The library knows these, and replies give its name for a model.
+    # Only the library knows these.
     facts: ModelFacts | None = None
-    projector: str | None = None
+    found: Found | None = None
 
     @property
     def is_config(self) -> bool:
@@ -40,26 +43,52 @@ def in_folder(folder: Path, apart_from: Collection[Path | None]) -> Mapping[str,
         return tuple(map(str.lower, (path.with_suffix("").as_posix(), path.stem, model_name(path))))
 
     names = (name for name in _runnable(folder, depth=1) if folder / name not in apart_from)
-    return {
-        name: Swappable(openable(folder / name), other_names(Path(name)))
-        for name in sorted(names, key=str.lower)
-    }
+    paths = {name: openable(folder / name) for name in sorted(names, key=str.lower)}
+    return {name: Swappable(x, x, other_names(Path(name))) for name, x in paths.items()}
 
 
-def in_library(more_folders: Collection[Path]) -> Mapping[str, Swappable]:
-    # Most servers never need it.
-    from launcher.library.listing import runnable_models
+class Library:
+    """Thread-safe."""
 
-    roles, found = {role.name: role for role in ROLES}, dict[str, Swappable]()
-    for entry in runnable_models(known_stores([*more_folders])):
-        path, name = Path(entry["path"]), entry["name"]
-        name = f"{path.parent.name}/{name}" if name in found else name
-        modified_at = entry["stamp"][1] / 1e9
-        facts = as_model_facts(entry, entry["size_bytes"], modified_at, roles[entry["role"]])
-        short = name.lower().removesuffix(":latest")
-        facts = replace(facts, has_projector=bool(entry["projector"]))
-        found.setdefault(name, Swappable(path, (short, f"{short}.gguf"), facts, entry["projector"]))
-    return found
+    def __init__(self, more_folders: Collection[Path]) -> None:
+        self._more_folders = [*more_folders]
+        # A name stays with its file, even if another of that name is added later.
+        self._names: dict[Path, str] = {}
+
+    def files(self) -> Mapping[str, Swappable]:
+        # Most servers never need it.
+        from launcher.library.listing import models_by_every_name
+
+        models = {
+            Path(found.manifest or found.path): (found, entry)
+            for found, entry in models_by_every_name(known_stores(self._more_folders))
+        }
+        names = {source: name for source, name in self._names.items() if source in models}
+        taken = {*names.values()}
+        for source, (_, entry) in models.items():
+            if source not in names:
+                # The shortest that is free: with no folder, with its own, and so on upwards.
+                choices = (
+                    "/".join([*source.parts[at:-1], entry["name"]])
+                    for at in range(len(source.parts) - 1, -1, -1)
+                )
+                names[source] = next((x for x in choices if x not in taken), str(source))
+                taken.add(names[source])
+        self._names = names
+        return {names[x]: _of_library(names[x], x, *each) for x, each in models.items()}
+
+
+def _of_library(name: str, source: Path, found: Found, entry: Mapping[str, Any]) -> Swappable:
+    role = next((each for each in ROLES if each.name == entry.get("role")), None)
+    facts = as_model_facts(entry, entry["size_bytes"], entry["stamp"][1] / 1e9, role)
+    short = name.lower().removesuffix(":latest")
+    return Swappable(
+        Path(found.path),
+        source,
+        (short, f"{short}.gguf"),
+        replace(facts, has_projector=bool(entry["projector"])),
+        replace(found, projector=entry["projector"] or ""),
+    )
 
 
 def _runnable(folder: Path, depth: int) -> Iterator[str]:

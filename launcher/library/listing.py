@@ -2,7 +2,7 @@
 
 import contextlib
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -32,7 +32,8 @@ def list_models(
 ) -> list[dict[str, Any]]:
     index = Index(anew)
     try:
-        entries = [*_indexed([*_grouped(stores)], index, progress)]
+        found = (each for store in stores for each in files_in(store))
+        entries = [*_indexed([*_grouped(found, drops_links=True)], index, progress)]
         _size(entries, index, progress)
         room = Room(_machine(simulated, index))
     finally:
@@ -56,26 +57,44 @@ def list_models(
     return sorted(listed, key=lambda entry: (entry["name"].lower(), entry["path"]))
 
 
-def runnable_models(stores: Sequence[Store]) -> list[dict[str, Any]]:
-    """Each file's record, with its projector. It starts no engine."""
-    index = Index(anew=False)
+def models_by_every_name(stores: Sequence[Store]) -> list[tuple[Found, dict[str, Any]]]:
+    """Each with its file's record and projector. It starts no engine.
+
+    Links, and Ollama's variants of one model, give a file several names.
+    """
+    index, found = Index(anew=False), [each for store in stores for each in files_in(store)]
+    groups = [*_grouped(found, drops_links=False)]
     try:
-        entries = [*_indexed([*_grouped(stores)], index, None)]
+        entries = {entry["path"]: entry for entry in _indexed(groups, index, None)}
     finally:
         index.keep()
-    projectors = _projectors(entries)
-    runnable = (x | {"projector": projectors.get(x["path"])} for x in entries if x.get("role"))
-    return sorted(runnable, key=lambda entry: (entry["name"].lower(), entry["path"]))
+    projectors = _projectors([*entries.values()])
+    named = [
+        (
+            each,
+            entry
+            | {"name": _name_of(each), "projector": each.projector or projectors.get(each.path)},
+        )
+        for each in dict.fromkeys(found)
+        if (entry := entries.get(each.path)) and (entry.get("role") or entry["problem"])
+    ]
+    return sorted(named, key=lambda each: (each[1]["name"].lower(), each[0].path))
+
+
+def _name_of(found: Found) -> str:
+    return stem_of(found.name) if found.name.lower().endswith(".gguf") else found.name
 
 
 def _projectors(entries: Sequence[dict[str, Any]]) -> dict[str, str]:
     return projectors_of(entries) | {x["path"]: x["paired"] for x in entries if x["paired"]}
 
 
-def _grouped(stores: Sequence[Store]) -> Iterator[tuple[Found, list[os.stat_result]]]:
-    """A split model is one, and so is a file that several links lead to."""
+def _grouped(
+    files: Iterable[Found], drops_links: bool
+) -> Iterator[tuple[Found, list[os.stat_result]]]:
+    """A split model is one. With `drops_links`, so is a file that several links lead to."""
     groups: dict[str, list[tuple[Found, os.stat_result]]] = {}
-    for found in (found for store in stores for found in files_in(store)):
+    for found in files:
         with contextlib.suppress(OSError):
             facts = os.stat(found.path)  # noqa: PTH116
             group = groups.setdefault(whole_name(found.path), [])
@@ -83,7 +102,7 @@ def _grouped(stores: Sequence[Store]) -> Iterator[tuple[Found, list[os.stat_resu
                 group.append((found, facts))
     seen = set()
     for (first, facts), *others in groups.values():
-        if (identity := (facts.st_dev, facts.st_ino or first.path)) not in seen:
+        if (identity := (facts.st_dev, facts.st_ino or first.path)) not in seen or not drops_links:
             seen.add(identity)
             yield first, [facts, *(each for _, each in others)]
 
@@ -102,7 +121,7 @@ def _indexed(
                 progress.stage("Reading new files", number / len(models), found.name)
             index.files[found.path] = record_of(found.path) | {"stamp": stamp}
         yield index.files[found.path] | {
-            "name": stem_of(found.name) if found.name.lower().endswith(".gguf") else found.name,
+            "name": _name_of(found),
             "path": found.path,
             "parts": len(parts),
             "store": found.store,

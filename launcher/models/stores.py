@@ -34,6 +34,10 @@ class Found:
     store: str
     # Where the store itself pairs them.
     projector: str = ""
+    # Only in Ollama's store: the file that gives it its name, and those of its Modelfile's lines.
+    manifest: str = ""
+    system: str = ""
+    parameters: str = ""
 
 
 def hub_cache() -> Path:
@@ -130,4 +134,7 @@ def _ollama_models(folder: Path) -> Iterator[Found]:
             }
             *_, owner, name, tag = Path(entry.path).parts
             title = f"{name}:{tag}" if owner == "library" else f"{owner}/{name}:{tag}"
-            yield Found(blobs["model"], title, OLLAMA, blobs.get("projector", ""))
+            projector, system, params = (
+                blobs.get(x, "") for x in ("projector", "system", "params")
+            )
+            yield Found(blobs["model"], title, OLLAMA, projector, entry.path, system, params)

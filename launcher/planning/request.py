@@ -15,5 +15,11 @@ class ResidentRequest:
     lora: ModelLayout | None = None
     companions: Companions = ALONE
     role: Role = TEXT
+    # For people, where its file's name would tell them nothing.
+    name: str = ""
     # The residents that share its memory, and are placed first.
     before: tuple["ResidentRequest", ...] = ()
+
+    @property
+    def title(self) -> str:
+        return self.name or self.model.path.name

@@ -51,6 +51,8 @@ class Loader(Protocol):
     """The launcher's part: what to load, and what to make of a failure."""
 
     @property
+    def title(self) -> str: ...
+    @property
     def role(self) -> Role: ...
     @property
     def environment(self) -> Mapping[str, str]: ...
@@ -66,7 +68,7 @@ class Loader(Protocol):
 class HostObserver(Protocol):
     def load_progress(self, fraction: float) -> None: ...
     def loading_ended(self) -> None: ...
-    def engine_restarting(self, error: EngineError) -> None: ...
+    def engine_restarting(self, title: str, error: EngineError) -> None: ...
     def reply_finished(
         self, request: GenerationRequest, reply: str, finished: Finished
     ) -> None: ...
@@ -262,7 +264,7 @@ class EngineHost:
                     entry.received = False
             started = [key for key, entry in self._requests.items() if entry.received]
             self._fail(started, EngineError(error.cause, "Try again."))
-        self._observer.engine_restarting(error)
+        self._observer.engine_restarting(self._loader.title, error)
 
     def _open_for_requests(self, child: ChildProcess, info: ModelInfo) -> None:
         with self._lock:

@@ -117,7 +117,7 @@ def not_a_text_model(spec: LoadSpec) -> EngineError:
     return EngineError(
         f"{spec.model_path.name} is an embedding, encoder or diffusion model, "
         "which does not write text token by token.",
-        "Choose a chat or text completion model.",
+        "Choose a chat or text completion model, or give this one to --embeddingsmodel.",
     )
 
 

@@ -85,6 +85,7 @@ async def chat(
     count: int = 1,
 ) -> list[Reply]:
     """`request` holds all but the prompt."""
+    conversation = text_model.with_system_prompt(conversation)
     prompt = await _fitted(text_model, conversation, request)
     family, opened = prompt.family, open_thought(prompt.text)
     is_harmony = family is harmony.FAMILY
@@ -132,6 +133,7 @@ async def chat(
 
 
 async def prompt_of(text_model: TextModel, conversation: Conversation) -> ChatPrompt:
+    conversation = text_model.with_system_prompt(conversation)
     return await asyncio.to_thread(text_model.chat.format, text_model.model, conversation)
 
 

@@ -43,6 +43,8 @@ class RequestOptions:
     least_gap_s: int = 0
     guidance: bool = False
     has_projector: bool = False
+    # For a conversation that has none.
+    system_prompt: str = ""
     preloaded_story: Mapping[str, object] = field(default_factory=dict)
     story_slots_path: Path | None = None
 
@@ -86,7 +88,8 @@ class ResidentConfig:
     role: Role
     # As replies give it.
     name: str
-    path: Path
+    # For people: its file's name, or the library's.
+    title: str
     # Configs that ask for the same share one process.
     key: Hashable
     # It is slow, and seldom called.
@@ -96,16 +99,13 @@ class ResidentConfig:
     # A worker serves one client at a time.
     uses_workers: bool = False
 
-    @property
-    def title(self) -> str:
-        """For people. Ollama names its files by their digests."""
-        return self.path.name if self.path.suffix.lower() == ".gguf" else self.name
-
 
 @dataclass(frozen=True, eq=False)
 class ModelConfig:
     """A config or a model's file, with all that it sets."""
 
+    # As it is listed.
+    name: str
     # None for a start with neither.
     source: Path | None
     options: RequestOptions
@@ -142,7 +142,7 @@ class ModelSource(Protocol):
 
     def footprint(self, resident: ResidentConfig) -> Footprint: ...
     def loaded(self, resident: ResidentConfig, host: EngineHost) -> None: ...
-    def failed(self, source: Path, error: PannierError) -> None: ...
+    def failed(self, name: str, error: PannierError) -> None: ...
     def unloaded(self, resident: ResidentConfig, for_good: bool) -> None: ...
 
 

@@ -3,6 +3,8 @@
 from runtime.errors import BadRequest, PannierError
 from runtime.roles import Role
 
+_SHOWN_CHARACTERS = 100
+
 
 class Busy(PannierError):
     def __init__(
@@ -26,9 +28,11 @@ class NoModelForRole(PannierError):
 
 
 class UnknownModel(BadRequest):
-    def __init__(self, role: Role) -> None:
+    def __init__(self, name: str, role: Role | None = None) -> None:
         super().__init__(
-            "model", f"names no {role.title} that is here.", "/v1/models and /api/tags list them."
+            "model",
+            f"{name[:_SHOWN_CHARACTERS]!r} is no {role.title if role else 'model'} that is here.",
+            "/v1/models and /api/tags list them, and pannier pull downloads one.",
         )
 
 

@@ -1,9 +1,11 @@
 """The models that clients are told of."""
 
 import asyncio
-from dataclasses import dataclass
+from collections import Counter
+from dataclasses import dataclass, replace
 
-from runtime.serving.config import ModelFacts
+from runtime.roles import Role
+from runtime.serving.config import ModelConfig, ModelFacts
 from runtime.serving.manager import ModelManager
 from runtime.serving.resident import Resident
 
@@ -12,8 +14,13 @@ from runtime.serving.resident import Resident
 class OfferedModel:
     name: str
     facts: ModelFacts
-    # None for a file that is not open.
+    # Both are None for a file that is not open.
     resident: Resident | None = None
+    config: ModelConfig | None = None
+
+    @property
+    def role(self) -> Role | None:
+        return self.resident.config.role if self.resident else self.facts.role
 
     @property
     def is_loaded(self) -> bool:
@@ -22,30 +29,40 @@ class OfferedModel:
 
 async def offered_models(models: ModelManager) -> list[OfferedModel]:
     """The current text model first, under the name that replies give it. A router's files last."""
-    configs = models.configs
-    residents = [models.pool.resident(x) for each in configs for x in reversed(each.residents)]
-    by_source = {
-        each.source: models.pool.resident(each.residents[-1])
-        for each in reversed(configs)
-        if each.residents
-    }
-    offered: dict[str, OfferedModel] = {}
-    for model in await _described(residents):
-        offered.setdefault(model.name, model)
+    opened = await _of_open_configs(models)
+    # A name leads to the first that has it.
+    offered = {model.name: model for model in reversed(opened)}
+    offered = {model.name: offered[model.name] for model in opened}
+    by_source = {x.source: x for x in reversed(models.configs) if x.residents}
     for file in await asyncio.to_thread(models.source.listing) if models.options.router else ():
-        offered.setdefault(
-            file.name, OfferedModel(file.name, file.facts, by_source.get(file.source))
-        )
+        config = by_source.get(file.source)
+        resident = models.pool.resident(config.residents[-1]) if config else None
+        offered.setdefault(file.name, OfferedModel(file.name, file.facts, resident, config))
     return [*offered.values()]
 
 
 async def loaded_models(models: ModelManager) -> list[OfferedModel]:
-    """The current text model first."""
-    current = models.text_model
-    return await _described(sorted(models.pool.loaded, key=lambda each: each is not current))
+    """One for each process. Two that replies give the same name go by their configs' names."""
+    by_resident: dict[Resident | None, OfferedModel] = {}
+    for model in await _of_open_configs(models):
+        if model.is_loaded:
+            by_resident.setdefault(model.resident, model)
+    # An embedder may outlast the config that it came with.
+    for resident in [each for each in models.pool.loaded if each not in by_resident]:
+        facts = await asyncio.to_thread(resident.config.facts)
+        by_resident[resident] = OfferedModel(resident.config.name, facts, resident)
+    counts = Counter(model.name for model in by_resident.values())
+    return [
+        replace(x, name=x.config.name) if counts[x.name] > 1 and x.config and x.config.name else x
+        for x in by_resident.values()
+    ]
 
 
-async def _described(residents: list[Resident]) -> list[OfferedModel]:
-    return await asyncio.to_thread(
-        lambda: [OfferedModel(x.config.name, x.config.facts(), x) for x in residents]
-    )
+async def _of_open_configs(models: ModelManager) -> list[OfferedModel]:
+    pairs = [(each, config) for config in models.configs for each in reversed(config.residents)]
+    pairs.sort(key=lambda pair: pair[0] is not models.text_config)
+    facts = await asyncio.to_thread(lambda: [each.facts() for each, _ in pairs])
+    return [
+        OfferedModel(each.name, known, models.pool.resident(each), config)
+        for (each, config), known in zip(pairs, facts, strict=True)
+    ]

@@ -29,6 +29,8 @@ class Grant:
     lease: Lease
     # The one whose options hold for the request.
     config: ModelConfig
+    # The model's, as that config gives it. Several configs may share a resident.
+    name: str
 
 
 Check = Callable[[ModelConfig], Awaitable[None]]
@@ -39,7 +41,7 @@ class ModelManager:
 
     def __init__(self, initial: ModelConfig, source: ModelSource, options: SwapOptions) -> None:
         # The current one serves requests that name no model.
-        self.initial = self.current = initial
+        self.initial = self.current = self._swapped_in = initial
         self.source = source
         self.options = options
         self.pool = ResidentPool(source, options)
@@ -63,6 +65,8 @@ class ModelManager:
         """Of what a request that names no model would get."""
         if not (self._first_load and self._first_load.done()) or self._is_swapping_now:
             return State.LOADING
+        if self.options.router and any(x.host and x.host.ready for x in self.pool.loaded):
+            return State.AWAKE
         if self._is_unloaded or not self.current.residents:
             return State.UNLOADED
         main = self.pool.resident(self.current.residents[-1])
@@ -73,8 +77,13 @@ class ModelManager:
     @property
     def text_model(self) -> Resident | None:
         """The current one, be it loaded or not."""
-        config = self.current.resident(TEXT)
+        config = self.text_config
         return self.pool.resident(config) if config else None
+
+    @property
+    def text_config(self) -> ResidentConfig | None:
+        default = self.default_for(TEXT)
+        return default.resident(TEXT) if default else None
 
     @property
     def configs(self) -> list[ModelConfig]:
@@ -110,10 +119,10 @@ class ModelManager:
                 self._chosen -= Counter([config])
             if role is TEXT and self.options.router and not self._swap:
                 self.current, self._is_unloaded = config, False
-            return Grant(lease, config)
+            return Grant(lease, config, resident.name)
 
-    async def resident_for(self, asked_for: str) -> Resident | None:
-        """The one of that name, whatever its role. Otherwise what a request for text would get."""
+    async def resident_for(self, asked_for: str, role: Role = TEXT) -> Resident | None:
+        """The one of that name, whatever its role. Otherwise the default one for the role."""
         await self.settled()
         for resident in self.pool.loaded:
             if resident.config.name == asked_for:
@@ -123,8 +132,9 @@ class ModelManager:
                 named = (x for x in config.residents if x.name == asked_for)
                 return self.pool.resident(next(named, config.residents[-1]))
             if not self.initial.resident(TEXT):
-                raise UnknownModel(TEXT)
-        return self.text_model
+                raise UnknownModel(asked_for)
+        default = self.default_for(role)
+        return self.pool.resident(own) if default and (own := default.resident(role)) else None
 
     async def swap(self, config: ModelConfig | None, waits: bool) -> None:
         """None unloads every model. Unless it `waits`, it returns as soon as it has begun."""
@@ -149,7 +159,7 @@ class ModelManager:
                 return error
             async with self.pool.turn:
                 if resident.has_given_up:
-                    self.pool.report_failure(resident.config.path, error)
+                    self.pool.report_failure(resident.config.title, error)
                     await self.pool.unload([resident])
         await self.pool.unload_expired()
         if not self.pool.turn.locked() and not self._swap:
@@ -165,7 +175,8 @@ class ModelManager:
         return bool(self._swap) and not any(each.leases for each in leaving)
 
     def _is_unused(self, config: ModelConfig) -> bool:
-        is_wanted = config is self.current or config in self._chosen
+        # What an admin has swapped in may have a base config, which reading it again would lose.
+        is_wanted = (config is self.current is self._swapped_in) or config in self._chosen
         return not (is_wanted or any(map(self.pool.is_in_use, config.residents[-1:])))
 
     async def _choose(self, role: Role, asked_for: str) -> tuple[ModelConfig, ResidentConfig]:
@@ -175,6 +186,7 @@ class ModelManager:
             swap, current = self._swap, self.current
             named = None
             if asked_for and self.options.router:
+                self._router.close(self._is_unused)
                 named = await self._router.named(asked_for, role, current)
             config = named or self.default_for(role)
             resident = config.resident(role) if config else None
@@ -196,9 +208,11 @@ class ModelManager:
                 raise NoModelForRole(role)
         elif asked_for and not self.initial.resident(TEXT) and (role is TEXT or not default):
             # It was started with none, and so has none that a wrong name could mean.
-            raise UnknownModel(role)
-        elif not default and role is TEXT:
-            raise BadRequest("model", "must name a text model.", "/v1/models lists them.")
+            raise UnknownModel(asked_for, role)
+        elif not default and not self.initial.resident(TEXT):
+            raise BadRequest(
+                "model", f"must name the {role.title} to use.", "/v1/models lists them."
+            )
         elif not default:
             raise NoModelForRole(role)
 
@@ -224,7 +238,7 @@ class ModelManager:
                 if error := await self._load_whole(config):
                     await self._undo(config, was_awake)
                     return error
-                self.current, self._is_unloaded = config, False
+                self.current, self._swapped_in, self._is_unloaded = config, config, False
                 self._router.keep_open(config)
                 return None
         finally:
@@ -244,6 +258,6 @@ class ModelManager:
         try:
             await self.pool.load(config, self.pool.resident(last))
         except PannierError as error:
-            self.pool.report_failure(config.source or last.path, error)
+            self.pool.report_failure(config.name or last.title, error)
             return error
         return None

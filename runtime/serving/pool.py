@@ -5,7 +5,6 @@ import contextlib
 import math
 from collections.abc import Callable, Collection, Hashable, Sequence
 from concurrent.futures import CancelledError as ThreadCancelled
-from pathlib import Path
 
 from runtime.errors import EngineError, PannierError
 from runtime.host.engine_host import EngineHost
@@ -172,7 +171,7 @@ class ResidentPool:
                 except _Unwanted:
                     continue
                 except PannierError as error:
-                    self.report_failure(owner.source or resident.config.path, error)
+                    self.report_failure(owner.name or resident.config.title, error)
                     for waiter in waiting():
                         # Whatever its kind, it is no fault of the request.
                         waiter.set_exception(EngineError(error.cause, error.remedy))
@@ -181,9 +180,9 @@ class ResidentPool:
                     waiter.set_result(Lease(resident, self._leases_changed))
             resident.load_task = None
 
-    def report_failure(self, source: Path, error: PannierError) -> None:
+    def report_failure(self, name: str, error: PannierError) -> None:
         if not self._is_stopped:
-            self._source.failed(source, error)
+            self._source.failed(name, error)
 
     async def _start(self, resident: Resident, eviction: "_Eviction") -> None:
         if resident.config.uses_workers:

@@ -82,10 +82,6 @@ class Lease:
         self.release()
 
     @property
-    def name(self) -> str:
-        return self.resident.config.name
-
-    @property
     def model(self) -> ModelInfo:
         assert self.host.model
         return self.host.model

@@ -50,7 +50,9 @@ class Router:
         if asked_for == INITIAL_MODEL:
             return self._initial if residents_of(self._initial) else None
         # Clients send back the name that a reply has given them.
-        for config in (current, self._initial, *self.configs):
+        for config in sorted(
+            self.configs, key=lambda x: (x is not current, x is not self._initial)
+        ):
             if any(resident.name == asked_for for resident in residents_of(config)):
                 return config
         try:

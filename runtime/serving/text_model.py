@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import TypeVar
 
 from runtime.chat.adapter import MAX_PLACEHOLDERS, Adapter
+from runtime.chat.conversation import Conversation, Turn
 from runtime.chat.reader import THINKING_MARKS, open_thought
 from runtime.errors import BadRequest
 from runtime.protocol import (
@@ -42,7 +43,7 @@ class TextModel:
     def __init__(self, core: ServingCore, grant: Grant) -> None:
         self._core = core
         self.lease = grant.lease
-        self.name = grant.lease.name
+        self.name = grant.name
         self.options = grant.config.options
         self.chat = core.formatter(grant.config)
         self.grammar_of = core.sandboxes.grammar_of
@@ -53,6 +54,12 @@ class TextModel:
 
     async def ask(self, request: Request, answer_type: type[AnswerT]) -> AnswerT:
         return await self.lease.ask(request, answer_type, self.options.max_waiting_requests)
+
+    def with_system_prompt(self, conversation: Conversation) -> Conversation:
+        if not self.options.system_prompt or conversation.turns[0].role == "system":
+            return conversation
+        turns = [Turn("system", self.options.system_prompt), *conversation.turns]
+        return replace(conversation, turns=turns)
 
     async def tokens_of(
         self, text: str, images: Sequence[Image] = (), with_bos: bool = True

@@ -28,10 +28,10 @@ class Launch:
     def planned(self, inputs, plan):
         self.plans.append(plan)
 
-    def loaded(self, plan, report):
+    def loaded(self, title, plan, report):
         self.report = report
 
-    def engine_restarting(self, error):
+    def engine_restarting(self, title, error):
         self.said.append(str(error))
 
     def engine_log(self, line):

@@ -32,7 +32,7 @@ class _Watcher:
     def planned(self, inputs, plan):
         self.plan = plan
 
-    def loaded(self, plan, report):
+    def loaded(self, title, plan, report):
         pass
 
 

@@ -1,8 +1,10 @@
 import re
+import shutil
 
 import pytest
 from playwright.sync_api import expect
 
+from tests.support import pannier
 from tests.support.page import PHONE, chat_file
 from tests.support.tiny_companions import file_of, noise
 
@@ -15,6 +17,25 @@ def test_a_new_user_gets_a_reply_and_sees_the_models_figures(user):
     figures = re.compile(r"SmolLM2.*\d tokens/s.*\d+ of 4,096 tokens")
     expect(user.page.locator(".figures")).to_have_text(figures)
     expect(user.listed).to_have_text(["What is the capital of France?"])
+
+
+def test_on_a_router_the_user_picks_the_model_and_keeps_it(visit, model, companions, tmp_path):
+    for name in ("one", "two"):
+        shutil.copy(model, tmp_path / f"{name}.gguf")
+    shutil.copy(companions["embedder"], tmp_path)
+    with pannier.Server("--nomodel", "--routermode", "--admindir", tmp_path) as server:
+        user = visit(server)
+        user.sees("Choose a model at the top")
+        picker = user.page.get_by_role("combobox", name="Model")
+        expect(picker.get_by_role("option")).to_have_text(
+            ["Choose a model", "one.gguf", "two.gguf"]
+        )
+        picker.select_option("two.gguf")
+        user.sees("Context of")
+        server.generate(model="one")
+        user.say("Hi", reply="Hello")
+        expect(user.messages.last).to_have_text("Hello")
+        assert server.http.get("/api/v1/model").json()["result"] == "koboldcpp/two"
 
 
 def test_stop_keeps_what_came_and_frees_the_server(user, starter_server):

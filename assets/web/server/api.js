@@ -12,6 +12,9 @@ export class ServerError extends Error {
   }
 }
 
+/** On a router, the model that this tab's requests name. */
+export const chosen = { model: "" };
+
 /** Tells of "trouble" when a request finds the server gone or locked. */
 export const connection = new EventTarget();
 
@@ -26,7 +29,8 @@ export async function send(path, body, signal) {
   // A header holds bytes, and the server reads them as UTF-8.
   const password = String.fromCharCode(...new TextEncoder().encode(settings.password));
   const headers = new Headers(password ? { Authorization: `Bearer ${password}` } : {});
-  const posted = body ? { method: "POST", body: JSON.stringify(body) } : {};
+  const named = chosen.model ? { model: chosen.model } : {};
+  const posted = body ? { method: "POST", body: JSON.stringify({ ...body, ...named }) } : {};
   try {
     return await fetch(path, { ...posted, headers, signal, cache: "no-store" });
   } catch (error) {
@@ -43,7 +47,8 @@ async function accepted(path, body, signal) {
   if (response.ok) return response;
   if (response.status === 401) throw failure("The server wants its password.", 401);
   const reply = await response.json().catch(() => ({}));
-  throw failure(reply.detail?.msg ?? `The server answered ${response.status}.`, response.status);
+  const message = reply.detail?.msg ?? reply.error ?? `The server answered ${response.status}.`;
+  throw failure(message, response.status);
 }
 
 /** @param {string} path @param {Json} [body] @param {AbortSignal} [signal] @returns {Promise<Json>} */

@@ -13,6 +13,8 @@ class Status extends EventTarget {
   contextTokens = 0;
   sees = false;
   keepsStories = false;
+  /** Whether a request may choose its model. */
+  routes = false;
   #timer = 0;
   #round = 0;
 
@@ -40,6 +42,7 @@ async function look() {
     contextTokens: props.n_ctx,
     sees: flags.vision,
     keepsStories: flags.savedata,
+    routes: flags.router,
   };
 }
 

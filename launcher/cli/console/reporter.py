@@ -47,7 +47,7 @@ class Reporter:
 
     def planned(self, inputs: PlanInputs, plan: Plan) -> None:
         verb = "Planned" if plan.problem else "Loading"
-        _say_and_log(f"{verb} {plan.spec.model_path.name}: {plan_view.summary(plan)}.")
+        _say_and_log(f"{verb} {inputs.request.title}: {plan_view.summary(plan)}.")
         if plan.spec.devices or plan.problem:
             for line in plan_view.device_lines(plan):
                 _say_and_log(line)
@@ -63,10 +63,9 @@ class Reporter:
     def loading_ended(self) -> None:
         self._loading.end()
 
-    def loaded(self, plan: Plan, report: Loaded) -> None:
+    def loaded(self, title: str, plan: Plan, report: Loaded) -> None:
         """The terminal hears only of a difference from the plan, as a notice."""
-        name, tokens = plan.spec.model_path.name, report.info.context_tokens
-        logger.info("Loaded %s, with a context of %d tokens.", name, tokens)
+        logger.info("Loaded %s, with a context of %d tokens.", title, report.info.context_tokens)
 
     def serving(self, hosts: Sequence[EngineHost], url: str, ready_line: str) -> None:
         print(ready_line, flush=True)
@@ -74,16 +73,16 @@ class Reporter:
     def swapped(self, resident: ResidentConfig, host: EngineHost) -> None:
         _say_and_log(f"Now serving {resident.title}.")
 
-    def load_failed(self, source: Path, error: PannierError) -> None:
-        self.notices([f"{source.name} was not loaded. {error}"])
+    def load_failed(self, name: str, error: PannierError) -> None:
+        self.notices([f"{name} was not loaded. {error}"])
 
     def unloaded(self, resident: ResidentConfig, for_good: bool) -> None:
         _say_and_log(f"Unloaded {resident.title}{'' if for_good else ' until the next request'}.")
 
-    def engine_restarting(self, error: EngineError) -> None:
-        logger.error("Restarting the engine. %s", str(error))
+    def engine_restarting(self, title: str, error: EngineError) -> None:
+        logger.error("Restarting the engine of %s. %s", title, str(error))
         say(str(error))
-        say("Restarting the engine.")
+        say(f"Restarting the engine of {title}.")
 
     def engine_log(self, line: str) -> None:
         if self._verbosity > 0:

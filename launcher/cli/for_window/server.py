@@ -31,9 +31,8 @@ class _EventReporter(Reporter):
         super().__init__(settings, log_requests=True)
         self._pipe, self._send = pipe, pipe.send
         # Hosts' threads and the event loop both read these, so each is replaced, not changed.
-        self._loads: dict[tuple[Role, Path], tuple[Plan, Loaded]] = {}
+        self._loads: dict[tuple[Role, str], tuple[Plan, Loaded]] = {}
         self._hosts: tuple[EngineHost, ...] = ()
-        self._titles: dict[Path, str] = {}
         self._asleep = ""
         self._engine_has_clients = False
 
@@ -52,10 +51,10 @@ class _EventReporter(Reporter):
     def load_progress(self, fraction: float) -> None:
         self._send(events.Stage("Loading the model", fraction))
 
-    def loaded(self, plan: Plan, report: Loaded) -> None:
-        super().loaded(plan, report)
+    def loaded(self, title: str, plan: Plan, report: Loaded) -> None:
+        super().loaded(title, plan, report)
         self._engine_has_clients = True
-        self._loads = {**self._loads, (plan.role, plan.spec.model_path): (plan, report)}
+        self._loads = {**self._loads, (plan.role, title): (plan, report)}
         self._send_memory()
 
     def serving(self, hosts: Sequence[EngineHost], url: str, ready_line: str) -> None:
@@ -68,24 +67,23 @@ class _EventReporter(Reporter):
 
     def swapped(self, resident: ResidentConfig, host: EngineHost) -> None:
         super().swapped(resident, host)
-        self._titles[resident.path] = resident.title
         self._hosts = (*(each for each in self._hosts if not each.ended.done()), host)
         self._send_loaded()
 
-    def load_failed(self, source: Path, error: PannierError) -> None:
-        super().load_failed(source, error)
+    def load_failed(self, name: str, error: PannierError) -> None:
+        super().load_failed(name, error)
         self._send_loaded()
 
     def unloaded(self, resident: ResidentConfig, for_good: bool) -> None:
         super().unloaded(resident, for_good)
-        gone = (resident.role, resident.path)
+        gone = (resident.role, resident.title)
         self._loads = {key: each for key, each in self._loads.items() if key != gone}
         self._asleep = "" if for_good else resident.title
         self._send_loaded()
         self._send_memory()
 
-    def engine_restarting(self, error: EngineError) -> None:
-        super().engine_restarting(error)
+    def engine_restarting(self, title: str, error: EngineError) -> None:
+        super().engine_restarting(title, error)
         # Their lines cannot be told apart.
         self._engine_has_clients = len(self._loads) > 1
         self._send(events.Failure(error.cause, error.remedy, list(error.flags), recovering=True))
@@ -104,19 +102,16 @@ class _EventReporter(Reporter):
     def _log_text(self, line: str) -> None:
         self._send(events.ClientText(line))
 
-    def _title(self, path: Path) -> str:
-        return self._titles.get(path, path.name)
-
     def _send_loaded(self) -> None:
-        names = ", ".join(self._title(path) for _, path in reversed(self._loads))
+        names = ", ".join(title for _, title in reversed(self._loads))
         self._send(events.Swapped(names or self._asleep, loaded=bool(names)))
 
     def _send_memory(self) -> None:
         if not (loads := [*reversed(self._loads.values())]):
             return
         titles, planned, used = [], [], []
-        for plan, report in loads:
-            model = f"{self._title(plan.spec.model_path)} in " if loads[1:] else ""
+        for (_, title), (plan, report) in reversed(self._loads.items()):
+            model = f"{title} in " if loads[1:] else ""
             for device in plan.devices:
                 if size := device.use.total_bytes - device.process_bytes:
                     titles.append(model + device.title)

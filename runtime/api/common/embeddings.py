@@ -16,8 +16,8 @@ from runtime.api.description import about
 from runtime.api.fields.generation import Fields
 from runtime.api.fields.types import as_list
 from runtime.api.http.bodies import parse_object, validate
-from runtime.api.leasing import lease
-from runtime.api.ollama.keep_alive import honour_keep_alive
+from runtime.api.leasing import asked_model, lease
+from runtime.api.ollama.keep_alive import honour_keep_alive, keep_alive_s, unload
 from runtime.chat.conversation import Json
 from runtime.errors import BadRequest
 from runtime.protocol import Embed, Embedded
@@ -77,21 +77,28 @@ async def embeddings(request: Request, _: GuardedCore) -> Response:
         for index, vector in enumerate(vectors)
     ]
     usage = {"prompt_tokens": tokens, "total_tokens": tokens}
-    return await _large({"object": "list", "data": data, "model": grant.lease.name, "usage": usage})
+    return await _large({"object": "list", "data": data, "model": grant.name, "usage": usage})
 
 
 @router.post(
     "/api/embed", **about("Embed texts", EmbeddingFields, {"embeddings": [[float]], "model": str})
 )
-async def ollama_embed(request: Request, _: GuardedCore) -> Response:
+async def ollama_embed(request: Request, core: GuardedCore) -> Response:
     started_at = time.monotonic_ns()
     fields = validate(EmbeddingFields, {"input": []}, body := parse_object(await request.body()))
-    grant = await lease(request, EMBEDDING, body)
-    honour_keep_alive(body, grant.lease)
-    vectors, tokens = await _embedded(grant, fields)
+    if not fields.input and keep_alive_s(body) == 0:
+        name, vectors, tokens = (
+            await unload(core, asked_model(body), EMBEDDING),
+            list["array[float]"](),
+            0,
+        )
+    else:
+        grant = await lease(request, EMBEDDING, body)
+        honour_keep_alive(body, grant.lease)
+        name, (vectors, tokens) = grant.name, await _embedded(grant, fields)
     return await _large(
         {
-            "model": grant.lease.name,
+            "model": name,
             "embeddings": vectors,
             "total_duration": time.monotonic_ns() - started_at,
             "load_duration": 0,

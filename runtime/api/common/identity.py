@@ -12,7 +12,7 @@ from runtime.api.description import about
 from runtime.api.http.errors import Refusal
 from runtime.api.kobold.generation import DEFAULT_REPLY_TOKENS
 from runtime.protocol import ModelInfo
-from runtime.roles import EMBEDDING, RERANK
+from runtime.roles import EMBEDDING, RERANK, TEXT
 from runtime.serving.config import ModelFacts
 from runtime.serving.core import ServingCore
 from runtime.serving.listing import OfferedModel, offered_models
@@ -34,8 +34,8 @@ def visible_model_name(request: Request) -> str:
     models = core_of(request).models
     if not has_password(request):
         return PROTECTED_NAME
-    is_active = models.text_model and models.state is not State.UNLOADED
-    return models.text_model.config.name if models.text_model and is_active else "inactive"
+    config = None if models.state is State.UNLOADED else models.text_config
+    return config.name if config else "inactive"
 
 
 async def visible_models(request: Request) -> list[OfferedModel]:
@@ -45,7 +45,7 @@ async def visible_models(request: Request) -> list[OfferedModel]:
         facts = (
             await asyncio.to_thread(x.config.facts) if (x := models.text_model) else ModelFacts()
         )
-        return [OfferedModel(PROTECTED_NAME, facts, models.text_model)]
+        return [OfferedModel(PROTECTED_NAME, facts, models.text_model, models.current)]
     offered = await offered_models(models)
     if models.text_model:
         offered[0] = replace(offered[0], name=visible_model_name(request))
@@ -145,7 +145,9 @@ async def props(request: Request, core: SettledCore) -> Response:
     context = info.context_tokens
     return JSONResponse(
         {
-            "chat_template": core.formatter(core.models.current).template(info),
+            "chat_template": core.formatter(
+                core.models.default_for(TEXT) or core.models.current
+            ).template(info),
             "id": 0,
             "id_task": -1,
             "total_slots": info.sequences,

@@ -57,5 +57,5 @@ async def rerank(request: Request, _: GuardedCore) -> Response:
     ]
     usage = {"prompt_tokens": answer.tokens, "total_tokens": answer.tokens}
     return json_response(
-        {"object": "list", "model": grant.lease.name, "results": results, "usage": usage}
+        {"object": "list", "model": grant.name, "results": results, "usage": usage}
     )

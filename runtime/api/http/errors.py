@@ -24,7 +24,10 @@ _ANTHROPIC_TYPES = {
 }
 OLLAMA_PATHS = {
     f"/api/{name}"
-    for name in ("chat", "generate", "embed", "embeddings", "show", "tags", "ps", "version")
+    for name in (
+        *("chat", "generate", "embed", "embeddings", "show", "tags", "ps", "version"),
+        *("pull", "push", "create", "copy", "delete"),
+    )
 }
 
 

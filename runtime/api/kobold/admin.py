@@ -102,7 +102,8 @@ async def _snapshot(
 
 async def _answer_to(order: Snapshot, models: ModelManager) -> Snapshots:
     await models.settled()
-    if models.state is not State.ASLEEP:
+    is_asleep = models.text_model and not models.text_model.host
+    if not is_asleep or models.state is State.UNLOADED:
         spare_bytes = await asyncio.to_thread(models.source.spare_ram_bytes)
         grant = await models.lease(TEXT)
         with grant.lease as lease:

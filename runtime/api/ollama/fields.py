@@ -20,6 +20,11 @@ _OPTIONS = {
 }
 
 
+def as_request_fields(options: Json) -> Json:
+    fields = {_OPTIONS.get(key, key): value for key, value in options.items()}
+    return fields | ({"rep_pen_range": 2**31} if options.get("repeat_last_n") == -1 else {})
+
+
 class Message(ChatMessage):
     thinking: str = ""
     tool_name: str = ""
@@ -45,11 +50,10 @@ class OllamaFields(OpenAIFields, ChatBase):
         options = body.get("options") or {}
         if not isinstance(options, dict):
             raise BadRequest("options", "must be a JSON object.")
-        flat = body | {_OPTIONS.get(key, str(key)): value for key, value in options.items()}
-        if options.get("repeat_last_n") == -1:
-            flat["rep_pen_range"] = 2**31
-        return flat | (
-            {"reasoning_effort": think} if isinstance(think := body.get("think"), str) else {}
+        return (
+            body
+            | as_request_fields(options)
+            | ({"reasoning_effort": think} if isinstance(think := body.get("think"), str) else {})
         )
 
     def _conversation_of(self, turns: list[Turn]) -> Conversation:

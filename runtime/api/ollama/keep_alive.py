@@ -4,6 +4,8 @@ import math
 import re
 
 from runtime.chat.conversation import Json
+from runtime.roles import TEXT, Role
+from runtime.serving.core import ServingCore
 from runtime.serving.resident import Lease
 
 _UNITS_S = {"ns": 1e-9, "us": 1e-6, "µs": 1e-6, "ms": 1e-3, "s": 1, "m": 60, "h": 3600}
@@ -32,6 +34,15 @@ def keep_alive_s(body: Json) -> float | None:
         case _:
             return None
     return seconds if 0 <= seconds < _FOR_EVER_S else math.inf
+
+
+async def unload(core: ServingCore, asked_for: str, role: Role = TEXT) -> str:
+    """Returns its name. One that is busy leaves when its requests have ended."""
+    if not (resident := await core.models.resident_for(asked_for, role)):
+        return asked_for
+    resident.keep_alive_s = 0
+    await core.models.pool.unload_expired()
+    return resident.config.name
 
 
 def honour_keep_alive(body: Json, lease: Lease) -> None:

@@ -11,9 +11,10 @@ from datetime import UTC, datetime
 from fastapi import APIRouter, Request, Response
 
 from runtime.api.common.identity import PROTECTED_NAME, visible_models
-from runtime.api.dependencies import SettledCore, has_password
+from runtime.api.dependencies import SettledCore, access_of, has_password
 from runtime.api.description import about
 from runtime.api.http.bodies import json_response, parse_object
+from runtime.api.http.errors import Refusal
 from runtime.chat.conversation import Json
 from runtime.chat.reader import THINKING_MARKS
 from runtime.errors import BadRequest
@@ -54,14 +55,11 @@ async def running_models(request: Request, core: SettledCore) -> Response:
 )
 async def show(request: Request, core: SettledCore) -> Response:
     model = await _meant(request, core)
-    resident, facts = model.resident, model.facts
-    config = next(
-        (x for x in core.models.configs if resident and resident.config in x.residents), None
-    )
+    resident, config, facts = model.resident, model.config, model.facts
     # The rest is known only of a model that has loaded.
     info = resident.info if resident else None
     template = core.formatter(config).template(info) if config and info else ""
-    role = (resident.config.role if resident else facts.role) or TEXT
+    role = model.role or TEXT
     abilities = {
         "completion": True,
         "tools": True,
@@ -72,12 +70,23 @@ async def show(request: Request, core: SettledCore) -> Response:
     return json_response(
         {
             "template": template,
+            "system": config.options.system_prompt if config and has_password(request) else "",
             "modified_at": _date(facts.modified_at or _STARTED_AT),
             "details": _details(facts),
             "model_info": {"general.architecture": facts.architecture, **context},
             "capabilities": [x for x in abilities if abilities[x]] if role is TEXT else [role.name],
         }
     )
+
+
+@router.post("/api/pull")
+@router.post("/api/push")
+@router.post("/api/create")
+@router.post("/api/copy")
+@router.delete("/api/delete")
+async def manage_models() -> Response:
+    cause = "Pannier does not download, make or delete models for a client."
+    raise Refusal(501, cause, "On its machine, pannier pull downloads one.")
 
 
 async def _meant(request: Request, core: ServingCore) -> OfferedModel:
@@ -96,7 +105,8 @@ async def _meant(request: Request, core: ServingCore) -> OfferedModel:
     if named := next((model for model in offered if model.name in names), None):
         return named
     if not offered or (names[0] and models.options.router and not models.initial.resident(TEXT)):
-        raise UnknownModel(TEXT)
+        access_of(request).require_password(request.headers)
+        raise UnknownModel(names[0])
     return offered[0]
 
 

@@ -14,11 +14,10 @@ from runtime.api.http.bodies import json_response, parse_object
 from runtime.api.http.streams import stream
 from runtime.api.leasing import asked_model, caller_of, read_text_request
 from runtime.api.ollama.fields import ChatFields, GenerateFields
-from runtime.api.ollama.keep_alive import honour_keep_alive, keep_alive_s
+from runtime.api.ollama.keep_alive import honour_keep_alive, keep_alive_s, unload
 from runtime.chat.conversation import Call, Json, Part, Thought, Words
 from runtime.errors import PannierError
 from runtime.serving.chat import Reply
-from runtime.serving.core import ServingCore
 
 Shape = Callable[[list[Part]], Json]
 
@@ -32,7 +31,7 @@ router = APIRouter()
 async def chat_route(request: Request, core: GuardedCore) -> Response:
     body = parse_object(await request.body())
     if not body.get("messages") and keep_alive_s(body) == 0:
-        return await _unload(core, body, _as_message)
+        return _without_text(await unload(core, asked_model(body)), _as_message, "unload")
     text_model, fields = await read_text_request(request, ChatFields, bool(body.get("messages")))
     honour_keep_alive(body, text_model.lease)
     if not fields.messages:
@@ -48,7 +47,7 @@ async def chat_route(request: Request, core: GuardedCore) -> Response:
 async def generate(request: Request, core: GuardedCore) -> Response:
     body, caller = parse_object(await request.body()), caller_of(request, None)
     if not body.get("prompt") and keep_alive_s(body) == 0:
-        return await _unload(core, body, _as_response)
+        return _without_text(await unload(core, asked_model(body)), _as_response, "unload")
     text_model, fields = await read_text_request(request, GenerateFields, bool(body.get("prompt")))
     honour_keep_alive(body, text_model.lease)
     if not fields.prompt:
@@ -63,15 +62,6 @@ async def generate(request: Request, core: GuardedCore) -> Response:
     else:
         (reply,) = await fields.answer(text_model, caller)
     return await _respond(text_model.name, reply, _as_response, fields.stream)
-
-
-async def _unload(core: ServingCore, body: Json, shape: Shape) -> Response:
-    """One that is busy leaves when its replies have ended."""
-    asked_for = asked_model(body)
-    if resident := await core.models.resident_for(asked_for):
-        resident.keep_alive_s = 0
-        await core.models.pool.unload_expired()
-    return _without_text(resident.config.name if resident else asked_for, shape, "unload")
 
 
 def _without_text(model_name: str, shape: Shape, reason: str) -> Response:

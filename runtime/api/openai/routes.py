@@ -5,13 +5,14 @@ import time
 from fastapi import APIRouter, Request, Response
 
 from runtime.api.common.identity import visible_models
-from runtime.api.dependencies import GuardedCore, SettledCore
+from runtime.api.dependencies import GuardedCore, SettledCore, has_password
 from runtime.api.description import EVENTS, about
 from runtime.api.http.bodies import json_response
 from runtime.api.leasing import caller_of, read_text_request
 from runtime.api.openai.fields import ChatFields, CompletionFields
 from runtime.api.openai.replies import respond
 from runtime.chat.conversation import Json
+from runtime.roles import TEXT
 from runtime.serving.chat import Reply
 
 _FACTS = {"object": "model", "created": int(time.time()), "owned_by": "koboldcpp"}
@@ -30,6 +31,7 @@ async def models(request: Request, _: SettledCore) -> Response:
         {
             "id": model.name,
             **_FACTS,
+            "role": (model.role or TEXT).name,
             # As llama-server gives them.
             "status": {"value": "loaded" if model.is_loaded else "unloaded"},
             "meta": {"size": model.facts.size_bytes},
@@ -40,8 +42,11 @@ async def models(request: Request, _: SettledCore) -> Response:
 
 
 @router.get("/v1/models/{name:path}")
-async def model(name: str, _: SettledCore) -> Response:
-    """Some clients check their model's name this way, and every name is served."""
+async def model(name: str, request: Request, core: SettledCore) -> Response:
+    """Some clients check their model's name this way. A server with its own model serves any."""
+    models = core.models
+    if models.options.router and not models.initial.resident(TEXT) and has_password(request):
+        await models.resident_for(name)
     return json_response({"id": name, **_FACTS})
 
 

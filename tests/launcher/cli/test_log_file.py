@@ -56,7 +56,7 @@ def test_a_servers_life_is_logged_without_its_clients_words(model, log, tmp_path
         f"Loading {model.name}",
         "uvicorn.error: Exception in ASGI application",
         "in fault",
-        "Restarting the engine. The engine stopped",
+        ".gguf. The engine stopped",
     ):
         assert words in text
     assert "private" not in text.replace(str(tmp_path), "").replace(str(model), "")

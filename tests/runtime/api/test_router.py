@@ -1,5 +1,6 @@
 """Router mode: models that fit together stay loaded, and idle ones make room."""
 
+import hashlib
 import json
 import random
 import shutil
@@ -188,17 +189,87 @@ def test_memory_alone_decides_how_many_stay(folder, tmp_path):
         assert (refusal.status_code, "--reqtimeout" in refusal.text) == (503, True)
 
 
+def test_a_config_is_read_again_when_its_model_next_loads(folder, tmp_path):
+    def write(name, tokens):
+        config = {"model_param": str(folder / "b.gguf"), "contextsize": tokens}
+        (tmp_path / f"{name}.kcpps").write_text(json.dumps(config))
+
+    def contexts():
+        return {x["name"]: x["context_length"] for x in server.http.get("/api/ps").json()["models"]}
+
+    write("short", 512)
+    write("long", 768)
+    with pannier.Server("--nomodel", "--routermode", "--admindir", tmp_path) as server:
+        assert [ask(server, name) for name in ("short", "long")] == ["b", "b"]
+        assert contexts() == {"short.kcpps": 512, "long.kcpps": 768}
+        server.http.post("/api/generate", json={"model": "long", "keep_alive": 0})
+        assert server.http.get("/health").json() == {"status": "ok"}
+        write("long", 1024)
+        ask(server, "long")
+        assert contexts() == {"short.kcpps": 512, "long.kcpps": 1024}
+
+
+def add_to_ollama(stores, name, **layers):
+    library, listed = stores / "ollama_models", []
+    (library / "blobs").mkdir(parents=True, exist_ok=True)
+    for kind, content in layers.items():
+        digest = hashlib.sha256(content).hexdigest()
+        (library / "blobs" / f"sha256-{digest}").write_bytes(content)
+        media_type = f"application/vnd.ollama.image.{kind}"
+        listed.append({"mediaType": media_type, "digest": f"sha256:{digest}"})
+    (manifests := library / "manifests" / "registry" / "library" / name).mkdir(parents=True)
+    (manifests / "latest").write_text(json.dumps({"layers": listed}))
+
+
+def test_variants_of_one_model_share_a_process_and_keep_their_modelfiles(stores, model):
+    weights = model.read_bytes()
+    add_to_ollama(stores, "plain", model=weights)
+    add_to_ollama(stores, "pirate", model=weights, system=b"Arr.", params=b'{"num_predict": 3}')
+    add_to_ollama(stores, "small", model=weights, params=b'{"num_ctx": 384}')
+    add_to_ollama(stores, "torn", model=weights, params=b'{"num_ctx"')
+    with pannier.Server("--nomodel", "--routermode") as server:
+        client = ollama.Client(server.url)
+
+        def prompt(name, *messages):
+            body = {"model": name, "messages": [*messages, *MESSAGES]}
+            return server.http.post("/api/extra/tokencount", json=body).json()["prompt"]
+
+        assert "Arr." in prompt("pirate") and "Arr." not in prompt("plain")
+        assert "Arr." not in prompt("pirate", {"role": "system", "content": "Be brief."})
+        reply = client.chat("pirate", MESSAGES, options={"ban_eos_token": True})
+        assert (reply.model, reply.eval_count, len(processes(server))) == ("pirate:latest", 3, 1)
+        client.generate("small")
+        assert client.ps().models[0].context_length == 384
+        assert "Modelfile of torn" in server.chat("Hi", model="torn").text
+        assert "sha256" not in server.log
+
+
+def test_a_name_stays_with_its_file_and_a_damaged_one_is_explained(stores, model, companions):
+    def add(path, content):
+        (file := stores / "pannier_home" / "models" / path).parent.mkdir(
+            parents=True, exist_ok=True
+        )
+        file.write_bytes(content)
+
+    add("two/same.gguf", model.read_bytes())
+    add("cut.gguf", model.read_bytes()[:-9999])
+    with pannier.Server("--nomodel", "--routermode", "--maxloaded", 1) as server:
+        client = ollama.Client(server.url)
+        assert [x.model for x in client.list().models] == ["same"]
+        add("one/same.gguf", companions["embedder"].read_bytes())
+        assert embed(server, model="one/same").is_success
+        assert ask(server, "same") == "same"
+        assert embed(server, model="one/same", input=[], keep_alive=0).is_success
+        assert loaded(server) == {"same"}
+        assert "cut cannot run" in server.chat("Hi", model="cut").text
+        assert server.http.get("/v1/models/other").status_code == 404
+        with pytest.raises(ollama.ResponseError, match="pannier pull"):
+            client.pull("other")
+
+
 def test_the_library_is_offered_in_place_of_ollama(stores, model, companions):
-    library = stores / "ollama_models"
-    for name, file, digit in (("chat", model, "1"), ("embed", companions["embedder"], "2")):
-        (manifests := library / "manifests" / "registry" / "library" / name).mkdir(parents=True)
-        layer = {
-            "mediaType": "application/vnd.ollama.image.model",
-            "digest": f"sha256:{digit * 64}",
-        }
-        (manifests / "latest").write_text(json.dumps({"layers": [layer]}))
-        (library / "blobs").mkdir(exist_ok=True)
-        shutil.copy(file, library / "blobs" / f"sha256-{digit * 64}")
+    add_to_ollama(stores, "chat", model=model.read_bytes())
+    add_to_ollama(stores, "embed", model=companions["embedder"].read_bytes())
     (own := stores / "pannier_home" / "models").mkdir(parents=True)
     shutil.copy(model, own / "Mine-Q8_0.gguf")
     with pannier.Server("--nomodel", "--routermode", "-c", 640) as server:
