@@ -1,9 +1,11 @@
 """Tells the terminal what the engine is doing."""
 
+import atexit
 import contextlib
 import logging
 import queue
 import threading
+import time
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
@@ -24,6 +26,7 @@ from runtime.serving.config import ResidentConfig
 
 _EXCERPT_CHARACTERS = 300
 _MAX_UNWRITTEN_LINES = 10_000
+_LAST_LINES_PATIENCE_S = 2
 
 logger = logging.getLogger(__name__)
 
@@ -38,6 +41,7 @@ class Reporter:
         # A paused console or a pipe that nobody reads must not hold up replies.
         self._lines: queue.Queue[str] = queue.Queue(_MAX_UNWRITTEN_LINES)
         threading.Thread(target=self._write_lines, daemon=True).start()
+        atexit.register(self._wait_for_lines)
 
     def notices(self, notices: Iterable[str]) -> None:
         show_notices(notices)
@@ -117,6 +121,13 @@ class Reporter:
         with contextlib.suppress(OSError):
             while True:
                 say(self._lines.get())
+                self._lines.task_done()
+
+    def _wait_for_lines(self) -> None:
+        deadline = time.monotonic() + _LAST_LINES_PATIENCE_S
+        with contextlib.suppress(KeyboardInterrupt):
+            while self._lines.unfinished_tasks and time.monotonic() < deadline:
+                time.sleep(0.01)
 
 
 def _say_and_log(line: str) -> None:

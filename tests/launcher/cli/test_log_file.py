@@ -41,7 +41,9 @@ def test_a_servers_life_is_logged_without_its_clients_words(model, log, tmp_path
         server.generate(prompt="private prompt", grammar=forcing("private reply"), max_length=40)
         broken = {"prompt": "x", "grammar": 'root ::= "private grammar'}
         assert server.http.post("/api/v1/generate", json=broken).is_error
-        assert server.http.get("/fault", params={"words": "private query"}).status_code == 500
+        # The server closes that connection, which the next request must not race.
+        fault = server.http.get("/fault?words=private query", headers={"Connection": "close"})
+        assert fault.status_code == 500
         server.engine().kill()
         server.wait_for_log("Restarting the engine")
         server.generate()
