@@ -7,13 +7,37 @@ import { status } from "./server/status.js";
 
 export const picker = make("select", { className: "model", ariaLabel: "Model", hidden: true });
 
+const STORAGE_KEY = "pannier.model";
+
 /** @type {string[]} */
 let names = [];
 
 function draw() {
-  const current = make("option", { value: "", disabled: true }, status.model || "Choose a model");
-  fill(picker, !chosen.model && current, ...names.map((x) => make("option", { value: x }, x)));
+  const listed = names.includes(chosen.model) ? names : [chosen.model, ...names];
+  const label = (/** @type {string} */ name) => name.replace(/^koboldcpp\//, "");
+  const options = listed.map((value) =>
+    make("option", { value, disabled: !value }, label(value) || "Choose a model"),
+  );
+  fill(picker, ...options);
   picker.value = chosen.model;
+}
+
+/** @param {string} name */
+function choose(name) {
+  chosen.model = name;
+  try {
+    sessionStorage.setItem(STORAGE_KEY, name);
+  } catch {
+    // It then holds until the page is loaded again.
+  }
+}
+
+function remembered() {
+  try {
+    return sessionStorage.getItem(STORAGE_KEY);
+  } catch {
+    return null;
+  }
 }
 
 async function list() {
@@ -21,7 +45,7 @@ async function list() {
   const models = (await ask("v1/models").catch(() => ({ data: [] }))).data;
   const listed = models.filter((x) => x.role === "text").map((x) => x.id);
   // In a folder, a loaded model is listed under a second name too.
-  const files = listed.filter((name) => !name.startsWith("koboldcpp/") && name !== "inactive");
+  const files = listed.filter((name) => !name.startsWith("koboldcpp/"));
   if (JSON.stringify(files) === JSON.stringify(names)) return;
   names = files;
   draw();
@@ -29,7 +53,7 @@ async function list() {
 
 picker.onfocus = list;
 picker.onchange = async () => {
-  chosen.model = picker.value;
+  choose(picker.value);
   draw();
   // With no prompt this only loads it, after which the server tells of its context.
   await ask("api/generate", {}).catch(complain);
@@ -39,5 +63,7 @@ status.addEventListener("change", () => {
   const wasHidden = picker.hidden;
   picker.hidden = !status.routes || status.state === "locked";
   if (wasHidden && !picker.hidden) list();
+  // The one that is shown must answer, whichever another client asks for meanwhile.
+  if (!picker.hidden && !chosen.model) choose(remembered() || (status.model && status.modelId));
   if (document.activeElement !== picker) draw();
 });

@@ -5,7 +5,7 @@ from pathlib import Path
 from launcher.launching import server_files
 from launcher.launching.budget import MemoryBudget
 from launcher.launching.requests import Notify
-from launcher.launching.residents import Observer, Residents
+from launcher.launching.residents import Listed, Observer, Residents
 from launcher.settings.options import admin, companions, server, text
 from launcher.settings.values import Settings
 from launcher.units import MIB
@@ -46,10 +46,10 @@ def model_config(
     source: Path | None,
     observer: Observer,
     budget: MemoryBudget,
-    library_name: str | None = None,
+    listed: Listed | None = None,
 ) -> ModelConfig:
     options = _request_options(settings, observer.notices)
-    residents = Residents(settings, observer, budget, library_name)
+    residents = Residents(settings, observer, budget, listed)
     text_models = [residents.text(model_path)] if model_path else []
     others = residents.others(has_text_model=bool(model_path))
     return ModelConfig(source.name if source else "", source, options, (*others, *text_models))

@@ -12,7 +12,7 @@ from launcher.launching.file_facts import file_facts
 from launcher.launching.model_config import has_admin_routes, model_config
 from launcher.launching.model_files import find_gguf, find_model
 from launcher.launching.requests import names_a_model
-from launcher.launching.residents import Observer
+from launcher.launching.residents import Listed, Observer
 from launcher.launching.swappable import SUFFIXES, Library, Swappable, in_folder
 from launcher.models.modelfile import Modelfile, read_modelfile
 from launcher.models.starter import is_starter
@@ -102,9 +102,13 @@ class FileModelSource:
             raise UsageError(f"{file.path.name} names no text model.", "Choose another file.")
         self._observer.notices(settings.notices)
         model_path = self._model_path(settings, file.path) if settings[MODEL] else None
-        library_name = name if file.found else None
         config = model_config(
-            settings, model_path, file.source, self._observer, self._budget, library_name
+            settings,
+            model_path,
+            file.source,
+            self._observer,
+            self._budget,
+            Listed(name, in_library=bool(file.found)),
         )
         options = replace(config.options, system_prompt=modelfile.system)
         config = replace(config, name=name, options=options)
@@ -218,5 +222,8 @@ def _with_parameters(settings: Settings, parameters: dict[str, object]) -> Setti
     tokens = parameters.get("num_ctx")
     if isinstance(tokens, int) and tokens > 0 and not settings.is_chosen(CONTEXT):
         settings = settings.with_value(CONTEXT, max(tokens, _LEAST_CONTEXT_TOKENS))
-    defaults = as_request_fields(parameters) | dict(settings[REQUEST_DEFAULTS])
-    return settings.with_value(REQUEST_DEFAULTS, defaults)
+    defaults = as_request_fields(parameters)
+    if "stop" in defaults:
+        # Every dialect knows it by this name.
+        defaults["stop_sequence"] = defaults.pop("stop")
+    return settings.with_value(REQUEST_DEFAULTS, defaults | dict(settings[REQUEST_DEFAULTS]))

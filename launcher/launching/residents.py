@@ -4,7 +4,7 @@ import sys
 import threading
 from collections.abc import Callable, Hashable
 from concurrent.futures import wait
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cache, partial
 from pathlib import Path
 from typing import Protocol
@@ -17,6 +17,7 @@ from launcher.launching.file_facts import file_facts
 from launcher.launching.loader import LoadObserver, ModelLoader
 from launcher.launching.options import load_options
 from launcher.launching.requests import lone_text_request, small_requests
+from launcher.launching.swappable import CONFIG_SUFFIXES
 from launcher.models.checks import check_text_model
 from launcher.models.encoders import check_encoder
 from launcher.models.reading import read_layout
@@ -36,6 +37,18 @@ class Observer(LoadObserver, HostObserver, Protocol):
     pass
 
 
+@dataclass(frozen=True)
+class Listed:
+    """How a running server lists the file that they come from."""
+
+    name: str
+    in_library: bool
+
+    def title_of(self, path: Path) -> str:
+        is_config = self.name.lower().endswith(CONFIG_SUFFIXES)
+        return f"{path.name} ({self.name})" if is_config else self.name
+
+
 class Residents:
     """Their files are checked at once. A later start reads them again: they may be others."""
 
@@ -44,10 +57,9 @@ class Residents:
         settings: Settings,
         observer: Observer,
         budget: MemoryBudget,
-        library_name: str | None = None,
+        listed: Listed | None = None,
     ) -> None:
-        """The last of them goes by `library_name`, if there is one."""
-        self._library_name = library_name
+        self._listed = listed
         self._settings = settings
         self._observer = observer
         self._budget = budget
@@ -59,25 +71,26 @@ class Residents:
             return lone_text_request(self._settings, model, self._observer.notices)
 
         first = read()
-        key = _library_key(first) if self._library_name else object()
-        return self._config(first, read, key, self._library_name)
+        key = _library_key(first) if self._listed and self._listed.in_library else object()
+        return self._config(first, read, key, self._listed)
 
     def others(self, has_text_model: bool) -> list[ResidentConfig]:
         """Where they are all that is to run, none can be left out."""
         is_optional = has_text_model or self._settings[server.NO_MODEL]
         requests = small_requests(self._settings, self._observer.notices if is_optional else None)
-        name = None if has_text_model else self._library_name
-        return [self._config(x, partial(_read_again, x), _encoder_key(x), name) for x in requests]
+        listed = None if has_text_model else self._listed
+        return [self._config(x, partial(_read_again, x), _encoder_key(x), listed) for x in requests]
 
     def _config(
         self,
         first: ResidentRequest,
         read: Callable[[], ResidentRequest],
         key: Hashable,
-        name: str | None,
+        listed: Listed | None,
     ) -> ResidentConfig:
         unused, path, observer = [first], first.model.path, self._observer
-        title = name or path.name
+        title = listed.title_of(path) if listed else path.name
+        name = listed.name if listed and listed.in_library else model_name(path)
         workers = first.options.engine.workers
 
         def start(eviction: Eviction | None) -> EngineHost:
@@ -95,9 +108,7 @@ class Residents:
             return host.start()
 
         facts = cache(partial(file_facts, path))
-        return ResidentConfig(
-            first.role, name or model_name(path), title, key, facts, start, bool(workers)
-        )
+        return ResidentConfig(first.role, name, title, key, facts, start, bool(workers))
 
 
 def _read_again(request: ResidentRequest) -> ResidentRequest:

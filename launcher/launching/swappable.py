@@ -65,7 +65,8 @@ class Library:
         }
         names = {source: name for source, name in self._names.items() if source in models}
         taken = {*names.values()}
-        for source, (_, entry) in models.items():
+        # The oldest first, so that it also stays after a restart.
+        for source, (_, entry) in sorted(models.items(), key=lambda x: x[1][1]["stamp"][1]):
             if source not in names:
                 # The shortest that is free: with no folder, with its own, and so on upwards.
                 choices = (

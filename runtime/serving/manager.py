@@ -103,13 +103,13 @@ class ModelManager:
             await asyncio.wait([self._swap])
 
     async def lease(self, role: Role, asked_for: str = "", check: Check | None = None) -> Grant:
-        """`check` is called before a model would be loaded for the request, and may refuse it."""
+        """`check` may refuse the request before a model is loaded for it, or becomes current."""
         while True:
             config, resident = await self._choose(role, asked_for)
             swap, current, was_unloaded = self._swap, self.current, self._is_unloaded
             self._chosen[config] += 1
             try:
-                if check and not self.pool.resident(resident).takes_leases:
+                if check and not (config is current and self.pool.resident(resident).takes_leases):
                     await check(config)
                     was_swapped = self.current is not current and not self.options.router
                     if was_swapped or self._swap is not swap or self._is_unloaded != was_unloaded:
@@ -183,11 +183,9 @@ class ModelManager:
         assert self._first_load is not None
         await asyncio.shield(self._first_load)
         while True:
-            swap, current = self._swap, self.current
-            named = None
-            if asked_for and self.options.router:
-                self._router.close(self._is_unused)
-                named = await self._router.named(asked_for, role, current)
+            swap, named = self._swap, None
+            if self.options.router:
+                named = await self._routed(role, asked_for)
             config = named or self.default_for(role)
             resident = config.resident(role) if config else None
             if self._swap and not (resident and resident.key in self._unswapped):
@@ -198,6 +196,17 @@ class ModelManager:
             self._require_default(role, asked_for, config)
         assert config and resident
         return config, resident
+
+    async def _routed(self, role: Role, asked_for: str) -> ModelConfig | None:
+        self._router.close(self._is_unused)
+        current = self.current
+        if asked_for and (named := await self._router.named(asked_for, role, current)):
+            return named
+        if role is not TEXT or current in self._router.configs:
+            return None
+        # It has been unloaded, so its file is read again.
+        self._require_default(role, asked_for, current)
+        return await self._router.named(current.name, role, current)
 
     def _require_default(self, role: Role, asked_for: str, default: ModelConfig | None) -> None:
         """Clients send names such as gpt-4 whatever is served. Those mean the default."""

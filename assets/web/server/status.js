@@ -9,6 +9,8 @@ class Status extends EventTarget {
   /** @type {"connecting" | "ok" | "loading" | "asleep" | "unloaded" | "down" | "locked"} */
   state = "connecting";
   model = "";
+  /** As a request would name it. */
+  modelId = "";
   /** Zero until the server has said. */
   contextTokens = 0;
   sees = false;
@@ -38,7 +40,11 @@ async function look() {
   const isLocked = flags.protected && props.model_path === "koboldcpp/protected-model";
   return {
     state: isLocked ? "locked" : state,
-    model: isLocked || state === "unloaded" ? "" : props.model_path.replace(/^koboldcpp\//, ""),
+    model:
+      isLocked || props.model_path === "inactive"
+        ? ""
+        : props.model_path.replace(/^koboldcpp\//, ""),
+    modelId: props.model_path,
     contextTokens: props.n_ctx,
     sees: flags.vision,
     keepsStories: flags.savedata,

@@ -47,7 +47,7 @@ async def visible_models(request: Request) -> list[OfferedModel]:
         )
         return [OfferedModel(PROTECTED_NAME, facts, models.text_model, models.current)]
     offered = await offered_models(models)
-    if models.text_model:
+    if models.text_model and not models.options.router:
         offered[0] = replace(offered[0], name=visible_model_name(request))
     return offered
 

@@ -205,8 +205,12 @@ def test_a_config_is_read_again_when_its_model_next_loads(folder, tmp_path):
         server.http.post("/api/generate", json={"model": "long", "keep_alive": 0})
         assert server.http.get("/health").json() == {"status": "ok"}
         write("long", 1024)
-        ask(server, "long")
-        assert contexts() == {"short.kcpps": 512, "long.kcpps": 1024}
+        for name in ("", "long"):
+            ask(server, name)
+            assert contexts() == {"short.kcpps": 512, "long.kcpps": 1024}
+        assert "Unloaded b.gguf (long.kcpps)" in server.log
+        assert server.chat("Hi", model="short", temperature="hot").status_code == 400
+        assert server.http.get("/props").json()["n_ctx"] == 1024
 
 
 def add_to_ollama(stores, name, **layers):
@@ -285,6 +289,13 @@ def test_the_library_is_offered_in_place_of_ollama(stores, model, companions):
         assert loaded(server) == {*names}
         assert sorted(x.model for x in client.list().models) == sorted(names)
         assert server.http.get("/props").json()["n_ctx"] == 640
+        server.http.post(
+            "/api/admin/reload_config", json={"filename": "unload_model", "wait": True}
+        )
+        assert (sorted(x.model for x in client.list().models), loaded(server)) == (
+            sorted(names),
+            set(),
+        )
         for call in (client.show, client.generate, lambda name: client.embed(name, "a")):
             with pytest.raises(ollama.ResponseError) as refusal:
                 call("llama3.2")
