@@ -46,5 +46,7 @@ def targets(workers):
 
 def reserves_for(sizes_mib):
     """A worker lends all of the RAM, so reserves stand in for the sizes of cards."""
+    if IS_WINDOWS:
+        pytest.skip("Windows lacks a steady size for a worker: there it lends the RAM that is free")
     total_mib = psutil.virtual_memory().total // MIB
     return "--gpureserve " + " ".join(str(total_mib - size) for size in sizes_mib)

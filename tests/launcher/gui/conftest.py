@@ -1,4 +1,5 @@
 import json
+import os
 
 import psutil
 import pytest
@@ -6,11 +7,16 @@ from PySide6.QtCore import QEvent
 from PySide6.QtWidgets import QApplication
 
 from tests.support.pannier import is_gone
+from tests.support.system import IS_WINDOWS, IS_WINE
 from tests.support.window import User, until
 
 
 @pytest.fixture(scope="session")
 def qapp_args():
+    if IS_WINDOWS:
+        # There the offscreen platform finds no fonts by itself, and lays text out as wide boxes.
+        fonts = "Z:/usr/share/fonts/truetype/dejavu" if IS_WINE else f"{os.environ['WINDIR']}/Fonts"
+        os.environ.setdefault("QT_QPA_FONTDIR", fonts)
     # Not by the environment, which would send other tests' children to a window.
     return ["pannier", "-platform", "offscreen", "-style", "Fusion"]
 

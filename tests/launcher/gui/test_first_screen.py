@@ -14,6 +14,7 @@ from runtime.errors import UsageError
 from tests.support import tiny_models
 from tests.support.pannier import run
 from tests.support.settings import chosen
+from tests.support.system import IS_WINDOWS
 from tests.support.window import until
 
 
@@ -173,10 +174,12 @@ def test_a_fault_that_only_the_engine_finds_is_shown_too(start, tmp_path):
 
 def test_metadata_stays_plain_text(start, tmp_path):
     name = "<b>Bold</b><img src=x> & \x1b" + "w" * 5000
-    user = start(tiny_models.write_model(tmp_path / "<i>a&b.gguf", metadata={"general.name": name}))
+    # Windows forbids angle brackets in a file's name.
+    file_name = "&lt;a&b.gguf" if IS_WINDOWS else "<i>a&b.gguf"
+    user = start(tiny_models.write_model(tmp_path / file_name, metadata={"general.name": name}))
     width = user.window.width()
     user.sees("<b>Bold</b><img src=x> & \\x1b")
-    assert "<i>a&b.gguf" in user.text
+    assert file_name in user.text
     assert {x.textFormat() for x in user.window.findChildren(QLabel) if "<" in x.text()} == {
         Qt.TextFormat.PlainText
     }
