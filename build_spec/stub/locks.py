@@ -40,7 +40,9 @@ def discard_unless_held(path: Path) -> None:
     folder = path.parent
     with contextlib.suppress(OSError):
         if sys.platform == "win32":
-            # Windows refuses to rename a folder in which a file is open.
+            # Windows refuses to rename a file that is open, or its folder. Wine, only the file.
+            with contextlib.suppress(FileNotFoundError):
+                path.replace(path)
             shutil.rmtree(folder.rename(f"{folder}.discarded"))
             return
         descriptor = _open(path)

@@ -53,7 +53,11 @@ def run_checks(settings: Settings, progress: Progress) -> list[Check]:
             found = survey(engine, options)
     except EngineError as error:
         return [Check("devices", _MACHINE, False, f"{_versions()} {error.cause}")]
-    checks = [Check("devices", _MACHINE, *_judge_devices(found))]
+    passed, facts = _judge_devices(found)
+    if _lacks_a_chosen_gpu(settings, found.machine.gpus):
+        absent = "Not all that you chose can be checked: choose among the devices named here."
+        return [Check("devices", _MACHINE, False, f"{facts} {absent}")]
+    checks = [Check("devices", _MACHINE, passed, facts)]
     progress.stage("Making a small model")
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         checker = _Checker(settings, read_layout(write_random_model(Path(folder, "check.gguf"))))
@@ -165,6 +169,14 @@ def _groups(settings: Settings, gpus: Sequence[Gpu]) -> list[Sequence[Gpu]]:
     return [(), *alone, *([together] if len(together) > 1 else [])]
 
 
+def _lacks_a_chosen_gpu(settings: Settings, gpus: Sequence[Gpu]) -> bool:
+    """A launch would use others instead, but their passing says nothing about that one."""
+    options = load_options(settings)
+    substitutions: list[str] = []
+    choose_gpus(options.devices, options.placement, gpus, substitutions)
+    return bool(substitutions)
+
+
 def _title(group: Sequence[Gpu]) -> str:
     return "+".join(gpu.name for gpu in group) or CPU
 
@@ -189,7 +201,7 @@ def _judge_devices(found: Survey) -> Verdict:
     if nvidia.driver:
         facts.append(f"NVIDIA driver {nvidia.driver}.")
     if not machine.gpus:
-        facts.append("No GPU is in use, so only the CPU is checked.")
+        facts.append("No GPU is in use.")
     is_on_purpose = machine.gpus and "CUDA_VISIBLE_DEVICES" in os.environ
     return bool(is_on_purpose or not found.gpu_problems), " ".join([*facts, *found.problems])
 

@@ -1,11 +1,14 @@
 """A model of random weights, in the types and shapes that real ones have. It needs no download."""
 
+import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
 import gguf
 import numpy as np
 from numpy.typing import NDArray
+
+from runtime.errors import UsageError
 
 _Type = gguf.GGMLQuantizationType
 
@@ -17,6 +20,17 @@ _TRAINED_CONTEXT = 32768
 
 
 def write_random_model(path: Path) -> Path:
+    try:
+        _write(path)
+    except OSError as error:
+        raise UsageError(
+            f"Cannot write a model to the temporary folder: {error.strerror or error}.",
+            f"Free 500 MB in {tempfile.gettempdir()}, or set TMPDIR to another folder.",
+        ) from None
+    return path
+
+
+def _write(path: Path) -> None:
     writer = gguf.GGUFWriter(path, "llama")
     writer.add_block_count(_BLOCKS)
     writer.add_context_length(_TRAINED_CONTEXT)
@@ -40,7 +54,6 @@ def write_random_model(path: Path) -> Path:
             np.ones(shape, np.float32) if is_norm else random_matrix(random, kind, shape)
         )
     writer.close()
-    return path
 
 
 def random_matrix(

@@ -63,7 +63,7 @@ def run(arguments: Sequence[str]) -> int:
             "",
         ]
         lines += [*plan_view.device_lines(plan), f"{'':<8}{plan_view.LEGEND}"]
-        if seen:
+        if seen and not plan.problem:
             lines += ["", f"To pin this placement, add: {plan_view.as_flags(plan)}"]
         if automatic:
             lines += ["", f"The automatic plan (--autofit): {plan_view.summary(automatic)}"]

@@ -7,6 +7,7 @@ from tests.release.environment import heeded_variables
 from tests.release.recordings import recordings
 from tests.release.shapes import lost
 from tests.support.pannier import json_of
+from tests.support.system import windows_lacks
 
 
 @pytest.mark.parametrize(
@@ -23,6 +24,7 @@ def test_a_command_keeps_its_exit_code_and_json_keys(line, then, folder, hub, wo
     assert lost(then["shape"], today["shape"]) == []
 
 
+@windows_lacks("a Ctrl-C that interrupts a read from a pipe")
 def test_ctrl_c_in_a_chat_keeps_its_exit_code(released, folder):
     assert commands.exit_at_ctrl_c(folder) == released["signals"]["chat"]
 

@@ -10,7 +10,10 @@ from launcher.settings.resolve import load_settings
 
 def settings_of(line="", file=None, environment=None):
     """`file` is a config's content: bytes, text or a dict."""
-    words = shlex.split(line)
+    # A backslash is part of a path or a pattern, never an escape.
+    lexer = shlex.shlex(line, posix=True)
+    lexer.whitespace_split, lexer.commenters, lexer.escape = True, "", ""
+    words = list(lexer)
     if isinstance(file, dict):
         file = json.dumps(file)
     with tempfile.TemporaryDirectory() as folder:

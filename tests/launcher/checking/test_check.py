@@ -5,9 +5,10 @@ import numpy as np
 import pytest
 
 from launcher.checking import report
-from launcher.checking.random_model import random_matrix
+from launcher.checking.random_model import random_matrix, write_random_model
 from launcher.checking.report import Check
 from launcher.checking.verdicts import judge_logits
+from runtime.errors import UsageError
 from tests.support.commands import refusal
 from tests.support.pannier import free_port, run
 
@@ -54,11 +55,24 @@ def test_a_model_or_a_setting_for_one_is_refused(model):
     assert "contextsize" in refusal("check", "-c", 512)
 
 
+@pytest.mark.parametrize("flags", [("--device", "CUDA7"), ("--usecuda", 7), ("--usevulkan", 7)])
+def test_a_gpu_that_is_not_there_fails_the_check(flags):
+    result = run("check", *flags)
+    assert result.returncode == 1
+    assert "FAILED  devices" in result.stdout
+    assert "Not all that you chose can be checked" in result.stdout
+
+
+def test_a_model_that_cannot_be_written_names_the_remedy(tmp_path):
+    with pytest.raises(UsageError, match="temporary folder"):
+        write_random_model(tmp_path / "absent" / "check.gguf")
+
+
 def test_a_worker_that_is_down_fails_the_check():
     result = run("check", "--rpctargets", f"127.0.0.1:{free_port()}")
     assert result.returncode == 1
     assert "FAILED  devices" in result.stdout
-    assert "The worker at another machine cannot be reached" in result.stdout
+    assert "The worker at [its address] cannot be reached" in result.stdout
 
 
 @pytest.mark.slow

@@ -4,6 +4,7 @@ import os
 import psutil
 import pytest
 from PySide6.QtCore import QEvent
+from PySide6.QtGui import QFont
 from PySide6.QtWidgets import QApplication
 
 from tests.support.pannier import is_gone
@@ -19,6 +20,13 @@ def qapp_args():
         os.environ.setdefault("QT_QPA_FONTDIR", fonts)
     # Not by the environment, which would send other tests' children to a window.
     return ["pannier", "-platform", "offscreen", "-style", "Fusion"]
+
+
+@pytest.fixture(scope="session", autouse=True)
+def font_under_wine(request):
+    """There "Sans Serif" would be the folder's first font, a wide one for mathematics."""
+    if IS_WINE:
+        request.getfixturevalue("qapp").setFont(QFont("DejaVu Sans", 9))
 
 
 @pytest.fixture

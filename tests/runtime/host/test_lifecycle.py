@@ -70,7 +70,7 @@ def test_an_engine_that_keeps_dying_ends_the_server_with_the_reason(model):
         for _ in range(4):
             engine = server.engine()
             engine.kill()
-            wait_for(lambda engine=engine: is_gone(engine))
+            wait_for(lambda engine=engine: is_gone(engine) and engine not in server.children())
         assert server.process.wait() == 3
         assert "Gave up after 3 restarts" in server.log
         assert KILLED in server.log
