@@ -9,7 +9,7 @@ from runtime.protocol import TensorOverride
 from tests.support.engine import Engine, distance
 from tests.support.pannier import Server
 from tests.support.planning import gpu, plan_of
-from tests.support.system import windows_lacks
+from tests.support.system import windows_lacks, wine_lacks
 from tests.support.tiny_models import write_lora
 
 RIG = [gpu("CUDA0"), gpu("CUDA1"), gpu("Vulkan0"), gpu("Vulkan1"), gpu("Vulkan2", integrated=True)]
@@ -159,7 +159,10 @@ def test_nobostoken_and_nofastforward(model):
         ("dense", "--parallelrequests 32 -b -1", r"n_seq_max += 32"),
         ("sliding", "-c 2048", r" SWA KV cache, size = 768 cells"),
         ("sliding", "-c 2048 --noswa", r" SWA KV cache, size = 2048 cells"),
-        ("experts", "--moecpu 1", r"blk.0.ffn_up_exps.weight.*overridden to CPU"),
+        pytest.param(
+            *("experts", "--moecpu 1", r"blk.0.ffn_up_exps.weight.*overridden to CPU"),
+            marks=wine_lacks("an engine on Python's C runtime, whose log pytest could capture"),
+        ),
     ],
 )
 def test_the_engine_logs_it_and_still_generates(tiny, capfd, kind, line, logged):
