@@ -12,6 +12,7 @@ from typing import IO
 
 from runtime import bundle
 from runtime.channel import read_messages, write_message
+from runtime.logs.setup import log_environment
 
 # A large model's load logs a few thousand lines.
 _KEPT_LOG_LINES = 10_000
@@ -51,6 +52,7 @@ class ChildProcess:
                 **os.environ,
                 **bundle.child_environment,
                 **_CHILD_ENVIRONMENT,
+                **log_environment(),
                 **(environment or {}),
             },
             process_group=group,

@@ -15,9 +15,7 @@ _handler: BackgroundFileHandler | None = None
 
 
 def log_to(path: Path) -> None:
-    """For this process, and for the children that it starts from now on."""
     global _handler
-    os.environ[_PATH_VARIABLE] = str(path)
     earlier, _handler = _handler, BackgroundFileHandler(path)
     for name in (*OWN_LOGGERS, *_LIBRARY_LOGGERS):
         logger = logging.getLogger(name)
@@ -31,6 +29,11 @@ def log_to(path: Path) -> None:
         elif logging.lastResort:
             # It prints their errors to stderr only for as long as they have no handler.
             logger.addHandler(logging.lastResort)
+
+
+def log_environment() -> dict[str, str]:
+    """For our own children alone: the user's programs get the user's environment."""
+    return {_PATH_VARIABLE: str(_handler.path)} if _handler else {}
 
 
 def join_parents_log() -> None:

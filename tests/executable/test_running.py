@@ -99,7 +99,8 @@ def test_the_release_smoke_test_passes(executable, starter, tmp_path):
 def test_five_kills_leave_no_process_and_take_no_disk(machine, model):
     def bytes_used():
         files = (x for folder in (machine.home, machine.temporary) for x in folder.rglob("*"))
-        return sum(path.lstat().st_size for path in files)
+        # The log has a limit of its own.
+        return sum(path.lstat().st_size for path in files if path.parent.name != "logs")
 
     used = []
     for _ in range(6):

@@ -1,6 +1,7 @@
 """interrupt_main() acts as Ctrl-C does on Windows: it ends no wait that the system keeps."""
 
 import _thread
+import gc
 import sys
 import threading
 from types import SimpleNamespace
@@ -21,7 +22,13 @@ def assert_interruptible(wait):
 
     def interrupt():
         def is_waiting():
-            frame = sys._current_frames()[main]
+            # A finalizer that ran in this call, which holds the lock on Python's list of threads,
+            # could wait for a thread that is starting another.
+            gc.disable()
+            try:
+                frame = sys._current_frames()[main]
+            finally:
+                gc.enable()
             return frame.f_globals["__name__"].startswith("runtime.")
 
         wait_for(is_waiting)
