@@ -2,6 +2,7 @@
 
 import os
 import platform
+import re
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
@@ -52,11 +53,10 @@ def run_checks(settings: Settings, progress: Progress) -> list[Check]:
         with short_lived_engine(options) as engine:
             found = survey(engine, options)
     except EngineError as error:
-        return [Check("devices", _MACHINE, False, f"{_versions()} {error.cause}")]
+        return [Check("devices", _MACHINE, False, f"{_versions()} {error.cause} {error.remedy}")]
     passed, facts = _judge_devices(found)
-    if _lacks_a_chosen_gpu(settings, found.machine.gpus):
-        absent = "Not all that you chose can be checked: choose among the devices named here."
-        return [Check("devices", _MACHINE, False, f"{facts} {absent}")]
+    if absent := _absent_choice(settings, found.machine.gpus):
+        return [Check("devices", _MACHINE, False, f"{absent} {facts}")]
     checks = [Check("devices", _MACHINE, passed, facts)]
     progress.stage("Making a small model")
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
@@ -169,12 +169,17 @@ def _groups(settings: Settings, gpus: Sequence[Gpu]) -> list[Sequence[Gpu]]:
     return [(), *alone, *([together] if len(together) > 1 else [])]
 
 
-def _lacks_a_chosen_gpu(settings: Settings, gpus: Sequence[Gpu]) -> bool:
+def _absent_choice(settings: Settings, gpus: Sequence[Gpu]) -> str:
     """A launch would use others instead, but their passing says nothing about that one."""
     options = load_options(settings)
     substitutions: list[str] = []
     choose_gpus(options.devices, options.placement, gpus, substitutions)
-    return bool(substitutions)
+    if not substitutions:
+        return ""
+    # Each notice goes on to say what a launch would use instead.
+    causes = [re.split(r"; |, so ", notice)[0] for notice in substitutions]
+    names = ", ".join([CPU, *(gpu.name for gpu in gpus)])
+    return f"{'. '.join(causes)}. The devices are: {names}. pannier devices says more."
 
 
 def _title(group: Sequence[Gpu]) -> str:

@@ -33,7 +33,7 @@ def lines(report: Mapping[str, Any]) -> Iterator[str]:
     failed = sum(not check["passed"] for check in checks)
     yield ""
     yield (
-        f"{failed} of {len(checks)} checks failed. Please put these lines into a bug report."
+        f"{failed} of {len(checks)} checks failed. If the cause is unclear, report these lines."
         if failed
         else f"All {len(checks)} checks passed."
     )

@@ -40,5 +40,5 @@ def work(arguments: Sequence[str], progress: Progress) -> dict[str, Any]:
             "It takes flags that choose devices, such as --device CUDA0, --usecpu or --rpctargets.",
         )
     settings = files.settings_for(flags)
-    private = dict.fromkeys(worker_endpoints(engine_options(settings).workers), "[its address]")
+    private = dict.fromkeys(worker_endpoints(engine_options(settings).workers), "[address hidden]")
     return report.as_json(run_checks(settings, progress), private)

@@ -14,7 +14,7 @@ from runtime.streams import prepare_streams
 COMMANDS = {
     "devices": ("devices [--json]", "Show the GPUs, CPU and RAM, and what the engine can use."),
     "check": (
-        "check [--device CUDA0] [--json]",
+        "check [--device CUDA0] [--rpctargets HOST:PORT] [--json]",
         "Test that each GPU computes rightly, and takes the memory and time that were planned.",
     ),
     "inspect": ("inspect MODEL [--tensor-types] [--json]", "Show a model's facts and faults."),

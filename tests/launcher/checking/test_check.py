@@ -55,12 +55,16 @@ def test_a_model_or_a_setting_for_one_is_refused(model):
     assert "contextsize" in refusal("check", "-c", 512)
 
 
-@pytest.mark.parametrize("flags", [("--device", "CUDA7"), ("--usecuda", 7), ("--usevulkan", 7)])
-def test_a_gpu_that_is_not_there_fails_the_check(flags):
-    result = run("check", *flags)
+@pytest.mark.parametrize(
+    ("line", "named"),
+    [("--device CUDA17", "CUDA17"), ("--usecuda 3", "CUDA"), ("--usevulkan 7", "Vulkan")],
+)
+def test_a_gpu_that_is_not_there_fails_the_check(line, named):
+    result = run("check", *line.split())
     assert result.returncode == 1
     assert "FAILED  devices" in result.stdout
-    assert "Not all that you chose can be checked" in result.stdout
+    assert named in result.stdout.partition("The devices are: CPU")[0]
+    assert "The devices are: CPU" in result.stdout
 
 
 def test_a_model_that_cannot_be_written_names_the_remedy(tmp_path):
@@ -72,7 +76,8 @@ def test_a_worker_that_is_down_fails_the_check():
     result = run("check", "--rpctargets", f"127.0.0.1:{free_port()}")
     assert result.returncode == 1
     assert "FAILED  devices" in result.stdout
-    assert "The worker at [its address] cannot be reached" in result.stdout
+    assert "The worker at [address hidden] cannot be reached" in result.stdout
+    assert "Start pannier worker there" in result.stdout
 
 
 @pytest.mark.slow

@@ -94,8 +94,9 @@ def python(script, home):
 
 
 COMMAND_WITH_FAULTS = """
-import asyncio, logging, subprocess, sys, threading
+import asyncio, logging, os, subprocess, sys, threading
 from launcher.cli.console.exits import explained
+from runtime.logs.setup import log_environment
 
 CHILD = '''
 import logging
@@ -110,7 +111,8 @@ async def fail_in_a_callback():
 
 def work():
     logging.getLogger("runtime.any").warning("from the runtime")
-    with subprocess.Popen([sys.executable, "-c", CHILD], stdin=subprocess.PIPE) as child:
+    own = os.environ | log_environment()
+    with subprocess.Popen([sys.executable, "-c", CHILD], stdin=subprocess.PIPE, env=own) as child:
         child.wait()
     asyncio.run(fail_in_a_callback())
     thread = threading.Thread(target=lambda: [].index(sys.argv[1]))
