@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Sets Pannier up from a checkout, then runs it. See docs/setup.md, or run.py --help."""
+"""Sets Pannier up from a checkout, then runs it. See docs/reference/install.md, or --help."""
 
 import sys
 

@@ -10,7 +10,8 @@ from pathlib import Path
 # Destination, source, and PyInstaller's name for the kind of file.
 Entry = tuple[str, str, str]
 
-# What docs/executable.md promises. A build takes on the needs of the system that it is made on.
+# What docs/reference/executable.md promises. A build takes on the needs of the system that it is
+# made on.
 MINIMUM_VERSIONS = {"GLIBC": (2, 35), "GLIBCXX": (3, 4, 30)}
 # Any other system library is left to the system. Graphics drivers and desktop themes load into
 # our process, and would break on an older copy of their own libstdc++, GLib or X11.

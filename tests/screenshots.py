@@ -20,7 +20,7 @@ from tests.support import tiny_models
 from tests.support.hub import Hub
 from tests.support.window import User, until
 
-README_PICTURE = Path(__file__).parents[1] / "docs" / "window.png"
+README_PICTURE = Path(__file__).parents[1] / "docs/images/window.png"
 
 
 def photograph(user, path):

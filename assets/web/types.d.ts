@@ -1,4 +1,4 @@
-/** What is stored and exported. docs/page.md describes the format, and store/format.js checks it. */
+/** What is stored and exported. docs/reference/page.md describes the format, and store/format.js checks it. */
 
 interface Version {
   text: string;

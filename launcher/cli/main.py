@@ -91,7 +91,7 @@ Examples:
   pannier old.kcpps --port 5002 --exportconfig new.kcpps
 """
 _CLOSING = """\
-KoboldCpp's other flags and spellings are accepted too: see docs/options.md.
+KoboldCpp's other flags and spellings are accepted too: see docs/reference/options.md.
 --no-KEY, as in --no-launch, takes back a switch that a config turns on."""
 
 

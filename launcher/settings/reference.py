@@ -1,4 +1,4 @@
-"""`--help`, and the table in docs/options.md: `python -m launcher.settings.reference`."""
+"""`--help`, and the table in docs/reference/options.md: `python -m launcher.settings.reference`."""
 
 import json
 import textwrap
@@ -21,7 +21,7 @@ _INTRODUCTION = """\
 # Options
 
 Generated from the declarations in `launcher/settings/options/` by
-`python -m launcher.settings.reference > docs/options.md`.
+`python -m launcher.settings.reference > docs/reference/options.md`.
 
 Every KoboldCpp flag and key has one of three fates:
 

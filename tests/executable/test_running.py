@@ -226,7 +226,7 @@ def test_it_asks_no_more_of_the_system_than_the_docs_say(machine):
             lacking = set(linkage.needs_of(path).libraries) - set(names)
             assert all(map(SYSTEM_LIBRARIES.match, lacking)), (path, lacking)
     glibc = ".".join(map(str, linkage.MINIMUM_VERSIONS["GLIBC"]))
-    assert f"glibc {glibc}" in (CHECKOUT / "docs" / "executable.md").read_text()
+    assert f"glibc {glibc}" in (CHECKOUT / "docs/reference/executable.md").read_text()
     if os.confstr("CS_GNU_LIBC_VERSION") > "glibc 2.36":
         pytest.skip("a build on a system this new needs more, and is no release")
     latest = linkage.latest_versions([*files, machine.file])

@@ -1,4 +1,4 @@
-"""Coding agents for the terminal. docs/connect.md says how their requests were measured."""
+"""Terminal coding agents. docs/reference/clients.md says how their requests were measured."""
 
 import json
 from collections.abc import Iterator

@@ -1,4 +1,4 @@
-"""Editors' extensions. docs/connect.md says how their requests were measured."""
+"""Editors' extensions. docs/reference/clients.md says how their requests were measured."""
 
 from collections.abc import Iterator
 

@@ -104,6 +104,6 @@ def test_the_line_says_why_little_was_reused():
 
 
 def test_every_key_of_the_json_is_in_the_manual():
-    manual = (Path(__file__).parents[3] / "docs" / "monitoring.md").read_text("utf-8")
+    manual = (Path(__file__).parents[3] / "docs/reference/monitoring.md").read_text("utf-8")
     keys = {x.name for x in (*fields(Entry), *fields(Usage))} - {"usage", "is_routine"}
     assert [key for key in keys if f"`{key}`" not in manual] == []

@@ -13,7 +13,7 @@ def test_the_manual_opens_follows_its_links_and_is_searched(start):
     manual = user.window.findChild(Manual)
     until(lambda: manual.text.toPlainText().startswith("The window"))
     assert manual.contents.count() == len([*(Path(__file__).parents[3] / "docs").rglob("*.md")])
-    manual.follow(QUrl("dev/kernels.md"))
+    manual.follow(QUrl("../dev/kernels.md"))
     manual.follow(QUrl("../performance.md#kernels"))
     assert manual.text.toPlainText().startswith("Performance")
     assert manual.text.verticalScrollBar().value() > 0

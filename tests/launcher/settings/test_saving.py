@@ -183,5 +183,5 @@ def test_a_template_never_replaces_a_config(tmp_path, monkeypatch):
 
 
 def test_the_reference_in_the_docs_is_current():
-    page = Path(__file__).parents[3] / "docs" / "options.md"
+    page = Path(__file__).parents[3] / "docs/reference/options.md"
     assert page.read_text("utf-8") == reference_page(), "see the page's first lines"

@@ -60,7 +60,8 @@ CALL = Call(
 OTHERS = [Call("get", x, CALL.id) for x in ({"zone": 3}, {"zone": ["a", "7"]}, {})]
 
 
-# Where the round trip is not whole: why, and how the turn is made plainer. docs/chat.md lists them.
+# Where the round trip is not whole: why, and how the turn is made plainer.
+# docs/reference/chat.md lists them.
 # The parser does not expect what stands between two calls.
 ONE_CALL = ("MiniMax-M1", "MiniMax-M2", "meetkai-functionary-medium-v3.2")
 WRITES_PYTHONS_REPR = ("ByteDance-Seed-OSS", "openbmb-MiniCPM5-1B")
