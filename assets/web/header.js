@@ -19,7 +19,7 @@ const STATES = {
   stalled: "The model has stopped answering. The server is about to restart it.",
   failed: "The server cannot load its model. Your next message tries again, and shows why.",
   down: "The server cannot be reached. Start Pannier again. What you write is kept.",
-  login: "The proxy wants a login. Reload the page to give it. What you write is kept.",
+  login: "The proxy needs a login. Reload the page to give it. What you write is kept.",
 };
 
 const title = make("input", {
@@ -88,7 +88,7 @@ function passwordForm() {
     required: true,
     autocomplete: "current-password",
   });
-  const text = make("span", {}, "This server wants its password.");
+  const text = make("span", {}, "This server needs its password.");
   const form = make(
     "form",
     { className: "row" },

@@ -99,7 +99,9 @@ addEventListener("unhandledrejection", ({ reason }) =>
 );
 addEventListener("error", ({ error }) => {
   if (error)
-    complain(`The page has hit a fault: ${error}. What you wrote is kept. Reload if it recurs.`);
+    complain(
+      `The page hit an internal error: ${error}. What you wrote is kept. Reload if it recurs.`,
+    );
 });
 addEventListener("focus", catchUpWithServer);
 document.addEventListener("visibilitychange", catchUpWithServer);

@@ -36,7 +36,7 @@ def work(arguments: Sequence[str], progress: Progress) -> dict[str, Any]:
     flags = parse_command_line(arguments)
     if others := flags.keys() - {option.key for option in _TAKEN_OPTIONS}:
         raise UsageError(
-            f"check makes a model of its own, and has no use for the setting {min(others)}.",
+            f"check makes a model of its own, and does not use the setting {min(others)}.",
             "It takes flags that choose devices, such as --device CUDA0, --usecpu or --rpctargets.",
         )
     settings = files.settings_for(flags)

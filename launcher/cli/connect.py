@@ -63,7 +63,7 @@ def _list_clients(as_json: bool) -> None:
         (x.name, x.title, str(x.first_request.advised_context_tokens) if x.first_request else "")
         for x in CLIENTS
     ]
-    print(*table([("Client", "Is", "Context to give it"), *rows]), sep="\n")
+    print(*table([("Client", "Is", "Recommended context"), *rows]), sep="\n")
     print("\nTo see what to paste into one: pannier connect CLIENT")
 
 

@@ -17,39 +17,48 @@ COMMANDS = {
     "status": ("status [--json]", "Show your running servers, their models, memory and queue."),
     "stop": (
         "stop [PORT...|--all] [--force]",
-        "End a running server, and wait for that. --force kills one that hangs.",
+        "Stop a running server, and wait until it has ended. --force kills one that hangs.",
     ),
     "connect": (
         "connect [CLIENT [PORT | MODEL|CONFIG [flags]]] [--model NAME] [--url URL]\n"
         "      [--shell bash|powershell|cmd] [--json]",
-        "Print what to paste into a client, such as sillytavern or codex. Alone, it lists them.",
+        "Print the settings for a client, such as sillytavern. Without CLIENT, list the clients.",
     ),
     "service": (
         "service install CONFIG [--name NAME] [--dry-run] | remove [--name NAME]\n"
         "      | run CONFIG [flags]",
-        "Start a server at every login, and again if it fails. run is what the service runs.",
+        "Start a server at every login, and restart it if it fails. The service itself uses run.",
     ),
     "devices": ("devices [--json]", "Show the GPUs, CPU and RAM, and what the engine can use."),
     "check": (
         "check [--device CUDA0|--usecpu|--usecuda [N]|--usevulkan [N...]] [--threads N]\n"
         "      [--rpctargets HOST:PORT] [--rpcmode connect] [--autofitpadding MIB]\n"
         "      [--gpureserve MIB...] [--failsafe] [--noavx2] [--json]",
-        "Test that each GPU computes rightly, and takes the memory and time that were planned.",
+        "Test that each GPU gives correct results, with the VRAM use and speed that were planned.",
     ),
-    "inspect": ("inspect MODEL [--tensor-types] [--json]", "Show a model's facts and faults."),
+    "inspect": (
+        "inspect MODEL [--tensor-types] [--json]",
+        "Show a model's size and architecture, and anything that would stop it from loading.",
+    ),
     "plan": (
         "plan MODEL|CONFIG|--example 72b [--gpus 24G,9740M] [--ram 64G] [flags] [--json]",
-        "Show where a model would go, here or on a machine with that much free memory.",
+        "Show whether a model fits in VRAM and RAM, here or on a machine that you describe.",
     ),
     "tune": (
         "tune MODEL|CONFIG [flags] [--seconds 300] [--forget]",
         "Measure the fastest settings for a model on this machine, and use them from then on.",
     ),
-    "worker": ("worker [--rpchost ADDRESS] [--rpcport N]", "Lend this machine's GPUs to another."),
-    "config": ("config [FILE] [flags] [--json]", "Show each setting in force, and its source."),
+    "worker": (
+        "worker [--rpchost ADDRESS] [--rpcport N]",
+        "Let Pannier on another machine use this machine's GPUs, over RPC.",
+    ),
+    "config": (
+        "config [FILE] [flags] [--json]",
+        "Show the value of each setting, and where that value comes from.",
+    ),
     "register": (
         "register [--remove]",
-        "Add Pannier to the menu, and open .kcpps and .gguf with it.",
+        "Add Pannier to the applications menu, and open .kcpps and .gguf files with it.",
     ),
     "cache": ("cache [--clear]", "Show or delete the conversations that are saved on disk."),
     "models": (
@@ -60,20 +69,20 @@ COMMANDS = {
     "search": (
         "search [WORDS...] [--purpose chat|stories|code|vision|embeddings] [--limit 10]\n"
         "      [--gpus 24G] [--ram 64G] [flags] [--json]",
-        "Find models on Hugging Face, and how each would run here. Alone, it shows the catalogue.",
+        "Find models on Hugging Face, and see which fit here. Without WORDS, show the catalogue.",
     ),
     "pull": (
         "pull owner/repo[:QUANT]|LINK|CONFIG|recommended|starter [--dry-run] [--nommproj] [--json]",
-        "Download a model, and print its path. Of a repository, it takes the best that fits.",
+        "Download a model, and print its path. Without QUANT, choose the best one that fits.",
     ),
     "convert": (
         "convert FOLDER|owner/repo|PIECE [OUT] [--type auto|f32|f16|bf16|q8_0] [--json]",
-        "Make a GGUF of a Llama, Mistral, Qwen, LFM2 or BERT checkpoint, or of .part1of2 pieces.",
+        "Convert a Llama, Mistral, Qwen, LFM2 or BERT checkpoint to GGUF, or join .part1of2 files.",
     ),
     "quantize": (
         "quantize IN OUT TYPE|--fit [--gpus 24G] [--contextsize N] [--tensor-type-file RECIPE]\n"
         "      [--imatrix FILE|--calibration TEXT] [--text TEXT] [--tokens N] [--dry-run] [--json]",
-        "Write a model in a type such as Q4_K_M, or in the largest mix that fits the GPUs.",
+        "Quantise a model to a type such as Q4_K_M, or to the largest mix that fits in VRAM.",
     ),
 }
 # In the first release, these words could only be the names of models' files.
@@ -92,7 +101,7 @@ Examples:
 """
 _CLOSING = """\
 KoboldCpp's other flags and spellings are accepted too: see docs/reference/options.md.
---no-KEY, as in --no-launch, takes back a switch that a config turns on."""
+--no-KEY, as in --no-launch, turns off a switch that a config turns on."""
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

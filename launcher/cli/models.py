@@ -103,7 +103,7 @@ def _folder(typed: str) -> Path:
 def _remove(folder: Path) -> None:
     if folder not in (folders := added_folders()):
         added = ", ".join(map(str, folders)) or "none"
-        raise UsageError(f"{folder} has not been added.", f"Those that have: {added}.")
+        raise UsageError(f"{folder} has not been added.", f"The added folders are: {added}.")
     keep_folders([each for each in folders if each != folder])
 
 

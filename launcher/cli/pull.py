@@ -73,7 +73,11 @@ def work(arguments: Sequence[str], progress: Progress) -> dict[str, Any]:
         progress.say(_described(choice))
         return _report(puller.pull_choice(choice, with_projector), progress)
     if not (reference := parse_reference(typed, may_be_path=False)):
-        cause = f"{shortened(typed, 200)} is nothing to download." if typed else "Nothing is named."
+        cause = (
+            f"{shortened(typed, 200)} is not a repository, a link or a config."
+            if typed
+            else "No model to download is named."
+        )
         raise UsageError(cause, _FORMS)
     if only_looks:
         with scratch_folder() as scratch:

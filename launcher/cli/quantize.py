@@ -50,7 +50,9 @@ def work(arguments: Sequence[str], progress: Progress) -> dict[str, Any]:
     if "--gpus" in own and not fits:
         raise UsageError("--gpus has an effect only with --fit.", _USAGE)
     if "--imatrix" in own and "--calibration" in own:
-        raise UsageError("--calibration makes what --imatrix reads.", "Give only one of them.")
+        raise UsageError(
+            "--calibration and --imatrix cannot go together.", "Give only one of them."
+        )
     mix = "" if fits else mix_named(words[2])
     settings = files.settings_for({**flags, MODEL.key: words[0]})
     recipe, importance, calibration, text = (_path(own, flag) for flag in _FILES)

@@ -26,7 +26,9 @@ def run(arguments: Sequence[str]) -> int:
         )
     if "--remove" in own:
         places = desktop.unregister()
-        outcome = "Pannier is out of the menu." if places else "Pannier was not registered."
+        outcome = (
+            "Pannier has been removed from the menu." if places else "Pannier was not registered."
+        )
     else:
         places = desktop.register(own_command())
         outcome = (

@@ -15,7 +15,7 @@ _OUT_OF_MEMORY = re.compile(r"out of memory|resource allocation failed")
 _UPDATE_DRIVER = "Update the NVIDIA driver."
 _REMEDIES = (
     (r"PTX|driver version is insufficient", _UPDATE_DRIVER),
-    (r"busy or unavailable", "Another program has the card to itself. Close that program."),
+    (r"busy or unavailable", "Another program has exclusive use of the GPU. Close that program."),
     (r"launch timed out", "The system limits how long one step may take. Lower --batchsize."),
 )
 

@@ -38,7 +38,7 @@ _CHECK_THE_DRIVE = _Remedy(
     "Check that the model's drive is connected and healthy, and that you may read the file."
 )
 _TOO_NEW = (
-    f"The file is damaged, or made for another engine than ours ({ENGINE}). "
+    f"The file is damaged, or made for a different engine than Pannier's ({ENGINE}). "
     "Try another GGUF of the model, or update Pannier."
 )
 _REPORT = "If that keeps happening, report it with the engine's log."

@@ -54,7 +54,7 @@ def explained(reference: Reference) -> Iterator[None]:
             raise Unreachable(cause, remedy) from None
         raise Unreachable(
             f"{failed}: the server cannot be reached, or broke off ({reason}).",
-            f"Check the connection and try again, which resumes; {_OWN_FILE}",
+            f"Check the connection and try again to resume the download, {_OWN_FILE}",
         ) from None
     except OSError as error:
         which = f" ({error.filename})" if error.filename else ""

@@ -28,7 +28,9 @@ _MAKE_ROOM = "Make room, or choose a folder on another drive with --downloaddir.
 
 def fetch_link(link: Link, chosen: Path | None, progress: Progress) -> Path:
     if link.url.lower().startswith("http:"):
-        progress.notices([f"{link} is not https, so others on the way could change the file."])
+        progress.notices(
+            [f"{link} is not https, so the file could be tampered with as it downloads."]
+        )
     try:
         with explained(link):
             remotes, folder = model_behind(link), folder_of(link, chosen)

@@ -142,7 +142,7 @@ def list_repository(repository: Repository, anonymous: bool = False) -> Listing:
         raise
     except (ValueError, LookupError, TypeError, AttributeError):
         raise Unreachable(
-            f"The answer about {name} is not one of Hugging Face's.",
+            f"The answer about {name} did not come from Hugging Face.",
             "If this network has a login page, open it in a browser. Check HF_ENDPOINT, if set.",
         ) from None
     return Listing(repository, commit, licence_among(info.tags or ()), _joined(files) | files)

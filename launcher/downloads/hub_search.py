@@ -53,7 +53,7 @@ def search_hub(words: str, limit: int) -> list[Hit]:
         raise Unreachable("Hugging Face cannot be reached.", _TRY_LATER) from None
     except (ValueError, LookupError, TypeError, AttributeError):
         raise Unreachable(
-            "The answer is not one of Hugging Face's.",
+            "The answer did not come from Hugging Face.",
             "If this network has a login page, open it in a browser.",
         ) from None
 

@@ -109,7 +109,7 @@ def _leave_on_signals(window: MainWindow, waker: socket.socket, woken: socket.so
 def _show_fault(
     window: MainWindow, kind: type[BaseException], error: BaseException, trace: TracebackType | None
 ) -> None:
-    logger.error("The window met a fault of its own.", exc_info=error)
+    logger.error("The window hit an internal error.", exc_info=error)
     lines = "".join(traceback.format_exception(kind, error, trace)).splitlines()
     print(*lines, sep="\n", file=sys.stderr)
     for line in lines:
@@ -121,4 +121,4 @@ def _show_fault(
             f"The log is in {storage.log_path()}",
         ]
         answers = {"Copy &report": window.copy_report, "Close": None}
-        dialogs.ask(window, "Pannier's window met a fault of its own", body, answers)
+        dialogs.ask(window, "Pannier's window hit an internal error", body, answers)

@@ -11,7 +11,7 @@ from launcher.texts import printable
 
 _STEPS = 100
 _PURPOSE = (
-    "It tries a small model of its own on each device, and fills one GPU's memory for a moment. "
+    "The check runs a small model on each device, and fills one GPU's VRAM for a moment. "
     "That takes up to two minutes, and downloads nothing. Close games and other GPU programs first."
 )
 

@@ -208,7 +208,7 @@ class DownloadActions(QObject):
             QApplication.alert(self._window)
             self._after(outcome)
         else:
-            self.told.emit("Cancelled. A download goes on from there when you start it again.")
+            self.told.emit("Cancelled. A download resumes when you start it again.")
 
     def _arrived(self, report: Record) -> None:
         path, is_quantised = Path(report["path"]), "source_bytes" in report

@@ -98,7 +98,7 @@ def _show_example(window: MainWindow) -> None:
 
 def _check(window: MainWindow) -> None:
     if window.server.active or window.downloads.job.active:
-        body = ["A check needs the GPUs and the processor to itself. Stop what is running first."]
+        body = ["A check needs the GPUs and the CPU to itself. Stop what is running first."]
         dialogs.ask(window, "Pannier is busy", body, {"OK": None})
         return
     dialog = CheckDialog(window)

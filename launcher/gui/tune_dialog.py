@@ -25,7 +25,7 @@ class TuneDialog(QDialog):
         self.lines.setAccessibleName("Measurements")
         self._close = button("Cancel", self.reject)
         self._note = label(
-            "It changes neither the quality of replies nor anything that you have set."
+            "Tuning changes neither the quality of replies nor anything that you have set."
         )
         layout = column(
             self._heading, self._note, self._busy, self.lines, row(STRETCH, self._close), spacing=12

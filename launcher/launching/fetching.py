@@ -96,7 +96,7 @@ def config_from(url: str, notify: Callable[[list[str]], None]) -> Path:
     except UsageError as error:
         with contextlib.suppress(MissingFile):
             path = find_file(url, "config", [Path()])
-            notify([f"{error.cause} {path} is taken for it, by its name."])
+            notify([f"{error.cause} {path} is used instead, because it has the same name."])
             return path
         raise
 

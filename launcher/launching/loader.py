@@ -33,7 +33,8 @@ from runtime.roles import TEXT
 ALSO_USED_BY = "is also used by"
 _LEAST_USEFUL_CONTEXT = 512
 _KEPT_AS_SET = (
-    "What you set is never lowered: --autofit and an unset --contextsize let Pannier choose."
+    "Pannier never lowers a value that you set. To let it choose, add --autofit and leave "
+    "--contextsize unset."
 )
 _END_THE_SPILL = "Close other programs that use the GPU, or lower --gpulayers or --contextsize."
 

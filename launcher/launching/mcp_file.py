@@ -38,7 +38,7 @@ def read_mcp_file(path: Path, notify: Notify) -> tuple[McpProgram | McpAddress, 
 def _server(name: str, entry: object) -> McpProgram | McpAddress:
     match entry:
         case {"type": "sse"}:
-            raise ValueError("the old SSE transport is not spoken. Give its streamable HTTP url")
+            raise ValueError("the old SSE transport is not supported. Give its streamable HTTP url")
         case {"url": str(url)} if url:
             headers = _texts(entry, "headers")
             if not url.lower().startswith(("http://", "https://")):

@@ -269,7 +269,8 @@ class FileModelSource:
             path = self._observer.model_path(settings)
         if not path:
             raise UsageError(
-                f"The model of {source.name} has not been downloaded, which no request does.",
+                f"The model of {source.name} has not been downloaded, and a request cannot start a "
+                "download.",
                 f"Run pannier pull {source.name} first, or swap to it by the admin route.",
             )
         return path

@@ -27,7 +27,9 @@ def check_namesakes(settings: Settings, progress: Progress) -> None:
         try:
             note_namesake(reference, path, is_same := is_alike(reference, path))
         except PannierError as error:
-            progress.notices([f"{error.cause} {path} is taken for it, by its name."])
+            progress.notices(
+                [f"{error.cause} {path} is used instead, because it has the same name."]
+            )
             continue
         if not is_same:
             progress.notices([f"{path} has the name of {reference}, but is another file."])

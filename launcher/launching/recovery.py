@@ -40,7 +40,9 @@ def failed_allocation(death: EngineDied, plan: Plan, inputs: PlanInputs) -> Shor
         return None
     gpus = list(plan.spec.devices)
     if not failure.place and gpus:
-        return Shortage(dict.fromkeys([*gpus, CPU], 0), "Memory ran out.", death, is_located=False)
+        return Shortage(
+            dict.fromkeys([*gpus, CPU], 0), "The engine ran out of memory.", death, is_located=False
+        )
     devices = [CPU] if failure.place == CPU else _named_gpus(failure.place, inputs) or gpus or [CPU]
     if devices == [CPU]:
         return Shortage({CPU: 0}, "The engine ran out of memory in RAM.", death)

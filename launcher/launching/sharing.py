@@ -93,6 +93,9 @@ def _web_address(settings: Settings, option: Option[str], notify: Notify) -> str
     except ValueError:
         pass
     notify(
-        [f"--{option.key} is not used, nor its service: it must begin with http:// or https://."]
+        [
+            f"--{option.key} is ignored, and its service is off: it must begin with http:// or "
+            "https://."
+        ]
     )
     return ""

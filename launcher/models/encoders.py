@@ -30,7 +30,7 @@ def check_encoder(model: ModelLayout, role: Role) -> None:
         )
     if role is RERANK and not _has_classifier(model):
         raise EngineError(
-            f"{model.path.name} is no reranker: it has no layer that gives a score.",
+            f"{model.path.name} is not a reranker: it has no layer that gives a score.",
             _ANOTHER_RERANKER,
         )
     # llama.cpp's converter drops it from BERT's own cross-encoders, such as ms-marco-MiniLM.

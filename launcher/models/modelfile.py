@@ -21,7 +21,7 @@ def read_modelfile(found: Found) -> Modelfile:
     try:
         parameters = json.loads(_text(found.parameters) or "{}")
         if not isinstance(parameters, dict):
-            raise ValueError("its parameters are no JSON object")
+            raise ValueError("its parameters are not a JSON object")
         return Modelfile(_text(found.system), parameters)
     except (OSError, ValueError, RecursionError) as error:
         raise UsageError(

@@ -57,7 +57,7 @@ def _parts(header: Header) -> list[Path]:
     if _another_part_follows(header):
         raise EngineError(
             f"{path.name} holds parts of a split model that were joined into one file.",
-            f"Such parts stay apart: keep all {count} in one folder, under their own names.",
+            f"Do not join the parts: keep all {count} in one folder, under their own names.",
         )
     name = _PART_NAME.fullmatch(path.name)
     if not name or int(name[3]) != count:

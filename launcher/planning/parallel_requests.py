@@ -27,11 +27,11 @@ def with_affordable_sequences(inputs: PlanInputs, place: Callable[[PlanInputs], 
         return asked
     count, gain = best.spec.sequences, _gain(best, asked)
     if options.context.has_chosen_sequences:
-        notice = f"Each parallel request needs cache of its own. --parallelrequests {count} {gain}."
+        notice = f"Each parallel request needs its own KV cache. --parallelrequests {count} {gain}."
         return replace(asked, notices=(*asked.notices, notice))
     notice = (
-        f"Each parallel request needs cache of its own, so they are lowered to {count}, which "
-        f"{gain}. --parallelrequests {spec.sequences} insists."
+        f"Each parallel request needs its own KV cache, so their number is lowered to {count}, "
+        f"which {gain}. To keep it, add --parallelrequests {spec.sequences}."
     )
     return replace(best, notices=(*best.notices, notice))
 

@@ -13,7 +13,7 @@ from runtime.protocol import CPU
 from runtime.roles import TEXT
 
 _BAR_WIDTH = 40
-LEGEND = "W weights  K cache  C compute  O other  . free  r reserve  ~ estimate"
+LEGEND = "W weights  K KV cache  C compute  O other  . free  r reserve  ~ estimate"
 
 
 def summary(plan: Plan) -> str:
@@ -43,7 +43,7 @@ def device_lines(plan: Plan) -> Iterator[str]:
             about = "~" if device.compute_is_estimate else ""
             yield (
                 f"{'':<8}{device.layers} layer(s): weights {size_text(use.weights_bytes)}, "
-                f"cache {size_text(use.cache_bytes)}, "
+                f"KV cache {size_text(use.cache_bytes)}, "
                 f"compute {about}{size_text(use.compute_bytes)}, "
                 f"other {size_text(use.other_bytes)}, reserve {size_text(device.reserve_bytes)}"
             )

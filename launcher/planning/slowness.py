@@ -80,7 +80,7 @@ def why_slow(plan: Plan) -> str:
 
 
 def smaller_text(smaller: SmallerQuantisation, has_gpus: bool) -> str:
-    loss = " So few bits cost much quality." * (_QUANTISATIONS[smaller.name] < _LEAST_GOOD_BITS)
+    loss = " That costs a lot of quality." * (_QUANTISATIONS[smaller.name] < _LEAST_GOOD_BITS)
     return (
         f"Its {smaller.name} quantisation (about {size_text(smaller.size_bytes)}) would "
         f"{'fit in VRAM and ' * has_gpus}run at about {speed_text(smaller.tokens_per_s)}.{loss}"

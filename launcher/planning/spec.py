@@ -43,7 +43,7 @@ def unplaced_spec(
     key_type = value_type = options.context.cache_type
     if key_type in _QUANTISED_CACHES and not flash_attention:
         value_type = "f16"
-        notices.append("Without flash attention, only the cache's keys are quantised.")
+        notices.append("Without flash attention, only the keys of the KV cache are quantised.")
     spec = LoadSpec(
         model_path=model.path,
         context_tokens=context,

@@ -32,10 +32,10 @@ _NO_TENSOR_SPLIT = (
 )
 _NO_FLASH_ATTENTION = (
     "The engine turns flash attention off for this load, which takes more memory. Either a GPU "
-    "has none for this model, or a layer's attention and its cache are on different devices."
+    "has none for this model, or a layer's attention and its KV cache are on different devices."
 )
 _FULL_WINDOW_CACHE = (
-    "This sliding-window model has a full-size cache, which costs memory. "
+    "This sliding-window model has a full-size KV cache, which costs memory. "
     "To change that, add --useswa."
 )
 

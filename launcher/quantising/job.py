@@ -199,5 +199,5 @@ def _notices(request: Request, types: Types) -> Iterator[str]:
     if any(TENSOR_TYPES[tensor.type_id].block_values > 1 for tensor in changed):
         yield "The source is quantised already. One in 16 bits would give a better result."
     if request.text and request.text == request.calibration:
-        yield "The same text calibrates and judges, which flatters the result."
+        yield "The calibration text is also the test text, which flatters the result."
     yield from request.model.suspicions

@@ -16,7 +16,8 @@ def read_text(path: Path, what: str, most_bytes: int, may_be_longer: bool = Fals
         ) from None
     if len(data) > most_bytes and not may_be_longer:
         raise UsageError(
-            f"The {what} {path} is larger than {most_bytes >> 20} MiB.", "Check that it is the one."
+            f"The {what} {path} is larger than {most_bytes >> 20} MiB.",
+            "Check that it is the right file.",
         )
     # PowerShell's > writes UTF-16.
     text = data.decode(json.detect_encoding(data), errors="replace")

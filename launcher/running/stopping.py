@@ -39,5 +39,5 @@ def stop_servers(
     if left:
         raise NoAnswer(
             f"Still running after {patience_s} seconds: {titles}.",
-            "It will stop if it comes to. To kill it, add --force.",
+            "It will stop if it starts to respond again. To kill it, add --force.",
         )

@@ -176,7 +176,7 @@ def _pattern_problem(schema: dict[str, Any]) -> str:
     if not LLMatcher.validate_grammar(f"start: %json {only_pattern}"):
         return ""
     if not _is_valid(schema["pattern"]):
-        return "is no regular expression"
+        return "is not a regular expression"
     if not re.search(r"\(\?<?[=!]|\\[1-9bBk]", schema["pattern"]):
         return (
             "cannot be enforced as it is written: escape any brace or bracket that is meant as text"

@@ -87,6 +87,6 @@ def _usable(schema: dict[str, Any], tool: dict[str, Any]) -> SchemaView | None:
     except (BadSchema, RecursionError, *MALFORMED) as fault:
         if not tool["is_strict"]:
             return None
-        problem = fault if isinstance(fault, BadSchema) else "it is no JSON schema"
+        problem = fault if isinstance(fault, BadSchema) else "it is not a JSON schema"
         raise BadSchema(f"in {tool['name']}, which is strict: {problem}") from None
     return view

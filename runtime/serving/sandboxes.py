@@ -89,7 +89,7 @@ class Sandboxes:
             raise BadRequest(field, f"may be at most {MAX_GRAMMAR_CHARACTERS:,} characters long.")
         found = await asyncio.wrap_future(self._schemas.submit(job))
         if isinstance(found, Unworkable):
-            raise BadRequest(field, f"is no usable JSON schema: {found.problem}.")
+            raise BadRequest(field, f"is not a usable JSON schema: {found.problem}.")
         return found
 
     async def measured(self, images: Sequence[Image], longest_side: int) -> tuple[Image, ...]:

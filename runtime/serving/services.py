@@ -100,7 +100,9 @@ class BackgroundServices:
                 if isinstance(error, PannierError) and name in self.states:
                     self._tell_of_end(name, "retrying", str(error))
                 else:
-                    self._tell_of_end(name, "retrying", f"It met a {type(error).__name__}.")
+                    self._tell_of_end(
+                        name, "retrying", f"It hit an internal error ({type(error).__name__})."
+                    )
                     logger.exception(
                         "The service %r failed, and starts again in %g s.", name, pause_s
                     )

@@ -82,14 +82,14 @@ def test_a_login_in_the_link_works_and_one_that_has_lapsed_is_named(proxy, new_c
     nginx.set_password("another")
     user.draft.fill("Still there?")
     user.draft.press("Enter")
-    user.sees("The proxy wants a login. Reload the page")
+    user.sees("The proxy needs a login. Reload the page")
 
 
 def test_a_login_and_a_password_work_together(proxy, new_context, model):
     with Server(model, "--allowhost", NAME, "--password", "sésame") as server:
         nginx = proxy(manuals_block(with_login=True), server)
         user = Visitor(new_context(http_credentials=LOGIN), nginx.url)
-        user.page.get_by_label("This server wants its password.").fill("sésame")
+        user.page.get_by_label("This server needs its password.").fill("sésame")
         user.press("Unlock")
         chats(user)
         server.stop()

@@ -102,7 +102,7 @@ def test_the_page_tells_of_each_state_of_the_server_and_keeps_the_draft(visit, m
     port, flags = pannier.free_port(), ("--password", "pässwörd", "--adminunloadtimeout", 2)
     with pannier.Server(model, *flags, port=port) as running:
         user = visit(running)
-        user.sees("wants its password")
+        user.sees("needs its password")
         user.say("Hi", "Yes")
         expect(user.draft).to_have_value("Hi")
         for typed, words in (("wrong", "not the password"), ("pässwörd", "is asleep")):

@@ -11,7 +11,7 @@ def test_a_tunnels_link_unlocks_the_page_and_leaves_the_address(visit, model, tm
         fragment = server.wait_for_log(r"Public link: \S+/(#\S+)")[1]
         server.url = cloudflared.latest(tmp_path)["url"]
         user = visit(server)
-        user.sees("wants its password")
+        user.sees("needs its password")
         user.page.goto("about:blank")
         user.page.goto(f"{server.url}/{fragment}")
         user.say("Hi", "Yes")

@@ -191,7 +191,7 @@ def test_a_fault_in_the_page_is_told_and_leaves_the_story_open_to_typing(writer)
     writer.page.evaluate("""import('./web/story/editor.js').then(({ Editor }) => {
         Editor.prototype.showReply = () => { throw new Error('Broken') } })""")
     writer.write_on(" upon a time there was a fault")
-    writer.sees("The page has hit a fault: Error: Broken")
+    writer.sees("The page hit an internal error: Error: Broken")
     writer.page.keyboard.type("!")
     expect(writer.story).to_have_text("Once upon a time there was a fault!")
     writer.errors.clear()

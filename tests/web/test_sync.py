@@ -94,7 +94,7 @@ def test_a_refusal_is_told_and_changes_nothing(keeper, desk):
     desk.sees("It is still on the server. The disk is full.")
     refuse(desk, "save")
     desk.story.press("!")
-    desk.sees("Not in step with the server. “Tale”: The disk is full.")
+    desk.sees("Not in sync with the server. “Tale”: The disk is full.")
     desk.sees("not yet sent")
     desk.context.unroute_all()
     desk.come_back()

@@ -208,7 +208,7 @@ function marksOf({ tokens, tokensPerSecond, usedTokens, contextTokens, ...cuts }
   ];
   const warnings = [
     cuts.wasPromptCut && "The chat no longer fits the context, so its beginning was not read.",
-    cuts.reachedLimit && "The reply was cut off at its length limit. Continue goes on with it.",
+    cuts.reachedLimit && "The reply was cut off at its length limit. Press Continue for the rest.",
   ];
   return [
     ...warnings.map((text) => text && make("small", { className: "warning" }, text)),

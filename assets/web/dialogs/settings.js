@@ -101,7 +101,7 @@ function keepingAll() {
   const canKeep = status.keepsStories || settings.keepsAllOnServer;
   for (const input of switched.querySelectorAll("input")) input.disabled = !canKeep;
   const help = status.keepsStories
-    ? `${whoCanRead()} Switching this off leaves there what has been sent.`
+    ? `${whoCanRead()} If you switch this off, what has been sent stays there.`
     : "This needs a server that was started with --savedatafile.";
   return box("field", switched, make("small", {}, help));
 }

@@ -108,7 +108,7 @@ function fromSillyTavern(lines, title, leftOut) {
   const speakers = new Set();
   const messages = lines.flatMap((line, at) => {
     if (line === header) return [];
-    if (!has(line, "mes")) throw new Error(`line ${at + 1} is no message`);
+    if (!has(line, "mes")) throw new Error(`line ${at + 1} is not a message`);
     // SillyTavern marks thus what it does not send to the model.
     if (line.is_system) leftOut.add("hidden and system messages");
     if (line.is_system) return [];

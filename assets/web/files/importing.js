@@ -16,7 +16,7 @@ import { bytesOf, dataUriOf, decoded } from "./reading.js";
 const MAX_FILE_BYTES = 256 << 20;
 const NAMED_KEYS = 20;
 const UNKNOWN =
-  "it is no character card, KoboldAI Lite story, Pannier export, .txt or .md file, " +
+  "it is not a character card, KoboldAI Lite story, Pannier export, .txt or .md file, " +
   "or chat of ShareGPT, OpenAI or SillyTavern";
 
 /** @param {Iterable<File>} files */

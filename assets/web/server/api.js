@@ -56,8 +56,8 @@ async function accepted(path, body, signal) {
     throw error instanceof ServerError ? failure(error.message, 0) : error;
   });
   if (response.ok) return response;
-  if (wantsLogin(response)) throw failure("The proxy wants a login.", 401);
-  if (response.status === 401) throw failure("The server wants its password.", 401);
+  if (wantsLogin(response)) throw failure("The proxy needs a login.", 401);
+  if (response.status === 401) throw failure("The server needs its password.", 401);
   const reply = await response.json().catch(() => ({}));
   const message = reply.detail?.msg ?? reply.error ?? `The server answered ${response.status}.`;
   throw failure(message, response.status);

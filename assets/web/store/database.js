@@ -174,6 +174,7 @@ export function storageFault(error) {
   if (error.name === "QuotaExceededError") {
     return "The browser's storage is full. Export and delete some conversations.";
   }
-  if (error.name === "VersionError") return "A later Pannier has stored these. Update Pannier.";
+  if (error.name === "VersionError")
+    return "A newer version of Pannier stored these conversations. Update Pannier.";
   return `The browser's storage cannot be used (${error.message}). Allow site data, or reload.`;
 }

@@ -60,8 +60,8 @@ const isConflict = (error) => error instanceof ServerError && error.status === r
 
 /** @param {string[]} faults */
 function complainOf([first, ...others]) {
-  const more = others.length ? ` So it is with ${counted(others.length, "other")}.` : "";
-  notify(`Not in step with the server. ${first}${more}`, { topic: "sync", problem: true });
+  const more = others.length ? ` This also affects ${counted(others.length, "other")}.` : "";
+  notify(`Not in sync with the server. ${first}${more}`, { topic: "sync", problem: true });
 }
 
 /** @param {string} [only] @returns {Promise<string[]>} What went wrong. */

@@ -40,7 +40,7 @@ export class Alternatives {
     const tokens = reply ? [] : tokensOf(conversation);
     fill(this.#tokens, ...tokens.map((token, number) => this.#token(token, number)));
     const hint = tokens.length
-      ? "Pick a token to see what else the model weighed. Those that it was unsure of are shaded."
+      ? "Pick a token to see its alternatives. Tokens that the model was unsure of are shaded."
       : "The tokens of the next part that the model writes will show here.";
     fill(this.#choices, make("small", {}, hint));
   }

@@ -95,8 +95,8 @@ export class StoryView {
     this.#redo.disabled = Boolean(reply) || !this.#editor.canRedo;
     this.#retry.disabled = Boolean(reply) || !canRetry(conversation);
     this.#retry.title = canRetry(conversation)
-      ? "Write the marked part anew. This version is kept"
-      : "It works while the story ends with the model's words";
+      ? "Rewrite the marked part. This version is kept"
+      : "This works only while the story ends with the model's text";
     this.#earlier.disabled = this.#later.disabled = Boolean(reply);
     this.#versions.hidden = count < 2;
     this.#count.textContent = `${number} / ${count}`;

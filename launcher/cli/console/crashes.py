@@ -24,7 +24,7 @@ def _report_crash(
     if isinstance(error, Exception):
         logger.critical("Pannier %s, %s, crashed.", __version__, ENGINE, exc_info=error)
         where = f", with the log in {path}" if (path := flushed_log()) else "."
-        say(f"Pannier met a fault of its own. Please report it{where}")
+        say(f"Pannier hit an internal error. Please report it{where}")
 
 
 def _report_thread_crash(failure: threading.ExceptHookArgs) -> None:

@@ -15,7 +15,7 @@ from runtime.logs.setup import log_to
 _INTERRUPTED = 130
 _PIPE_CLOSED = 141
 _OUT_OF_RAM = (
-    "Pannier itself ran out of RAM.",
+    "Pannier itself ran out of memory in RAM.",
     "Close other programs, or raise the limit on memory that it runs under.",
 )
 _NO_THREAD = (

@@ -33,7 +33,7 @@ class LogFile:
             if not self._is_failing:
                 self._complain(
                     f"Cannot write to {self._path}: {error.strerror}. "
-                    "Its lines are lost until that is put right."
+                    "Log lines are lost until you fix that."
                 )
             self._is_failing = True
         else:

@@ -14,13 +14,13 @@ from launcher.downloads.references import Repository
 from launcher.progress import Progress
 from runtime.errors import UsageError
 
-_COPY_AGAIN = "Copy it again, whole. It begins with hf_."
+_COPY_AGAIN = "Copy the whole token again. It begins with hf_."
 
 
 def work(arguments: Sequence[str], progress: Progress) -> dict[str, Any]:
     token, wanted = arguments
     if not re.fullmatch(r"hf_[!-~]{1,2000}", token):
-        raise NeedsToken("That is no token.", _COPY_AGAIN)
+        raise NeedsToken("That is not a Hugging Face token.", _COPY_AGAIN)
     if variable := next(filter(os.environ.get, ("HF_TOKEN", "HUGGING_FACE_HUB_TOKEN")), None):
         raise UsageError(
             f"The variable {variable} is set, and would be used in place of this token.",

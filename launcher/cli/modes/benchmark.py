@@ -88,7 +88,7 @@ def _table_path(settings: Settings) -> Path | None:
         ) from None
     if start and not start.replace('"', "").startswith(",".join(COLUMNS[:4])):
         raise UsageError(
-            f"{path} holds something else than comma-separated benchmark rows.", remedy
+            f"{path} holds something other than comma-separated benchmark rows.", remedy
         )
     return path
 

@@ -56,7 +56,9 @@ class OffersDialog(QDialog):
             self._about.setText(printable(shortened(about, 400)))
             size = offer["projector_bytes"]
             counted = ", counted above" * offer["counts_projector"]
-            self._projector.setText(f"Also what lets it see images ({size_text(size)}{counted})")
+            self._projector.setText(
+                f"Also download the vision projector, for images ({size_text(size)}{counted})"
+            )
             self._projector.setVisible(bool(size))
             self._download.setText(f"Download {size_text(offer['size_bytes'])}")
 

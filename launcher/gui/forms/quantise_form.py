@@ -39,16 +39,20 @@ class QuantiseForm(Form):
         )
         self.target = self.add_text("Save as", "")
         self._for_fit = {
-            "--gpus": self.add_text("Free on each GPU", "This machine's; or such as 24G,10G"),
+            "--gpus": self.add_text(
+                "Free VRAM of each GPU", "Such as 24G,10G. Empty means this machine's"
+            ),
             "--contextsize": self.add_text("Context size", "4096"),
         }
         self._optional = {
             "--tensor-type-file": self.add_text("Recipe", "Optional: lines of name=type", anything),
             "--imatrix": self.add_text("Importance matrix", "Optional", anything),
             "--calibration": self.add_text(
-                "Calibration text", "Optional: makes such a matrix", anything
+                "Calibration text", "Optional: makes an importance matrix", anything
             ),
-            "--text": self.add_text("Test text", "Optional: measures what is lost", anything),
+            "--text": self.add_text(
+                "Test text", "Optional: measures the loss of quality", anything
+            ),
         }
         self._preview = Job(self)
         self._preview.ended.connect(self._previewed)

@@ -24,7 +24,7 @@ def ask_for_token(
     tokens = button("Open my to&kens", lambda: open_in_browser("https://hf.co/settings/tokens"))
     form = QFormLayout()
     form.addRow("1. Log in, and accept its licence", holding(row(page, STRETCH)))
-    form.addRow("2. Make a token that may read", holding(row(tokens, STRETCH)))
+    form.addRow("2. Make a token with read access", holding(row(tokens, STRETCH)))
     form.addRow("3. Paste the &token", token)
     answers = {"&Save and try again": lambda: take(typed_in(token)), "Cancel": None}
     body: list[str | QWidget] = [printable(cause), holding(form), _KEPT]

@@ -37,8 +37,8 @@ _CONTEXTS = sorted(
 )
 _MOST_ALTERNATIVES = 5
 _CLEARER = {
-    "q8_0 cache": "Half-size cache (q8_0), nearly lossless",
-    "q4_0 cache": "Quarter-size cache (q4_0), less exact",
+    "q8_0 cache": "Half-size KV cache (q8_0), nearly lossless",
+    "q4_0 cache": "Quarter-size KV cache (q4_0), less exact",
 }
 _WORDS_PER_TOKEN = 0.75
 
@@ -76,7 +76,7 @@ class Controls(Card):
         except ValueError:
             shares = ()
         if typed and not any(shares or ()):
-            show_text(self._ratio_fault, "Give one number for each card, such as 3 1.")
+            show_text(self._ratio_fault, "Give one number for each GPU, such as 3 1.")
             return False
         self._forget_typing()
         self._document.edit(edits.with_ratio(self._document.settings, shares))
@@ -111,14 +111,14 @@ class Controls(Card):
     def _placement_part(self) -> QWidget:
         document = self._document
         self.layers, self.ratio = spin_box("GPU layers"), QLineEdit()
-        self.ratio.setAccessibleName("Split ratio")
+        self.ratio.setAccessibleName("Tensor split")
         self.layers.valueChanged.connect(
             lambda x: document.edit(edits.with_total_layers(document.settings, x))
         )
         self.ratio.editingFinished.connect(self.take_ratio)
         self._form = QFormLayout()
         self._form.addRow("&GPU layers", self.layers)
-        self._form.addRow("Split &ratio", self.ratio)
+        self._form.addRow("Tenso&r split", self.ratio)
         self._ratio_fault, self._suggestion = label(role="bad"), label(role="muted")
         self._automatic_placement = button(
             "Automatic", self._place_automatically, name="Automatic placement"

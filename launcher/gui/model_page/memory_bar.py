@@ -42,7 +42,7 @@ def parts_of(device: DevicePlan, total_bytes: int, before: Sequence[Resident] = 
         Part("Used by others", max(total_bytes - max(device.free_bytes, 0), 0), "others"),
         *others,
         Part("Weights", use.weights_bytes, "weights"),
-        Part("Cache", use.cache_bytes, "cache"),
+        Part("KV cache", use.cache_bytes, "cache"),
         Part(
             "Compute",
             use.compute_bytes + use.other_bytes - sum(part.size_bytes for part in others),
@@ -67,7 +67,7 @@ class MemoryBar(QWidget):
         self.setSizePolicy(policy)
         self.setToolTip(
             "Weights: the model itself.\n"
-            "Cache: the text in view, which grows with the context.\n"
+            "KV cache: the text in view, which grows with the context.\n"
             "Compute: working space.\nReserve: kept free for the driver and the system."
         )
 

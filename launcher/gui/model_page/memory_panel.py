@@ -137,7 +137,7 @@ class MemoryPanel(Card):
             footnote = ""
         else:
             footnote = (
-                "This computer has no GPU that Pannier can use, so the processor does all the work."
+                "This computer has no GPU that Pannier can use, so the CPU does all the work."
             )
         show_text(self._footnote, footnote)
 
@@ -216,4 +216,6 @@ def _outcome(plan: Plan) -> str:
         )
     if is_slow(plan):
         return why_slow(plan)
-    return f"About {speed_text(plan.tokens_per_s)}, estimated. A token is most of a word."
+    return (
+        f"About {speed_text(plan.tokens_per_s)}, estimated. A token is a little less than a word."
+    )

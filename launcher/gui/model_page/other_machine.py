@@ -15,13 +15,13 @@ from runtime.errors import UsageError
 
 _SIZE = re.compile(r"\d+(?:\.\d+)?\s*(?:[MGT](?:i?B)?)?", re.IGNORECASE)
 # A larger number with no unit is probably in MB, or the name of a card.
-_MOST_GB = {"cards": 512, "RAM": 2048}
-_HINT = "Sizes are in GB unless marked, as in 9740M. Leave the cards empty for none."
+_MOST_GB = {"VRAM": 512, "RAM": 2048}
+_HINT = "Sizes are in GB unless marked, as in 9740M. Leave the VRAM empty for no GPU."
 
 
 def parse_machine(cards: str, ram: str) -> SimulatedMachine:
     """More forgiving than the flags: the unit may be left out, and spaces or + may separate."""
-    card_sizes, ram_sizes = _sizes(cards, "cards"), _sizes(ram, "RAM")
+    card_sizes, ram_sizes = _sizes(cards, "VRAM"), _sizes(ram, "RAM")
     if len(ram_sizes) > 1:
         raise UsageError("The RAM is one size, such as 64.", "")
     return simulated_machine(",".join(card_sizes), next(iter(ram_sizes), None))
@@ -34,7 +34,7 @@ def ask_for_machine(parent: QWidget, document: Document) -> None:
     ram = QLineEdit("" if before.ram_bytes is None else _typed(before.ram_bytes))
     ram.setPlaceholderText("enough")
     form, understood = QFormLayout(), label()
-    form.addRow("Free memory of each &card", cards)
+    form.addRow("Free &VRAM of each GPU", cards)
     form.addRow("Free &RAM", ram)
     answers = {
         "&Plan": lambda: document.simulate(parse_machine(cards.text(), ram.text())),
@@ -52,7 +52,7 @@ def ask_for_machine(parent: QWidget, document: Document) -> None:
             text, valid = error.cause.replace("--gpus", "This").replace("--ram", "The RAM"), False
         else:
             sizes = ", ".join(size_text(gpu.free_bytes) for gpu in gpus)
-            text, valid = f"{counted(len(gpus), 'card')}: {sizes}" if gpus else "No card", True
+            text, valid = f"{counted(len(gpus), 'GPU')}: {sizes}" if gpus else "No GPU", True
         understood.setText(text)
         set_role(understood, "" if valid else "bad")
         question.buttons[0].setEnabled(valid)
@@ -74,7 +74,7 @@ def _sizes(text: str, what: str) -> list[str]:
         )
     for size in _SIZE.findall(text):
         if size.strip()[-1].isdigit() and float(size) > _MOST_GB[what]:
-            raise UsageError(f"{size.strip()} GB is a great deal. Give its unit: M or G.", "")
+            raise UsageError(f"{size.strip()} GB is unusually large. Give its unit: M or G.", "")
     return [f"{x}G" if x.strip()[-1].isdigit() else x for x in _SIZE.findall(text)]
 
 

@@ -33,7 +33,9 @@ class OwnSettings(QWidget):
         self._reset.setVisible(bool(own))
         self._bring.setVisible(bool(aside))
         if aside:
-            beginning = "This model is set up automatically. These stay with the last one"
+            beginning = (
+                "This model is set up automatically. These settings stay with the previous model"
+            )
         else:
             beginning = "Remembered for this model" if is_kept else "Set for this model"
         self._text.setText(f"{beginning}: {shortened(labels_of(own or aside), 150)}.")

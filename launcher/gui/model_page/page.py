@@ -174,8 +174,8 @@ class ModelPage(QWidget):
         ways = [x.key for x in (run.PROMPT, run.TERMINAL_CHAT, run.BENCHMARK) if settings[x]]
         if ways := ways + ([RPC_MODE.key] if settings[RPC_MODE] == "host" else []):
             yield (
-                "Launch always serves. These act only in a terminal, with File > Copy command "
-                f"line: {labels_of(ways)}."
+                "Launch always starts a server. These settings work only in a terminal, with File "
+                f"> Copy command line: {labels_of(ways)}."
             )
 
     def _apply_remedy(self) -> None:

@@ -63,7 +63,7 @@ def _compute(plan: Plan) -> str:
 
 
 _TRADE_OFFS = (
-    _TradeOff(hardware.CACHE_TYPE, "Cache type", _cache_types, "Cache", _cache),
+    _TradeOff(hardware.CACHE_TYPE, "KV cache type", _cache_types, "KV cache", _cache),
     _TradeOff(
         hardware.NO_FLASH_ATTENTION,
         "Flash attention",

@@ -69,7 +69,7 @@ class TryBox(Card):
         self.reply.ensureCursorVisible()
 
     def _ended(self, reason: str) -> None:
-        cut = "This box takes only short replies. Open gives the whole chat page."
+        cut = "This box takes only short replies. Press Open for the full chat page."
         self._finish(cut if reason == "length" else "", "muted")
         announce(self, self.reply.toPlainText())
 

@@ -39,7 +39,7 @@ _ONE_OFS = {
         ),
         _OneOf(
             "CPU instructions",
-            "For the single executable on an old processor. Failsafe is slow.",
+            "Change this only for the single executable on an old CPU. Failsafe is slow.",
             (hardware.NO_AVX2, hardware.FAILSAFE),
         ),
         _OneOf(

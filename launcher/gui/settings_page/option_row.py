@@ -59,7 +59,11 @@ class OptionRow(QWidget):
         keeps_its_place = self._reset.sizePolicy()
         keeps_its_place.setRetainSizeWhenHidden(True)
         self._reset.setSizePolicy(keeps_its_place)
-        where = " Only in a terminal: Launch always serves." if option.terminal_only else ""
+        where = (
+            " This works only in a terminal, because Launch always starts a server."
+            if option.terminal_only
+            else ""
+        )
         middle = column(
             self.editor,
             self._fault,

@@ -10,7 +10,7 @@ ADMIN = Option(
     group=Group.ADMIN,
     label="Admin routes",
     is_common=True,
-    help="Let clients on this machine, or with --adminpassword, swap the model.",
+    help="Let clients swap the model. Clients on other machines need --adminpassword.",
     risk=Risk.NETWORK,
     machine_specific=True,
 )
@@ -20,7 +20,8 @@ PASSWORD: Option[str | None] = Option(
     default=None,
     group=Group.ADMIN,
     label="Admin password",
-    help="The key for the admin routes, and also for all others. Or set KCPP_ADMINPASSWORD.",
+    help="The password for the admin routes. It also works on all other routes. You can set it in "
+    "the environment variable KCPP_ADMINPASSWORD instead.",
     risk=Risk.SECRET,
     environment="KCPP_ADMINPASSWORD",
 )
@@ -32,7 +33,8 @@ FOLDER = Option(
     label="Folder to swap from",
     is_common=True,
     when_unset="the config's or model's",
-    help="Its configs and models, and those one folder down, can be swapped in.",
+    help="The folder of configs and models that clients can swap to. Its direct subfolders count "
+    "too.",
     machine_specific=True,
 )
 BASE_CONFIG = Option(
@@ -41,7 +43,7 @@ BASE_CONFIG = Option(
     default="",
     group=Group.ADMIN,
     label="Base config",
-    help="Settings for whatever a swapped-in config or model does not set.",
+    help="A config that supplies the settings which a swapped-in config or model does not set.",
     machine_specific=True,
 )
 ROUTER = Option(
@@ -49,9 +51,10 @@ ROUTER = Option(
     kind=Switch(),
     default=False,
     group=Group.ADMIN,
-    label="Swap on request",
+    label="Router mode",
     is_common=True,
-    help="A request's model field picks from --admindir or the library. It turns --admin on.",
+    help="Swap models on request: load the model that each request names, from --admindir or the "
+    "library. This also turns --admin on.",
     risk=Risk.NETWORK,
     machine_specific=True,
 )
@@ -70,8 +73,9 @@ ALIASES = Option(
     kind=ListOf(Text("NAME")),
     default=(),
     group=Group.SERVER,
-    label="More names",
-    help="More names by which clients may ask for the model. NAME=MODEL names another model.",
+    label="Model aliases",
+    help="Other names by which clients may ask for the model. Write NAME=MODEL to give an alias "
+    "to a different model.",
     since_release=2,
 )
 STRICT_NAMES = Option(
@@ -80,7 +84,8 @@ STRICT_NAMES = Option(
     default=False,
     group=Group.ADMIN,
     label="Refuse unknown model names",
-    help="Answer a request for an unknown model with a 404, and not with the one that is loaded.",
+    help="Answer a request for an unknown model with a 404 error, instead of using the loaded "
+    "model.",
     since_release=2,
 )
 MAX_LOADED = Option(
@@ -90,7 +95,7 @@ MAX_LOADED = Option(
     group=Group.ADMIN,
     label="Most models loaded",
     when_unset="as many as fit",
-    help="In router mode, keep no more than this many models loaded. 0 is as many as fit.",
+    help="In router mode, keep no more than this many models loaded. 0 means as many as fit.",
     since_release=2,
 )
 UNLOAD_AFTER = Option(
@@ -109,5 +114,6 @@ SWAP_PATIENCE = Option(
     default=600,
     group=Group.ADMIN,
     label="Wait before a swap (s)",
-    help="How long a swap lets running replies go on, and a router waits for room. 0 is no limit.",
+    help="How many seconds a model swap waits for running replies to finish, and router mode "
+    "waits for room to load a model. 0 means no limit.",
 )

@@ -32,7 +32,8 @@ CUDA: Option[tuple[str, ...] | None] = Option(
     group=Group.HARDWARE,
     label="CUDA or ROCm",
     is_common=True,
-    help="Use CUDA or ROCm. A number picks one GPU; with --tensor_split, the main one.",
+    help="Run on GPUs with CUDA or ROCm. Give a number to use only that GPU. With --tensor_split, "
+    "the number chooses the main GPU instead.",
     aliases=("--usecublas", "--usehipblas"),
     old_keys=(OldKey("usecublas", flags=()),),
     machine_specific=True,
@@ -43,7 +44,7 @@ VULKAN: Option[tuple[int, ...] | None] = Option(
     default=None,
     group=Group.HARDWARE,
     label="Vulkan",
-    help="Use Vulkan, on the GPUs with these numbers if any are given.",
+    help="Run on GPUs with Vulkan. Give numbers to use only those GPUs.",
     machine_specific=True,
 )
 CPU_ONLY = Option(
@@ -52,7 +53,7 @@ CPU_ONLY = Option(
     default=False,
     group=Group.HARDWARE,
     label="CPU only",
-    help="Use no GPU.",
+    help="Run on the CPU only, and use no GPU.",
     old_keys=(OldKey("noblas", convert=lambda on: on or None, wins=Wins.ALWAYS),),
     machine_specific=True,
 )
@@ -63,7 +64,7 @@ DEVICES = Option(
     group=Group.HARDWARE,
     label="GPUs to use",
     when_unset="automatic",
-    help="The engine's names of the GPUs to use, such as CUDA0,CUDA2, or none.",
+    help="The GPUs to use, such as CUDA0,CUDA2, or none. pannier devices lists their names.",
     aliases=("-dev",),
     machine_specific=True,
 )
@@ -74,9 +75,10 @@ GPU_LAYERS = Option(
     group=Group.HARDWARE,
     label="GPU layers",
     is_common=True,
-    form_help="How many layers go on the GPUs.",
+    form_help="How many layers to offload to the GPUs. More is faster, and needs more VRAM.",
     when_unset="automatic",
-    help="How many layers go on the GPUs. -1 is automatic.",
+    help="How many layers to offload to the GPUs. More GPU layers are faster, and need more VRAM. "
+    "-1 chooses as many as fit.",
     aliases=("--gpu-layers", "--n-gpu-layers", "-ngl"),
     machine_specific=True,
 )
@@ -86,7 +88,8 @@ AUTOFIT = Option(
     default=False,
     group=Group.HARDWARE,
     label="Always place automatically",
-    help="Place the model automatically, whatever layers, split and overrides are set.",
+    help="Fit the model into VRAM automatically, and ignore any GPU layers, tensor split and "
+    "tensor overrides that are set.",
     aliases=("--fit", "-fit"),
 )
 RESERVE = Option(
@@ -96,7 +99,8 @@ RESERVE = Option(
     group=Group.HARDWARE,
     label="GPU reserve (MiB)",
     is_common=True,
-    help="MiB to leave free on each GPU, for the driver and for other programs.",
+    help="How many MiB of VRAM to leave free on each GPU, for the driver and other programs. "
+    "Raise it if you run out of memory.",
     machine_specific=True,
     at_swap=AtSwap.KEPT,
 )
@@ -106,7 +110,8 @@ RESERVES = Option(
     default=(),
     group=Group.HARDWARE,
     label="Reserve by GPU (MiB)",
-    help="The same for each GPU in turn, such as 2048 512 when the first drives a screen.",
+    help="How many MiB of VRAM to leave free, with one number for each GPU. For example, give "
+    "2048 512 if the first GPU drives a screen.",
     machine_specific=True,
     at_swap=AtSwap.KEPT,
 )
@@ -118,7 +123,8 @@ TENSOR_SPLIT: Option[tuple[float, ...] | None] = Option(
     label="Tensor split",
     is_common=True,
     when_unset="automatic",
-    help="Each GPU's share of the layers, such as 24 10.",
+    help="How to split the GPU layers between several GPUs. Give one share for each GPU, such as "
+    "24 10.",
     aliases=("--tensorsplit", "--tensor-split", "-ts"),
     machine_specific=True,
 )
@@ -141,11 +147,12 @@ SPLIT_MODE = Option(
     label="Split mode",
     named_values={
         "layer": "By layer",
-        "row": "By row (runs as by layer)",
-        "tensor": "By tensor (runs as by layer)",
+        "row": "By row (falls back to layer)",
+        "tensor": "By tensor (falls back to layer)",
     },
     form_help="How several GPUs share the model.",
-    help="How several GPUs share the model. Row and tensor both run as layer.",
+    help="How several GPUs share the model. Pannier always splits by layer, even if you choose "
+    "row or tensor.",
     aliases=("--split-mode", "-sm"),
     old_keys=_cuda_word("rowsplit"),
     machine_specific=True,
@@ -158,8 +165,9 @@ CPU_EXPERT_LAYERS = Option(
     label="Expert layers in RAM",
     is_common=True,
     when_unset="automatic",
-    form_help="Keep the experts of this many layers in RAM.",
-    help="Keep the experts of the first N layers in RAM; of all layers if N is left out.",
+    form_help="Save VRAM by keeping the MoE experts of this many layers in RAM.",
+    help="Save VRAM by keeping the experts of a mixture-of-experts (MoE) model's first N layers "
+    "in RAM. Without N, this applies to all layers.",
     aliases=("--n-cpu-moe", "-ncmoe"),
     machine_specific=True,
 )
@@ -169,7 +177,8 @@ TENSOR_OVERRIDES = Option(
     default="",
     group=Group.HARDWARE,
     label="Tensor overrides",
-    help="Put matching tensors on a device. Commas separate rules; the first match wins.",
+    help="Put the tensors that match a pattern on a device, as in exps=CPU. Separate rules with "
+    "commas. The first rule that matches is used.",
     aliases=("--override-tensor", "-ot"),
     machine_specific=True,
 )
@@ -178,8 +187,8 @@ CACHE_IN_RAM = Option(
     kind=Switch(),
     default=False,
     group=Group.HARDWARE,
-    label="Cache in RAM",
-    help="Keep the KV cache in RAM.",
+    label="KV cache in RAM",
+    help="Keep the KV cache in RAM. This saves VRAM, but is slower.",
     aliases=("--no-kv-offload", "-nkvo"),
     old_keys=_cuda_word("lowvram"),
     machine_specific=True,
@@ -192,8 +201,8 @@ NO_FLASH_ATTENTION = Option(
     label="Flash attention",
     is_inverted=True,
     is_common=True,
-    form_help="It needs less memory, and is usually faster.",
-    help="Turn flash attention off. --flashattention is the opposite.",
+    form_help="Flash attention needs less memory, and is usually faster.",
+    help="Turn flash attention off. --flashattention turns it on.",
     aliases=("--no-flash-attn", "-nofa"),
     old_keys=(
         OldKey(
@@ -210,7 +219,7 @@ CACHE_TYPE = Option(
     ),
     default="f16",
     group=Group.HARDWARE,
-    label="Cache type",
+    label="KV cache type",
     is_common=True,
     named_values={
         "f16": "Full size (f16)",
@@ -220,7 +229,8 @@ CACHE_TYPE = Option(
         "q4_0": "A quarter (q4_0)",
     },
     form_help="A smaller KV cache saves VRAM. Half size is nearly lossless.",
-    help="The KV cache's type. Without flash attention only the keys are quantised.",
+    help="Quantise the KV cache to save VRAM. q8_0 is about half the size of f16. Without flash "
+    "attention, only the keys are quantised.",
 )
 BATCH = Option(
     key="batchsize",
@@ -229,8 +239,10 @@ BATCH = Option(
     group=Group.HARDWARE,
     label="Batch size",
     is_common=True,
-    form_help="Prompt tokens read at a time. More is faster on a GPU, and needs more memory.",
-    help="Prompt tokens read at a time. -1 is the smallest, 16.",
+    form_help="How many prompt tokens are processed at once. More is faster on a GPU, and needs "
+    "more memory.",
+    help="How many prompt tokens are processed at once. More is faster on a GPU, and needs more "
+    "memory. -1 means the smallest size, 16.",
     aliases=("--batch-size", "-b"),
     old_keys=(OldKey("blasbatchsize"),),
 )
@@ -240,9 +252,10 @@ MICRO_BATCH = Option(
     default=-1,
     group=Group.HARDWARE,
     label="Micro-batch size",
-    form_help="Tokens computed at a time, which sizes the compute buffers.",
+    form_help="How many tokens are computed at once. Fewer make the compute buffers smaller.",
     when_unset="the batch size",
-    help="Tokens computed at a time, which sizes the compute buffers. -1 follows --batchsize.",
+    help="How many tokens are computed at once. Fewer make the compute buffers smaller. -1 means "
+    "the same as --batchsize.",
     aliases=("--ubatch-size", "-ub"),
 )
 THREADS = Option(
@@ -252,9 +265,10 @@ THREADS = Option(
     group=Group.HARDWARE,
     label="Threads",
     is_common=True,
-    form_help="CPU threads. Unless set, one for each physical core.",
+    form_help="How many CPU threads to use. The default is one for each physical core.",
     when_unset="automatic",
-    help="CPU threads. 0 or less is one for each physical core that Pannier may use.",
+    help="How many CPU threads to use. 0 or less means one for each physical core that Pannier "
+    "may use.",
     aliases=("-t",),
     machine_specific=True,
     at_swap=AtSwap.KEPT,
@@ -265,9 +279,10 @@ BATCH_THREADS = Option(
     default=0,
     group=Group.HARDWARE,
     label="Prompt threads",
-    form_help="CPU threads for reading prompts.",
+    form_help="How many CPU threads to use for prompt processing.",
     when_unset="automatic",
-    help="CPU threads for reading prompts. 0 or less follows --threads.",
+    help="How many CPU threads to use for prompt processing. 0 or less means the same as "
+    "--threads.",
     aliases=("--batchthreads", "--threadsbatch", "--threads-batch"),
     machine_specific=True,
     at_swap=AtSwap.KEPT,
@@ -277,9 +292,10 @@ MMAP = Option(
     kind=Switch(),
     default=False,
     group=Group.HARDWARE,
-    label="Map the file",
+    label="Map the file (mmap)",
     form_help="Read the model from its file as it is needed, and do not copy it into RAM.",
-    help="Map the model's file, and do not copy it into RAM. --nommap is the opposite.",
+    help="Memory-map the model's file (mmap) instead of copying it into RAM. --nommap turns this "
+    "off.",
     old_keys=(OldKey("nommap", convert=lambda off: not off, flags=("--nommap", "--no-mmap")),),
     machine_specific=True,
 )
@@ -289,7 +305,7 @@ MLOCK = Option(
     default=False,
     group=Group.HARDWARE,
     label="Lock in RAM",
-    help="Keep the weights from being swapped out.",
+    help="Lock the model in RAM (mlock), so that the system cannot swap it out.",
     aliases=("--mlock",),
     machine_specific=True,
 )
@@ -308,7 +324,7 @@ STALL_TIMEOUT = Option(
     default=DEFAULT_TIMEOUT_S,
     group=Group.HARDWARE,
     label="Restart a frozen engine after",
-    help="Seconds for which an engine may show no sign of life. 0 never restarts it.",
+    help="Restart an engine that has been frozen for this many seconds. 0 turns this off.",
     machine_specific=True,
     since_release=2,
     at_swap=AtSwap.KEPT,
@@ -337,7 +353,7 @@ NO_AVX2 = Option(
     default=False,
     group=Group.HARDWARE,
     label="Without AVX2",
-    help="In the single executable, use a CPU variant from before AVX2.",
+    help="Run on an old CPU that lacks AVX2. This applies only to the single executable.",
     machine_specific=True,
     at_swap=AtSwap.KEPT,
 )
@@ -347,7 +363,8 @@ FAILSAFE = Option(
     default=False,
     group=Group.HARDWARE,
     label="Failsafe",
-    help="In the single executable, use the plainest CPU variant, which is slow.",
+    help="Use only the most basic CPU instructions, which is slow. This applies only to the "
+    "single executable.",
     machine_specific=True,
     at_swap=AtSwap.KEPT,
 )
@@ -356,6 +373,6 @@ FOREGROUND = Option(
     kind=Switch(),
     default=False,
     group=Group.HARDWARE,
-    help="The console is never raised.",
+    help="Pannier never brings the terminal to the front.",
     fate=Fate.ACCEPTED,
 )

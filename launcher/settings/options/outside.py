@@ -23,7 +23,8 @@ TUNNEL = Option(
     group=Group.OUTSIDE,
     label="Public tunnel",
     is_common=True,
-    help="Get a public address from Cloudflare. Without a password, one is made for it.",
+    help="Share the server on the internet through a Cloudflare tunnel. If you have set no "
+    "password, Pannier makes one for the tunnel.",
     risk=Risk.RUNS_PROGRAM | Risk.NETWORK,
     needs_consent="open the server to the internet through a tunnel",
     machine_specific=True,
@@ -35,7 +36,8 @@ HORDE_KEY = Option(
     group=Group.OUTSIDE,
     label="Horde key",
     is_common=True,
-    help="Your AI Horde API key. With a worker name, strangers' jobs run while you are idle.",
+    help="Your AI Horde API key. If you also set a worker name, Pannier runs other people's jobs "
+    "while the server is idle.",
     risk=Risk.NETWORK | Risk.SECRET,
     needs_consent="run strangers' jobs for the AI Horde",
     old_keys=packed("hordeconfig", 3, least=5),
@@ -58,7 +60,7 @@ HORDE_MODEL = Option(
     group=Group.OUTSIDE,
     label="Horde model name",
     when_unset="the file's",
-    help="What the model is called on the Horde, whose list of models sets the kudos.",
+    help="The model's name on the Horde. The Horde uses this name to work out your kudos.",
     old_keys=packed("hordeconfig", 0),
 )
 HORDE_REPLY = Option(
@@ -87,7 +89,7 @@ HORDE_URL = Option(
     default="https://aihorde.net",
     group=Group.OUTSIDE,
     label="Horde address",
-    help="The Horde to work for.",
+    help="The URL of the AI Horde server to work for.",
     risk=Risk.NETWORK,
     needs_consent="send your Horde key to {}",
     since_release=2,

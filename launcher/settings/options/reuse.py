@@ -9,10 +9,11 @@ RAM_CACHE = Option(
     default=-1,
     group=Group.MODEL,
     label="Saved conversations in RAM (MiB)",
-    form_help="RAM for idle conversations and checkpoints. 0 saves none, on disk either.",
+    form_help="RAM for the prompt cache, which saves idle conversations so that they resume "
+    "quickly. With 0, none are saved in RAM or on disk.",
     when_unset="automatic",
-    help="MiB of RAM for idle conversations and checkpoints. -1 is automatic. 0 saves none, "
-    "on disk either.",
+    help="How many MiB of RAM the prompt cache may use for saved conversations and checkpoints. "
+    "-1 is automatic. With 0, none are saved in RAM or on disk.",
     aliases=("--cache-ram",),
     machine_specific=True,
     at_swap=AtSwap.KEPT,
@@ -23,7 +24,8 @@ DISK_CACHE = Option(
     default=4096,
     group=Group.MODEL,
     label="Saved conversations on disk (MiB)",
-    help="MiB of disk on which long conversations outlive a restart. 0 writes none.",
+    help="How many MiB of disk the prompt cache may use, so that long conversations resume "
+    "quickly after a restart. 0 turns this off.",
     at_swap=AtSwap.KEPT,
 )
 CACHE_REUSE = Option(
@@ -33,10 +35,11 @@ CACHE_REUSE = Option(
     group=Group.MODEL,
     label="Reuse text after an insertion (tokens)",
     is_common=True,
-    form_help="Keep the text after a changed lorebook entry: faster, and not exact. Try 64.",
+    form_help="Reuse the KV cache for the text after a changed lorebook entry. This is faster, "
+    "but can change the reply. Try 64.",
     when_unset="off",
-    help="When a lorebook changes text near a prompt's top, keep later runs of at least this many "
-    "tokens: faster, and not exact. Alone it means 64.",
+    help="When a lorebook changes text near the top of a prompt, reuse the KV cache for later "
+    "passages of at least N tokens. This is faster, but can change the reply. Without N, it is 64.",
     aliases=("--cache-reuse",),
     since_release=2,
 )
@@ -45,7 +48,7 @@ SMART_CACHE = Option(
     kind=Integer(bare=1, when_true=1),
     default=0,
     group=Group.MODEL,
-    help="Conversations keep their place without it: see ramcache.",
+    help="Pannier saves idle conversations without this option. See --ramcache.",
     fate=Fate.ACCEPTED,
 )
 NO_SPECULATION = Option(
@@ -56,8 +59,9 @@ NO_SPECULATION = Option(
     label="Speculative decoding",
     is_inverted=True,
     is_common=True,
-    form_help="Verify several drafted tokens at once. Off, a seed always gives the same reply.",
-    help="No speculative decoding, so that a seed's reply never depends on timing.",
+    form_help="Speed up replies by checking several draft tokens at once. Turn it off if a seed "
+    "must always give the same reply.",
+    help="Turn speculative decoding off, so that the reply for a seed never depends on timing.",
 )
 DRAFT_MODEL = Option(
     key="draftmodel",
@@ -66,7 +70,8 @@ DRAFT_MODEL = Option(
     group=Group.MODEL,
     label="Draft model",
     is_common=True,
-    help="A small model with the same vocabulary, whose draft tokens the large one verifies.",
+    help="A small model for speculative decoding. It must have the same vocabulary as the main "
+    "model, which checks its draft tokens.",
     aliases=("--model-draft", "-md"),
 )
 DRAFT_TOKENS = Option(
@@ -75,7 +80,8 @@ DRAFT_TOKENS = Option(
     default=8,
     group=Group.MODEL,
     label="Longest draft",
-    help="The most tokens that the draft model drafts at a time, taken as from 1 to 16.",
+    help="The most tokens that the draft model proposes at once. Values outside 1 to 16 are "
+    "brought into that range.",
     aliases=("--draft-max", "--draft-n"),
 )
 DRAFT_GPU_LAYERS = Option(

@@ -17,7 +17,7 @@ CONFIG = Option(
     kind=PathText(),
     default="",
     group=Group.RUN,
-    help="Load a .kcpps or .kcppt file. Flags beat its values.",
+    help="Load a .kcpps or .kcppt file. Flags override the values in the file.",
     stored=False,
 )
 TRUST_CONFIG = Option(
@@ -25,7 +25,8 @@ TRUST_CONFIG = Option(
     kind=Switch(),
     default=False,
     group=Group.RUN,
-    help="Let the config start programs, open a tunnel and join the Horde, until it is changed.",
+    help="Allow the config to start programs, open a tunnel and join the Horde. Pannier remembers "
+    "this until the config changes.",
     stored=False,
     since_release=2,
 )
@@ -55,7 +56,8 @@ BENCHMARK: Option[str | None] = Option(
     group=Group.RUN,
     label="Benchmark file",
     terminal_only=True,
-    help="Measure speed with a full context, and exit. A file name gets a row appended.",
+    help="Measure speed with a full context, and exit. If you name a CSV file, the result is "
+    "appended to it.",
     risk=Risk.WRITES_FILE,
     machine_specific=True,
 )
@@ -84,7 +86,8 @@ DOWNLOAD_FOLDER = Option(
     group=Group.RUN,
     label="Download folder",
     is_common=True,
-    help="Where downloads go. Unset, they go to the Hugging Face cache, or to Pannier's folder.",
+    help="The folder for downloads. By default they go to the Hugging Face cache, or to Pannier's "
+    "folder.",
     machine_specific=True,
     at_swap=AtSwap.FIXED,
 )
@@ -94,7 +97,7 @@ IGNORE_MISSING = Option(
     default=False,
     group=Group.RUN,
     label="Skip missing files",
-    help="Go on without a config, LoRA or chat template that is not found.",
+    help="Start even if a config, LoRA or chat template is not found.",
 )
 SHOW_WINDOW = Option(
     key="showgui",

@@ -13,7 +13,7 @@ PORT = Option(
     group=Group.SERVER,
     label="Port",
     is_common=True,
-    help="The port to listen on. 0 takes any free one.",
+    help="The port to listen on. 0 chooses any free port.",
     old_keys=(
         OldKey(
             "port_param",
@@ -30,7 +30,8 @@ NO_MODEL = Option(
     default=False,
     group=Group.SERVER,
     label="Serve without a model",
-    help="Start with no model named. With --routermode, requests load them from the library.",
+    help="Start the server without a model. With --routermode, each request loads the model that "
+    "it names from the library.",
 )
 HOST = Option(
     key="host",
@@ -51,7 +52,8 @@ PASSWORD: Option[str | None] = Option(
     group=Group.SERVER,
     label="Password",
     is_common=True,
-    help="The key that clients must send. KCPP_PASSWORD keeps it out of the process list.",
+    help="The password that clients must send as their API key. Set it in the environment "
+    "variable KCPP_PASSWORD to keep it out of the process list.",
     risk=Risk.SECRET,
     environment="KCPP_PASSWORD",
     at_swap=AtSwap.FIXED,
@@ -71,8 +73,9 @@ ALLOWED_HOSTS = Option(
     kind=ListOf(Text("NAME")),
     default=(),
     group=Group.SERVER,
-    label="Allowed sites",
-    help="Admit a web site's pages, or a reverse proxy's host name. * admits all.",
+    label="Allowed sites (CORS)",
+    help="Allow web pages from this site to call the server (CORS), or accept a reverse proxy's "
+    "host name. * allows all.",
     risk=Risk.NETWORK,
     machine_specific=True,
     at_swap=AtSwap.FIXED,
@@ -95,9 +98,11 @@ QUEUE = Option(
     default=10,
     group=Group.SERVER,
     label="Waiting requests",
-    form_help="How many requests may wait for their turn. More are told that the server is busy.",
+    form_help="How many requests may wait for their turn. Any more get the error that the server "
+    "is busy.",
     when_unset="256",
-    help="How many more requests may wait: 0 none, 1 ten, otherwise N-1. Unless set, 256.",
+    help="How many requests may wait in the queue. The default is 256. As in KoboldCpp, 0 allows "
+    "none, 1 allows ten, and any other N allows N-1.",
     at_swap=AtSwap.KEPT,
 )
 RATE_LIMIT = Option(
@@ -107,7 +112,7 @@ RATE_LIMIT = Option(
     group=Group.SERVER,
     label="Rate limit (s)",
     when_unset="no limit",
-    help="The least seconds between two replies to one address.",
+    help="How many seconds each client address must wait between two replies.",
     at_swap=AtSwap.FIXED,
 )
 MAX_REQUEST = Option(
@@ -125,7 +130,7 @@ PRELOADED_STORY: Option[object] = Option(
     default="",
     group=Group.SERVER,
     label="Preloaded story",
-    help="A KoboldAI story or character card, as JSON, that clients open at their start.",
+    help="A KoboldAI story or character card, as JSON, that clients open when they start.",
     risk=Risk.NETWORK,
     at_swap=AtSwap.KEPT,
 )
@@ -136,7 +141,8 @@ STORY_SLOTS = Option(
     group=Group.SERVER,
     label="Story slots file",
     is_common=True,
-    help="Let clients keep stories in this file. Its name gets the ending .jsondb.",
+    help="Let clients save stories on the server, in this file. Pannier gives its name the ending "
+    ".jsondb.",
     risk=Risk.WRITES_FILE,
     machine_specific=True,
 )
@@ -156,7 +162,8 @@ ON_READY = Option(
     default="",
     group=Group.SERVER,
     label="Command when ready",
-    help="Run this shell command when ready. From a config, only with your consent.",
+    help="Run this shell command when the server is ready. A command from a config runs only with "
+    "your consent.",
     risk=Risk.RUNS_PROGRAM,
     machine_specific=True,
     needs_consent="run this command once it is ready: {}",
@@ -180,8 +187,9 @@ LOG_FORMAT = Option(
     group=Group.SERVER,
     label="Log format",
     named_values={"text": "Text", "json": "JSON, one object a line"},
-    form_help="For the log file.",
-    help="json writes one object a line: to the log file, or without one to stdout.",
+    form_help="The format of the log file.",
+    help="The format of the request log. json writes one object on each line, to the log file or, "
+    "if there is none, to stdout.",
     machine_specific=True,
     since_release=2,
     at_swap=AtSwap.FIXED,
@@ -217,8 +225,9 @@ DEBUG = Option(
         0: "A line for each request",
         1: "Also whole prompts, and the engine's log",
     },
-    form_help="How much the log tells.",
-    help="-1 prints nothing about requests; 1 adds polling, whole prompts and the engine's log.",
+    form_help="How much detail the log shows.",
+    help="How much detail the log shows. -1 prints nothing about requests. 1 adds polling "
+    "requests, whole prompts and the engine's log.",
     machine_specific=True,
     at_swap=AtSwap.FIXED,
 )
@@ -228,7 +237,7 @@ SINGLE_INSTANCE = Option(
     default=False,
     group=Group.SERVER,
     label="Replace an earlier server",
-    help="Stop your own server on this port, if that was started with this flag too.",
+    help="Replace your earlier server on this port, if it was also started with this flag.",
     at_swap=AtSwap.FIXED,
 )
 MULTIPLAYER = Option(

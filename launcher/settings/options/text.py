@@ -30,7 +30,8 @@ CONTEXT = Option(
     label="Context size",
     is_common=True,
     when_unset="automatic",
-    help="How many tokens the model keeps in view. Unless set, as many as fit, up to 32768.",
+    help="The context size: how many tokens the model keeps in view. More needs more memory for "
+    "the KV cache. By default it is as many as fit, up to 32768.",
     aliases=("--ctx-size", "-c"),
 )
 NO_PREFIX_REUSE = Option(
@@ -40,17 +41,19 @@ NO_PREFIX_REUSE = Option(
     group=Group.MODEL,
     label="Prompt reuse",
     is_inverted=True,
-    form_help="Read only what is new in a prompt.",
-    help="Read every prompt from its start, and reuse nothing.",
+    form_help="Reuse the KV cache, so that only the new part of a prompt is processed.",
+    help="Turn prompt reuse off, and process every prompt from its start.",
 )
 FULL_WINDOW_CACHE = Option(
     key="noswa",
     kind=Switch(),
     default=False,
     group=Group.MODEL,
-    label="Full-size window cache",
-    form_help="Give sliding-window models a full-size cache, which needs more memory.",
-    help="Give sliding-window models a full-size cache. --useswa is the opposite.",
+    label="Full-size SWA cache",
+    form_help="Give models with sliding-window attention (SWA) a full-size KV cache, which needs "
+    "more memory.",
+    help="Give models with sliding-window attention (SWA) a full-size KV cache, which needs more "
+    "memory. --useswa keeps the smaller one.",
     aliases=("--swa-full",),
     old_keys=(OldKey("useswa", convert=lambda compact: not compact),),
 )
@@ -61,7 +64,7 @@ ROPE = Option(
     group=Group.MODEL,
     label="RoPE scale and base",
     when_unset="automatic",
-    help="RoPE frequency scale, then base. Scale 0 is automatic.",
+    help="The RoPE frequency scale, followed by the base. A scale of 0 is automatic.",
 )
 TRAINED_CONTEXT = Option(
     key="overridenativecontext",
@@ -87,7 +90,7 @@ LORA_STRENGTH = Option(
     default=1.0,
     group=Group.MODEL,
     label="LoRA strength",
-    help="The adapter's strength.",
+    help="How strongly the LoRA adapter is applied.",
 )
 ACTIVE_EXPERTS = Option(
     key="moeexperts",
@@ -115,7 +118,7 @@ METADATA_OVERRIDES = Option(
     default="",
     group=Group.MODEL,
     label="Metadata overrides",
-    help="Replace values of the model's metadata, separated by commas.",
+    help="Override values in the model's GGUF metadata. Separate the overrides with commas.",
     aliases=("--override-kv",),
 )
 NO_SHIFT = Option(
@@ -126,8 +129,10 @@ NO_SHIFT = Option(
     label="Context shift",
     is_inverted=True,
     is_common=True,
-    form_help="When a client drops old text, keep the rest: faster, and not exact.",
-    help="When a client drops old text, read the rest again: slower, and exact.",
+    form_help="When a client drops old text from a full context, reuse the KV cache for the rest. "
+    "This is faster, but can change the reply.",
+    help="Turn context shift (KoboldCpp's ContextShift) off. When a client drops old text, the "
+    "rest is then processed again, which is slower but exact.",
     aliases=("--no-context-shift",),
 )
 SMART_CONTEXT = Option(
@@ -135,7 +140,7 @@ SMART_CONTEXT = Option(
     kind=Switch(),
     default=False,
     group=Group.MODEL,
-    help="An old way to trim prompts.",
+    help="This was an older way to trim prompts. Context shift replaces it.",
     fate=Fate.ACCEPTED,
 )
 WINDOW_PADDING = Option(
@@ -155,7 +160,8 @@ DEFAULT_REPLY = Option(
     label="Default reply length",
     is_common=True,
     when_unset="automatic",
-    help="Reply length when a request gives none, at most half the context.",
+    help="The reply length in tokens for requests that set none. It is limited to half the "
+    "context.",
     at_swap=AtSwap.KEPT,
 )
 REPLY_LIMIT = Option(
@@ -165,7 +171,8 @@ REPLY_LIMIT = Option(
     group=Group.CHAT,
     label="Longest reply",
     when_unset="no limit",
-    help="Above 0, the longest reply. Also the length for --prompt and --benchmark (else 100).",
+    help="Limit every reply to this many tokens. 0 means no limit. It also sets the reply length "
+    "for --prompt and --benchmark, which is otherwise 100.",
     aliases=("--promptlimit",),
     at_swap=AtSwap.KEPT,
 )
@@ -177,8 +184,9 @@ REQUEST_DEFAULTS = Option(
     group=Group.CHAT,
     label="Default samplers",
     is_common=True,
-    form_help="For requests that do not set them. Most apps send their own.",
-    help="Request fields to use where a request has none.",
+    form_help="These samplers apply to requests that do not set them. Most clients send their own.",
+    help="Default values for samplers and other request fields, as a JSON object. They apply "
+    "where a request does not set them.",
     old_keys=(OldKey("sdgendefaults"),),
 )
 OVERWRITE_REQUESTS = Option(
@@ -187,8 +195,8 @@ OVERWRITE_REQUESTS = Option(
     default=False,
     group=Group.CHAT,
     label="Force the default samplers",
-    form_help="Use them even where a request sets its own.",
-    help="Let --gendefaults beat the request's own fields.",
+    form_help="Use the default samplers even if a request sets its own.",
+    help="Make --gendefaults override the fields that a request sets.",
 )
 CHAT_TEMPLATE = Option(
     key="jinjatemplate",
@@ -223,8 +231,9 @@ THINKING = Option(
         "true": "Think before answering",
         "false": "Answer at once",
     },
-    form_help="For models that can reason before they answer.",
-    help="Set the template's enable_thinking.",
+    form_help="This applies to models that can reason before they answer.",
+    help="Turn a reasoning model's thinking on or off, by setting enable_thinking in its chat "
+    "template.",
 )
 ADAPTER: Option[object] = Option(
     key="chatcompletionsadapter",
@@ -250,14 +259,14 @@ GUIDANCE = Option(
     default=False,
     group=Group.CHAT,
     label="Negative prompts",
-    help="Obey a request's negative_prompt. Such a request has half the context.",
+    help="Obey a request's negative_prompt. A request that has one can use only half the context.",
 )
 JINJA_TOOLS = Option(
     key="jinja_tools",
     kind=Switch(),
     default=False,
     group=Group.CHAT,
-    help="Tools always go through the template, where it knows them.",
+    help="Pannier always uses the chat template for tools, if the template supports them.",
     aliases=("--jinja-tools", "--jinjatools"),
     fate=Fate.ACCEPTED,
 )

@@ -17,7 +17,8 @@ RPC_MODE = Option(
         "host": "Lend this machine (in a terminal)",
     },
     form_help="Workers are other machines that lend their GPUs.",
-    help="connect uses the workers of --rpctargets; host is the same as pannier worker.",
+    help="Use the GPUs of several machines over RPC. connect uses the workers that --rpctargets "
+    "names. host makes this machine a worker, as pannier worker does.",
     risk=Risk.NETWORK,
     machine_specific=True,
 )
@@ -28,7 +29,8 @@ TARGETS = Option(
     group=Group.WORKERS,
     label="Workers",
     is_common=True,
-    help="Workers whose devices join the plan, separated by commas. The flag implies connect.",
+    help="The RPC workers whose GPUs the model may use, separated by commas. This flag also sets "
+    "the worker mode to connect.",
     risk=Risk.NETWORK,
     machine_specific=True,
 )
@@ -37,9 +39,10 @@ WORKER_HOST = Option(
     kind=Text("ADDRESS"),
     default="127.0.0.1",
     group=Group.WORKERS,
-    label="Lending address",
+    label="Worker address",
     terminal_only=True,
-    help="The IPv4 address that a worker listens on. Whoever reaches it controls the machine.",
+    help="The IPv4 address that a worker listens on. Anyone who can connect to it can take over "
+    "this machine.",
     risk=Risk.NETWORK,
     machine_specific=True,
 )
@@ -48,9 +51,9 @@ WORKER_PORT = Option(
     kind=Integer(0, 65535),
     default=5551,
     group=Group.WORKERS,
-    label="Lending port",
+    label="Worker port",
     terminal_only=True,
-    help="The port that a worker listens on. 0 takes any free one.",
+    help="The port that a worker listens on. 0 chooses any free port.",
     machine_specific=True,
 )
 WORKER_DEVICES = Option(
@@ -61,6 +64,7 @@ WORKER_DEVICES = Option(
     label="Devices to lend",
     terminal_only=True,
     when_unset="automatic",
-    help="The devices that a worker lends, such as CUDA0 or CPU. Unless set, its GPUs, or its CPU.",
+    help="The devices that a worker lends, such as CUDA0 or CPU. By default it lends its GPUs, or "
+    "its CPU if it has none.",
     machine_specific=True,
 )

@@ -86,7 +86,7 @@ class Access:
         # Browser extensions and desktop apps have origins that no web page can claim.
         from_web = origin.lower().startswith(("http:", "https:", "null"))
         if from_web and not (same_origin or is_loopback(site) or site in self._allowed):
-            raise _refuse(f"Pages from {site!r} may not call this server.", site)
+            raise _refuse(f"Pages from {site!r} may not call this server (CORS).", site)
 
 
 def _offers(headers: Headers, password: bytes) -> bool:
@@ -106,7 +106,7 @@ def _how_to_send(headers: Headers) -> str:
 def _refuse(cause: str, name: str) -> Refusal:
     # A stranger chose the name, and the log's reader may paste it into a shell.
     word = quote(name[:_LONGEST_NAME], safe=":", errors="replace")
-    return Refusal(403, cause, f"To admit it, start Pannier with --allowhost {word}")
+    return Refusal(403, cause, f"To allow it, start Pannier with --allowhost {word}")
 
 
 def _host_of(url_or_authority: str) -> str:

@@ -68,8 +68,8 @@ class Connection(HttpToolsProtocol):
         if unsent_bytes:
             self._deadline = max(self._deadline, now + HEADERS_S)
             if now - self._taken_at > STALLED_S:
-                cause = f"The client took nothing of its reply for {STALLED_S:.0f} seconds."
-                self.drop(Refusal(408, cause, "It has lost its place."))
+                cause = f"The client has not read any of its reply for {STALLED_S:.0f} seconds."
+                self.drop(Refusal(408, cause, "The request was cancelled. Send it again."))
         elif now > self._deadline and self.can_be_dropped:
             # Browsers open connections that they may never use.
             late = Refusal(408, "The request did not arrive in time.", "Send it again.")

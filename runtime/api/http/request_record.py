@@ -94,7 +94,7 @@ def _event_of(error: Exception | None) -> Event:
 
 def _without_clients_text(error: Exception) -> str:
     if not isinstance(error, PannierError):
-        return f"Pannier met a fault of its own ({type(error).__name__}). Please report it."
+        return f"Pannier hit an internal error ({type(error).__name__}). Please report it."
     is_harmless = isinstance(error, BrokenModel | ContextOverflow | UnknownModel)
     if isinstance(error, BadRequest) and not is_harmless:
         # Its problem may quote the request, and so may the inner parts of its field.

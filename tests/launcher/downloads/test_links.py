@@ -93,7 +93,7 @@ def test_a_namesake_is_compared_once_and_taken_only_if_it_is_the_file(hub, link,
 def test_a_namesake_stands_in_only_while_the_server_is_away(hub, link, stores, tiny):
     (stores / "m.gguf").write_bytes(tiny["hybrid"].read_bytes())
     hub.habits.status = 503
-    assert_explained(run("inspect", link, cwd=stores), 0, "by its name")
+    assert_explained(run("inspect", link, cwd=stores), 0, "because it has the same name")
     hub.habits.status = 0
     assert "llama" in run("inspect", link, cwd=stores).stdout
 
@@ -109,7 +109,7 @@ def test_a_configs_namesake_is_not_taken_for_it(hub, stores):
     assert "1111" in run("config", f"{hub.elsewhere}/a.kcpps", cwd=stores).stdout
     hub.habits.status = 503
     result = run("config", f"{hub.elsewhere}/a.kcpps", cwd=stores)
-    assert "2222" in result.stdout and "by its name" in result.stderr
+    assert "2222" in result.stdout and "because it has the same name" in result.stderr
 
 
 def test_a_servers_file_name_stays_in_the_folder(hub, link, stores):

@@ -10,5 +10,5 @@ def test_the_bar_shows_each_resident(start, model, companions):
     user.set("rerankmodel", str(companions["reranker"]))
     ram = user.plan().devices[-1]
     parts = {x.name: x.size_bytes for x in user.window.model_page.memory.rows[-1].bar.parts}
-    used = ("Embeddings model", "Reranker", "Weights", "Cache", "Compute")
+    used = ("Embeddings model", "Reranker", "Weights", "KV cache", "Compute")
     assert sum(parts[name] for name in used) == ram.use.total_bytes

@@ -23,7 +23,7 @@ def test_each_model_keeps_its_own_and_the_servers_are_shared(start, model, other
     user.set("port", "7000")
     user.drop(other)
     assert own(user) == {"port": 7000}
-    user.sees("These stay with the last one: Context size.")
+    user.sees("These settings stay with the previous model: Context size.")
     user.set("batchsize", "64")
     user.drop(model)
     assert own(user) == {"port": 7000, "contextsize": 512}

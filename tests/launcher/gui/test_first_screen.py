@@ -56,7 +56,7 @@ def test_without_a_gpu_there_is_one_bar_and_nothing_to_place(start, model):
     assert "no GPU" in user.text and "Placement" not in user.text
     (ram,) = bars(user)
     names = [part.name for part in ram.parts]
-    assert names == ["Used by others", "Weights", "Cache", "Compute", "Free", "Reserve"]
+    assert names == ["Used by others", "Weights", "KV cache", "Compute", "Free", "Reserve"]
 
 
 def test_the_picture_is_the_commands_plan(two_cards, model_72b):
@@ -67,7 +67,7 @@ def test_the_picture_is_the_commands_plan(two_cards, model_72b):
     for bar, device in zip(bars(two_cards), expected, strict=True):
         sizes = {part.name: part.size_bytes for part in bar.parts}
         assert sizes["Weights"] == device["weights_bytes"]
-        assert sizes["Cache"] == device["cache_bytes"]
+        assert sizes["KV cache"] == device["cache_bytes"]
         assert sizes["Compute"] == device["compute_bytes"] + device["other_bytes"]
         assert sum(sizes.values()) == device["free_bytes"]
 
@@ -81,7 +81,9 @@ def test_the_picture_follows_the_slider_before_the_engine_is_asked(two_cards):
         slider.setValue(slider.value() + 2)
         until(lambda: not live_plan.preview.stale)
         assert live_plan.preview.pending
-        caches = [x.size_bytes for bar in bars(two_cards) for x in bar.parts if x.name == "Cache"]
+        caches = [
+            x.size_bytes for bar in bars(two_cards) for x in bar.parts if x.name == "KV cache"
+        ]
         drafts[chosen(two_cards.settings)["contextsize"]] = sum(caches)
     # 5,120 MiB at 2,048 tokens, as the real model logged it.
     assert drafts == {tokens: tokens * 2.5 * MIB for tokens in (6144, 8192, 12288, 16384)}
@@ -107,7 +109,7 @@ def test_layers_split_and_cards_can_be_edited_and_one_click_undoes_it(two_cards)
 
 def test_a_bad_ratio_is_explained_and_changes_nothing(two_cards):
     two_cards.type(two_cards.window.model_page.controls.ratio, "most")
-    assert "one number for each card" in two_cards.text
+    assert "one number for each GPU" in two_cards.text
     assert "tensor_split" not in chosen(two_cards.settings)
 
 
@@ -122,7 +124,7 @@ def test_overflow_is_said_in_words_and_a_click_mends_it(two_cards):
 
 def test_an_alternative_is_one_click_and_gives_what_it_promised(two_cards):
     promised = two_cards.settled().advice.alternatives[0].plan
-    two_cards.press("Half-size cache")
+    two_cards.press("Half-size KV cache")
     # Its own dry run may find room for another matrix.
     assert replace(two_cards.plan().spec, tensor_overrides=()) == replace(
         promised.spec, tensor_overrides=()
@@ -222,7 +224,7 @@ def test_remedies_name_fields_in_place_of_flags():
         ("To keep it, add --threads 5.", "To keep it, set “Threads” to 5."),
         ("To change that, add --gpulayers -1.", "To change that, set “GPU layers” to automatic."),
         ("Add --flashattention.", "Turn on “Flash attention”."),
-        ("add --useswa", "turn off “Full-size window cache”"),
+        ("add --useswa", "turn off “Full-size SWA cache”"),
         ("It lacks music (musicllm, musicdiffusion).", "It lacks music."),
         ("With usecpu, no rpctargets.", "With “CPU only”, no “Workers”."),
         (
@@ -241,7 +243,7 @@ def test_each_trade_off_shows_what_it_moves(two_cards):
     user.settled()
     assert not card.boxes["moecpu"].isVisible()
     card.boxes["quantkv"].setCurrentText("Half size (q8_0)")
-    user.sees("Cache 5.3 GiB, was 10.0 GiB")
+    user.sees("KV cache 5.3 GiB, was 10.0 GiB")
     for key, text in (("batchsize", "2,048 tokens"), ("noflashattention", "Off"), ("threads", "1")):
         user.settled()
         card.boxes[key].setCurrentText(text)
@@ -328,7 +330,7 @@ def test_a_shortcut_takes_the_number_that_is_being_typed(two_cards):
         assert until(lambda words=words: words in QApplication.clipboard().text())
     user.type(page.controls.ratio, "0 0", enter=False)
     user.menu("Save")
-    assert not user.dialog and "one number for each card" in user.text
+    assert not user.dialog and "one number for each GPU" in user.text
 
 
 def test_the_bars_legend_is_whole_at_any_width(start, model):

@@ -155,7 +155,7 @@ def test_the_launchers_own_lack_of_ram_is_no_crash():
         "status.run = lambda _: bytearray(1 << 60); sys.exit(main.main(['status']))"
     )
     result = subprocess.run([sys.executable, "-c", code], capture_output=True, encoding="utf-8")
-    assert_explained(result, 3, "Pannier itself ran out of RAM")
+    assert_explained(result, 3, "Pannier itself ran out of memory in RAM")
 
 
 @windows_lacks("rlimit")

@@ -149,7 +149,7 @@ def test_an_embedder_serves_alone(companions):
 def test_an_embedder_that_is_all_there_is_to_run_must_be_there(companions, tmp_path):
     pannier.assert_explained(pannier.run("--embeddingsmodel", tmp_path / "gone.gguf"), 2, "gone")
     wrong = pannier.run("--rerankmodel", companions["embedder"], "--port", 0)
-    pannier.assert_explained(wrong, 3, "is no reranker")
+    pannier.assert_explained(wrong, 3, "is not a reranker")
     cut = write_embedder(tmp_path / "r.gguf", pooling=gguf.PoolingType.RANK, pooler=False)
     pannier.assert_explained(pannier.run("--rerankmodel", cut), 3, "without its pooler")
 

@@ -216,7 +216,7 @@ def test_a_pattern_that_cannot_be_enforced_is_refused_if_it_is_broken_or_strict(
     assert planned("^(?!a)", is_strict=False).constraint
     with pytest.raises(BadRequest, match=r"in note, the pattern .* look-arounds"):
         planned("^(?!a)", is_strict=True)
-    with pytest.raises(BadRequest, match="is no regular expression"):
+    with pytest.raises(BadRequest, match="is not a regular expression"):
         planned("[a", is_strict=False)
 
 

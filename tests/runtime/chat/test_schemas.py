@@ -141,7 +141,7 @@ def test_bounds_are_enforced(vocabulary, schema, allowed, forbidden):
     assert refused(allowed) is None and refused(forbidden)
 
 
-@pytest.mark.parametrize(("pattern", "why"), [("(?=a)b", "look-arounds"), ("[a", "no regular")])
+@pytest.mark.parametrize(("pattern", "why"), [("(?=a)b", "look-arounds"), ("[a", "not a regular")])
 def test_a_pattern_that_cannot_be_enforced_is_refused(pattern, why):
     assert why in constraint_of({"type": "string", "pattern": pattern}).problem
 
