@@ -89,7 +89,7 @@ AUTOFIT = Option(
     group=Group.HARDWARE,
     label="Always place automatically",
     help="Fit the model into VRAM automatically, and ignore any GPU layers, tensor split and "
-    "tensor overrides that are set.",
+    "tensor overrides that are set. With 0 GPU layers, the model still stays on the CPU.",
     aliases=("--fit", "-fit"),
 )
 RESERVE = Option(
