@@ -55,9 +55,7 @@ def show_devices(settings: Settings, as_json: bool) -> None:
     lines.append(f"CPU     {cpu.cores} core(s) to compute on, of {cpu.logical_cpus} logical CPU(s)")
     lines.append(f"RAM     {size_text(ram.free_bytes)} free of {size_text(ram.total_bytes)}")
     usable = ", ".join(gpu.name for gpu in found.machine.gpus) or "no GPU"
-    lines.append(
-        f"Engine  {ENGINE}{variant and f', for {variant} processors'}; it can use {usable}"
-    )
+    lines.append(f"Engine  {ENGINE}{variant and f', for {variant} CPUs'}; it can use {usable}")
     print(*map(printable, [*lines, *(f"Note: {notice}" for notice in notices)]), sep="\n")
 
 

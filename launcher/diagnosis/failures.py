@@ -148,9 +148,7 @@ def _reason_and_remedy(
         return reason, _USE_LESS_MEMORY
     if death.status in (-signal.SIGILL, _WINDOWS_ILLEGAL_INSTRUCTION):
         advice = "Build the engine on this machine: start it with run.py, or install it again here."
-        safest = _Remedy(
-            "Add --failsafe, and report it with the processor's name.", ("--failsafe",)
-        )
+        safest = _Remedy("Add --failsafe, and report it with the CPU's name.", ("--failsafe",))
         return (
             "it uses an illegal instruction, one that this CPU lacks",
             safest if IS_BUNDLED else _Remedy(advice),

@@ -101,11 +101,11 @@ def survey(engine: EngineLink, options: EngineOptions) -> Survey:
 
 def _cpu_problems(options: EngineOptions, build: EngineBuild) -> Iterator[str]:
     if (limit := options.cpu_limit) and not build.cpu_variant:
-        yield f"{limit} does nothing here: this engine was built for this processor."
+        yield f"{limit} does nothing here: this engine was built for this CPU."
     elif limit:
         yield (
             f"{limit} keeps the engine to its {build.cpu_variant} variant, which may cost speed. "
-            "Without it, the best that this processor can run is chosen."
+            "Without it, the best that this CPU can run is chosen."
         )
 
 

@@ -34,7 +34,7 @@ def load_plugins(folder: Path, register: Callable[[Path], bool]) -> EngineBuild:
     variant = _best_variant(variants)
     if not (variant and register(variants[variant])):
         reason = _why_not(variants.get(variant or "x64") or next(iter(variants.values())))
-        raise EngineError(f"No part of the engine runs on this processor: {reason}.", "Report it.")
+        raise EngineError(f"No part of the engine runs on this CPU: {reason}.", "Report it.")
     return EngineBuild(variant, gpu_backend, failure)
 
 
