@@ -1,0 +1,1 @@
+"""Text to speech: what is said, and the voices that say it."""

@@ -1,0 +1,1 @@
+"""From written English to the phonemes that Piper's voices were trained on."""
