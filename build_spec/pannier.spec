@@ -46,7 +46,7 @@ application = Analysis(
         *collect_data_files("assets"),
         *(
             (str(x), f"assets/{x.parent.relative_to(checkout)}")
-            for x in checkout.glob("docs/**/*.md")
+            for x in (*checkout.glob("docs/**/*.md"), *checkout.glob("docs/images/*.png"))
         ),
         # llguidance reads its own version as it is imported.
         *copy_metadata("llguidance"),

@@ -1,26 +1,38 @@
-"""Photographs the real window.
+"""Photographs the real window and the real page.
 
-xvfb-run -s "-screen 0 1366x768x24" python -m tests.screenshots             the README's picture
+xvfb-run -s "-screen 0 1366x768x24" python -m tests.screenshots             the manual's pictures
 xvfb-run -s "-screen 0 1366x768x24" python -m tests.screenshots FOLDER      every state and theme
 """
 
 import json
 import os
+import shutil
 import socket
 import sys
 import tempfile
 import time
+from collections.abc import Iterator
 from pathlib import Path
 
 import httpx
+from PIL import Image
+from playwright.sync_api import sync_playwright
 from PySide6.QtWidgets import QApplication
 
+from build_spec.steps import cache_folder
 from launcher.gui.theme import apply_theme
 from tests.support import tiny_models
 from tests.support.hub import Hub
+from tests.support.page import Visitor
+from tests.support.pannier import Server, json_of
 from tests.support.window import User, until
 
-README_PICTURE = Path(__file__).parents[1] / "docs/images/window.png"
+PICTURES = Path(__file__).parents[1] / "docs" / "images"
+_QUESTIONS = ("What is the capital of France?", "Write a Python function that adds two numbers.")
+_STORY = (
+    "The road over the pass had been closed for a week, and the inn at its foot was full. "
+    "On the eighth morning, the innkeeper opened the shutters and saw"
+)
 
 
 def photograph(user, path):
@@ -157,15 +169,68 @@ def library_states(folder, model):
     user.quit()
 
 
+def states_for_the_manual(starter: str) -> Iterator[tuple[str, User]]:
+    user = example_on_two_cards()
+    yield "window", user
+    user.type(user.window.model_page.controls.layers, "62")
+    user.settled()
+    yield "overflow", user
+    user.quit()
+    user = User(starter, "--threads", 1)
+    user.go_to("Library")
+    library = user.window.library_page
+    library.show_catalogue()
+    until(lambda: library.catalogue.table.rows)
+    until(lambda: "Cancel" not in user.text)
+    library.catalogue.table.choose("reference", "qwen3.5-4b")
+    yield "library", user
+    user.launch()
+    for number, question in enumerate(_QUESTIONS[::-1], 1):
+        user.type(user.window.server_page.try_box.message, question)
+        user.sees(f"{number} done")
+    yield "server", user
+    user.press("Connect a client")
+    user.sees("Open API Connections")
+    user.dialog.resize(user.dialog.width(), 320)
+    yield "connect", user
+    user.quit()
+
+
+def photograph_the_page(starter: str) -> None:
+    """The replies are the starter's own."""
+    with Server(starter, "--threads", 1) as server, sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        visitor = Visitor(browser.new_context(viewport={"width": 1060, "height": 620}), server.url)
+        visitor.set(samplers={"temperature": 0, "rep_pen": 1.1}, preset="", storyTokens=60)
+        for question in _QUESTIONS:
+            visitor.say(question)
+        visitor.page.screenshot(path=PICTURES / "chat.png")
+        visitor.press("New story")
+        visitor.story.fill(_STORY)
+        visitor.finish(lambda: visitor.press("Continue"))
+        visitor.page.screenshot(path=PICTURES / "story.png")
+
+
+def make_the_manuals_pictures(scratch: Path) -> None:
+    pulled = json_of("pull", "starter", env={"PANNIER_HOME": str(cache_folder() / "test-home")})
+    starter = shutil.copy(pulled["path"], scratch)
+    # So that none of the user's own models is in a picture.
+    os.environ |= dict.fromkeys(("HOME", "HF_HUB_CACHE", "OLLAMA_MODELS"), str(scratch))
+    for name, user in states_for_the_manual(starter):
+        photograph(user, PICTURES / f"{name}.png")
+    photograph_the_page(starter)
+    # They ship in the executable, and a palette halves their size.
+    for path in PICTURES.glob("*.png"):
+        Image.open(path).convert("RGB").quantize(dither=Image.Dither.NONE).save(path, optimize=True)
+
+
 def main():
     application = QApplication([])
     application.setStyle("Fusion")
     with tempfile.TemporaryDirectory() as scratch:
         os.environ["PANNIER_HOME"] = scratch
         if not sys.argv[1:]:
-            user = example_on_two_cards()
-            photograph(user, README_PICTURE)
-            user.quit()
+            make_the_manuals_pictures(Path(scratch))
             return
         target = Path(sys.argv[1])
         target.mkdir(parents=True, exist_ok=True)

@@ -4,23 +4,44 @@ import re
 from importlib import resources
 from pathlib import Path
 
-from PySide6.QtCore import QUrl
-from PySide6.QtGui import QTextCursor, QTextDocument
+from PySide6.QtCore import Qt, QUrl
+from PySide6.QtGui import QImage, QTextCursor, QTextDocument
 from PySide6.QtWidgets import QDialog, QLineEdit, QTextBrowser, QWidget
 
 from launcher.browser import open_in_browser
 from launcher.gui.background import Background
 from launcher.gui.widgets import MARGIN, SideList, button, column, row
 
-_FIRST_PAGE = "window.md"
+_FIRST_PAGE = "quick-start.md"
+# Guides come first, and have no folder.
+_FOLDER_ORDER = {"reference": 1, "dev": 2}
 
 
-def read_pages() -> dict[str, str]:
-    """By their paths under docs/. A wheel and the executable have them among the assets."""
+def read_manual() -> tuple[dict[str, str], dict[str, bytes]]:
+    """Pages by their paths under docs/, and pictures by their names."""
+    # A wheel and the executable have them among the assets.
     assets = Path(str(resources.files("assets")))
     folder = assets / "docs" if (assets / "docs").is_dir() else assets.with_name("docs")
-    paths = sorted(folder.rglob("*.md"), key=lambda x: (x.name != _FIRST_PAGE, len(x.parts), x))
-    return {x.relative_to(folder).as_posix(): x.read_text(encoding="utf-8") for x in paths}
+    paths = sorted(
+        folder.rglob("*.md"),
+        key=lambda x: (x.name != _FIRST_PAGE, _FOLDER_ORDER.get(x.parent.name, 0), x),
+    )
+    pages = {x.relative_to(folder).as_posix(): x.read_text(encoding="utf-8") for x in paths}
+    return pages, {x.name: x.read_bytes() for x in folder.glob("images/*.png")}
+
+
+class _PageView(QTextBrowser):
+    def __init__(self) -> None:
+        super().__init__(openLinks=False)
+        self.pictures: dict[str, bytes] = {}
+
+    def loadResource(self, kind: int, name: QUrl | str) -> QImage:
+        """Qt would show a picture at its full size, and scroll sideways."""
+        picture = QImage.fromData(self.pictures.get(QUrl(name).fileName(), b""))
+        room = self.viewport().width() - self.verticalScrollBar().sizeHint().width() - 2 * MARGIN
+        if picture.width() <= room:
+            return picture
+        return picture.scaledToWidth(room, Qt.TransformationMode.SmoothTransformation)
 
 
 class Manual(QDialog):
@@ -30,8 +51,8 @@ class Manual(QDialog):
         self._pages: dict[str, str] = {}
         self.search = QLineEdit(placeholderText="Search the manual", clearButtonEnabled=True)
         self.search.setAccessibleName("Search the manual")
-        self.contents = SideList("Pages", ["Vision, embeddings and reranking"])
-        self.text = QTextBrowser(openLinks=False)
+        self.contents = SideList("Pages", ["Load checks, recovery and the log file"])
+        self.text = _PageView()
         self.text.setAccessibleName("Page")
         self.text.document().setDocumentMargin(MARGIN)
         following = button("&Next match", self._find_next)
@@ -42,7 +63,7 @@ class Manual(QDialog):
         self.contents.currentRowChanged.connect(self._show_page)
         self.search.textChanged.connect(self._narrow)
         self.text.anchorClicked.connect(self.follow)
-        Background(self).run(read_pages, self._take)
+        Background(self).run(read_manual, self._take)
 
     def follow(self, link: QUrl) -> None:
         if link.scheme() in ("http", "https"):
@@ -55,9 +76,10 @@ class Manual(QDialog):
             self.contents.setCurrentRow(names.index(target))
             self._scroll_to(link.fragment())
 
-    def _take(self, pages: dict[str, str]) -> None:
-        self._pages = pages
-        self.contents.addItems([x.partition("\n")[0].removeprefix("# ") for x in pages.values()])
+    def _take(self, manual: tuple[dict[str, str], dict[str, bytes]]) -> None:
+        self._pages, self.text.pictures = manual
+        titles = (page.partition("\n")[0].removeprefix("# ") for page in self._pages.values())
+        self.contents.addItems([*titles])
         self.contents.setCurrentRow(0)
 
     def _show_page(self, number: int) -> None:

@@ -1,4 +1,4 @@
-"""`--help`, and the table in docs/reference/options.md: `python -m launcher.settings.reference`."""
+"""`--help`, and the table in docs/reference/options.md."""
 
 import json
 import textwrap
@@ -20,21 +20,19 @@ _RISKS = {
 _INTRODUCTION = """\
 # Options
 
-Generated from the declarations in `launcher/settings/options/` by
-`python -m launcher.settings.reference > docs/reference/options.md`.
+This page is generated from the declarations in `launcher/settings/options/` by
+`python -m tests.docs.generate`. It lists every flag and config key, KoboldCpp's among them.
 
-Every KoboldCpp flag and key has one of three fates:
-
-| Fate | Meaning |
+| Status | Meaning |
 |---|---|
 | takes effect | It works. |
-| accepted | It has no meaning any more, or none in this engine. |
+| accepted | Pannier accepts it and does nothing, because it has no meaning in this engine. |
 | left out | It asks for something that Pannier lacks. The text model still runs, and one notice \
 names what was left out. The value is kept when you save. |
 
-A flag may be shortened to any unambiguous start, and `--no-KEY` takes back a switch that a config
+A flag may be shortened to any unambiguous start, and `--no-KEY` turns off a switch that a config
 turns on. A file's `promptlimit` and `istemplate` are ignored. [Configs](configs.md) has the rules
-for files."""
+for files. "Saved as" is what a saved config holds for a value that you have not set."""
 
 
 def flags_help() -> str:
@@ -51,7 +49,7 @@ def reference_page() -> str:
         "\n".join(
             [
                 f"## {group.value}\n",
-                "| Key | Flags | Value | Default | Fate | Notes |",
+                "| Key | Flags | Value | Default | Status | Notes |",
                 "|---|---|---|---|---|---|",
                 *map(_table_row, _options_of(group)),
             ]
@@ -80,11 +78,17 @@ def _table_row(option: Option[Any]) -> str:
         f"`{option.key}`" if option.stored else "(flag only)",
         " ".join(f"`{flag}`" for flag in flags),
         option.kind.expected,
-        f"`{json.dumps(option.default)}`",
+        _default_text(option),
         option.fate.value,
         " ".join(_notes(option)),
     )
     return "| " + " | ".join(cell.replace("|", "\\|") for cell in cells) + " |"
+
+
+def _default_text(option: Option[Any]) -> str:
+    """Where an unset value is worked out, the declared default is only what a config holds."""
+    declared = f"`{json.dumps(option.default)}`"
+    return f"{option.when_unset} (saved as {declared})" if option.when_unset else declared
 
 
 def _notes(option: Option[Any]) -> Iterator[str]:
@@ -100,7 +104,3 @@ def _notes(option: Option[Any]) -> Iterator[str]:
         yield f"Environment: `{option.environment}`."
     if option.risk:
         yield f"Risk: {', '.join(_RISKS[risk] for risk in option.risk)}."
-
-
-if __name__ == "__main__":
-    print(reference_page(), end="")

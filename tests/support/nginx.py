@@ -33,7 +33,7 @@ needs_nginx = pytest.mark.skipif(not _PROGRAM, reason="nginx is not installed")
 
 
 def manuals_block(with_login=False):
-    manual = (Path(__file__).parents[2] / "docs/reference/network.md").read_text("utf-8")
+    manual = (Path(__file__).parents[2] / "docs/share.md").read_text("utf-8")
     block, login = re.findall(r"(?s)```nginx\n(.*?)```", manual)
     return block.replace("location / {", f"location / {{\n{login}") if with_login else block
 

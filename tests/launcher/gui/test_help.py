@@ -1,6 +1,7 @@
 from pathlib import Path
 
 from PySide6.QtCore import QUrl
+from PySide6.QtGui import QTextDocument
 
 from launcher.gui.manual import Manual
 from launcher.settings.options.text import MODEL
@@ -11,9 +12,11 @@ def test_the_manual_opens_follows_its_links_and_is_searched(start):
     user = start()
     user.menu("Manual")
     manual = user.window.findChild(Manual)
-    until(lambda: manual.text.toPlainText().startswith("The window"))
+    until(lambda: manual.text.toPlainText().startswith("Quick start"))
+    picture = manual.text.document().resource(QTextDocument.ImageResource, "images/window.png")
+    assert 0 < picture.width() < manual.text.width()
     assert manual.contents.count() == len([*(Path(__file__).parents[3] / "docs").rglob("*.md")])
-    manual.follow(QUrl("../dev/kernels.md"))
+    manual.follow(QUrl("dev/kernels.md"))
     manual.follow(QUrl("../performance.md#kernels"))
     assert manual.text.toPlainText().startswith("Performance")
     assert manual.text.verticalScrollBar().value() > 0

@@ -1,6 +1,5 @@
 import json
 import tempfile
-from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
@@ -8,7 +7,6 @@ from hypothesis import strategies as st
 
 from launcher.settings import saving
 from launcher.settings.options import ALL_OPTIONS
-from launcher.settings.reference import reference_page
 from runtime.errors import UsageError
 from tests.support.settings import chosen, settings_of
 from tests.support.system import IS_WINDOWS, is_private
@@ -180,8 +178,3 @@ def test_a_template_never_replaces_a_config(tmp_path, monkeypatch):
         saving.save_template(settings_of(), "~/a.kcpps")
     with pytest.raises(UsageError, match="names a folder"):
         saving.save_config(settings_of(), "~/")
-
-
-def test_the_reference_in_the_docs_is_current():
-    page = Path(__file__).parents[3] / "docs/reference/options.md"
-    assert page.read_text("utf-8") == reference_page(), "see the page's first lines"
