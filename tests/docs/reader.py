@@ -21,7 +21,7 @@ _OTHER_PROGRAMS = ("ssh ", "sudo nginx ", "sudo htpasswd ", "loginctl ")
 # A server with one of these would reach for another machine.
 _OUTSIDE_KEYS = ("remotetunnel", "hordekey", "rpctargets")
 # With one of these, the command ends by itself.
-_ENDING_KEYS = ("prompt", "benchmark", "exportconfig", "exporttemplate", "version")
+_ENDING_KEYS = ("prompt", "cli", "benchmark", "exportconfig", "exporttemplate", "version")
 # One takes minutes, and the other a fixed port. Both take only settings.
 _ONLY_PARSED = ("check", "worker")
 # With these, a command reads its arguments and files, but neither measures nor installs.
@@ -52,6 +52,8 @@ class Reader(ExitStack):
         if command in _ONLY_PARSED:
             settings_for(parse_command_line(arguments[1:]))
             return
+        if command in ("status", "connect") and not self._url:
+            self._serve(["model.gguf"])
         if command in _REHEARSALS:
             arguments = [*arguments, _REHEARSALS[command]]
         elif not command:
