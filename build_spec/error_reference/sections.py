@@ -71,6 +71,11 @@ SECTIONS = (
         ),
     ),
     Section(
+        "Use speech",
+        "If a message names no remedy, download the voice or the model again.",
+        ("runtime/speech/",),
+    ),
+    Section(
         "Use the chat page",
         "If a file is refused, correct what the message names, or export the file again from the "
         "app that made it. If the server cannot be reached, start Pannier again.",
