@@ -1,6 +1,7 @@
 // A C interface to llama.cpp's common/chat, with JSON in and out. It is for one thread.
 // Each answer lasts until the next call. A failure's answer is {"error": "..."}.
 
+#include "chat-tts-norm.h"
 #include "chat.h"
 #include "log.h"
 
@@ -20,6 +21,13 @@ using json = common_json;
 common_chat_templates_ptr last_template;
 std::string last_source;
 std::map<int, common_chat_parser_params> parsers;
+
+struct speech_template {
+    std::string source;
+    jinja::program program;
+    std::shared_ptr<common_tts_dicts> dictionaries = std::make_shared<common_tts_dicts>();
+};
+std::map<int, speech_template> speech_templates;
 
 template <typename Work> const char * answer(Work work) {
     static std::string text;
@@ -132,6 +140,7 @@ EXPORTED const char * pannier_chat_open(int number, const char * request_json) {
 
 EXPORTED void pannier_chat_close(int number) {
     parsers.erase(number);
+    speech_templates.erase(number);
 }
 
 // The text begins with the generation prompt. What the parser cannot read comes back as "unread".
@@ -155,5 +164,57 @@ EXPORTED const char * pannier_chat_parse(int number, const char * data, size_t s
             {"calls", calls},
             {"unread", text.substr(end)},
         };
+    });
+}
+
+// Keeps a voice's "tts" template under this number. It turns text into what the voice reads.
+EXPORTED const char * pannier_speech_open(int number, const char * source) {
+    return answer([&] {
+        const auto tokens = jinja::lexer().tokenize(source);
+        speech_templates[number].program = jinja::parse_from_tokens(tokens);
+        speech_templates[number].source = tokens.source;
+        return json::object();
+    });
+}
+
+// This library does not link the engine, so the caller lends it the function that reads a GGUF's arrays.
+using read_item = const char * (*)(const void * model, const char * key, int32_t index);
+
+EXPORTED const char * pannier_speech_add_dictionary(
+    int number, const char * name, int32_t count, read_item read, const void * model) {
+    return answer([&] {
+        common_tts_dict & dictionary = (*speech_templates.at(number).dictionaries)[name];
+        const std::string prefix = std::string("tokenizer.tts_dict.") + name;
+        for (const auto & [key, items] :
+             {std::pair{prefix + ".keys", &dictionary.keys}, std::pair{prefix + ".values", &dictionary.values}}) {
+            items->reserve(count);
+            for (int32_t index = 0; index < count; index++) {
+                const char * item = read(model, key.c_str(), index);
+                if (!item) {
+                    throw std::runtime_error(key + " is incomplete");
+                }
+                items->emplace_back(item);
+            }
+        }
+        return json::object();
+    });
+}
+
+// The engine's letter-to-sound model, for words that the dictionaries lack.
+using guess_sounds = int32_t (*)(const void * projector, const char * word, char * sounds, size_t size);
+
+EXPORTED const char * pannier_speech_render(
+    int number, const char * variables_json, guess_sounds guess, const void * projector) {
+    return answer([&] {
+        const speech_template & speech = speech_templates.at(number);
+        jinja::context context(speech.source);
+        common_chat_tts_norm_add_builtins(context, speech.dictionaries, [&](const std::string & word) {
+            std::string sounds(1024, '\0');
+            sounds.resize(std::max(0, guess(projector, word.c_str(), sounds.data(), sounds.size())));
+            return sounds;
+        });
+        jinja::global_from_json(context, json::parse(variables_json), false);
+        const auto parts = jinja::runtime(context).execute(speech.program);
+        return json{{"prompt", jinja::runtime::gather_string_parts(parts)->as_string().str()}};
     });
 }

@@ -1,8 +1,8 @@
 """Splits a Piper model in two, so that its sound can be made a part at a time.
 
 The model is VITS. Its first half turns phonemes into frames, and its decoder, which takes most of
-the time and memory, turns frames into samples. The file is protobuf, and only names are read here,
-which spares the `onnx` package.
+the time and memory, turns frames into samples. The file is protobuf, and so little of it matters here that
+we do without the `onnx` package.
 """
 
 from collections.abc import Iterable, Iterator
@@ -13,7 +13,9 @@ _SPEAKER_INPUT = b"sid"
 # Field numbers of onnx.proto.
 _MODEL_GRAPH = 7
 _NODE, _INITIALIZER, _INPUT, _OUTPUT, _VALUE_INFO = 1, 5, 11, 12, 13
-_NODE_INPUT, _NODE_OUTPUT = 1, 2
+_NODE_INPUT, _NODE_OUTPUT, _NODE_NAME, _NODE_OPERATOR = 1, 2, 3, 4
+# These hold graphs of their own, which may read any name.
+_BRANCHING = (b"If", b"Loop", b"Scan")
 _NAME_FIELDS = {_INITIALIZER: 8, _INPUT: 1, _OUTPUT: 1}
 # A ValueInfoProto's type: a tensor of floats, of any shape.
 _FLOAT_TENSOR = b"\x12\x04\x0a\x02\x08\x01"
@@ -43,7 +45,16 @@ class _Field:
 class _Node:
     inputs: list[bytes]
     outputs: list[bytes]
-    whole: memoryview
+    operator: bytes
+    # The operator, its attributes and so on, still encoded.
+    definition: bytes
+
+    def encoded(self) -> bytes:
+        names = (
+            *(part for name in self.inputs for part in _wrap(_NODE_INPUT, [name])),
+            *(part for name in self.outputs for part in _wrap(_NODE_OUTPUT, [name])),
+        )
+        return b"".join(_wrap(_NODE, [*names, self.definition]))
 
 
 def split_at_decoder(model: bytes) -> Halves | None:
@@ -57,9 +68,11 @@ def split_at_decoder(model: bytes) -> Halves | None:
 def _split(model: list[_Field]) -> Halves | None:
     graph = list(_fields(next(x.value for x in model if x.number == _MODEL_GRAPH)))
     nodes = [_node(x) for x in graph if x.number == _NODE]
-    frames = next(x.inputs[0] for x in nodes if _DECODER_FIRST_WEIGHT in x.inputs[1:])
     named = [(x, _name(x)) for x in graph if x.number in _NAME_FIELDS]
     outputs = [(x, name) for x, name in named if x.number == _OUTPUT][:1]
+    if not any(node.operator in _BRANCHING for node in nodes):
+        nodes = list(_without_repeats(nodes, keep={name for _, name in outputs}))
+    frames = next(x.inputs[0] for x in nodes if _DECODER_FIRST_WEIGHT in x.inputs[1:])
 
     # ONNX lists a node after those that it reads, so one pass each way finds both halves.
     encoder, downstream = [], {frames}
@@ -67,12 +80,12 @@ def _split(model: list[_Field]) -> Halves | None:
         if downstream.isdisjoint(node.inputs):
             encoder.append(node)
         else:
-            downstream.update(node.outputs)
+            downstream.update(filter(None, node.outputs))
     decoder, decoder_needs = [], {name for _, name in outputs}
     for node in reversed(nodes):
         if frames not in node.outputs and not decoder_needs.isdisjoint(node.outputs):
             decoder.append(node)
-            decoder_needs.update(node.inputs)
+            decoder_needs.update(filter(None, node.inputs))
     inputs = {name for x, name in named if x.number == _INPUT}
     if inputs & decoder_needs - {_SPEAKER_INPUT}:
         return None
@@ -82,12 +95,12 @@ def _split(model: list[_Field]) -> Halves | None:
     common = [x.whole for x in graph if x.number not in (_NODE, _VALUE_INFO, *_NAME_FIELDS)]
     frames_info = [*_wrap(1, [frames]), _FLOAT_TENSOR]
     first: Chunks = [
-        *(x.whole for x in encoder),
+        *(x.encoded() for x in encoder),
         *(whole for whole, name in sources if name not in decoder_only),
         *_wrap(_OUTPUT, frames_info),
     ]
     second: Chunks = [
-        *(x.whole for x in reversed(decoder)),
+        *(x.encoded() for x in reversed(decoder)),
         *(whole for whole, name in sources if name in decoder_needs),
         *_wrap(_INPUT, frames_info),
         *(x.whole for x, _ in outputs),
@@ -100,12 +113,28 @@ def _split(model: list[_Field]) -> Halves | None:
     )
 
 
+def _without_repeats(nodes: list[_Node], keep: set[bytes]) -> Iterator[_Node]:
+    """Most nodes repeat an earlier one, and ONNX Runtime takes seconds to load them all."""
+    firsts: dict[tuple[object, ...], _Node] = {}
+    renamed: dict[bytes, bytes] = {}
+    for node in nodes:
+        node.inputs[:] = [renamed.get(name, name) for name in node.inputs]
+        first = firsts.setdefault((node.definition, len(node.outputs), *node.inputs), node)
+        is_needed = node.operator.startswith(b"Random") or not keep.isdisjoint(node.outputs)
+        if first is node or is_needed or not all(first.outputs):
+            yield node
+        else:
+            renamed.update(x for x in zip(node.outputs, first.outputs, strict=True) if x[0])
+
+
 def _node(field: _Field) -> _Node:
-    node = _Node([], [], field.whole)
-    for part in _fields(field.value):
-        if part.number in (_NODE_INPUT, _NODE_OUTPUT) and part.value:
-            (node.inputs if part.number == _NODE_INPUT else node.outputs).append(bytes(part.value))
-    return node
+    parts = list(_fields(field.value))
+    inputs, outputs, operator = (
+        [bytes(x.value) for x in parts if x.number == number]
+        for number in (_NODE_INPUT, _NODE_OUTPUT, _NODE_OPERATOR)
+    )
+    definition = b"".join(x.whole for x in parts if x.number > _NODE_NAME)
+    return _Node(inputs, outputs, b"".join(operator), definition)
 
 
 def _name(field: _Field) -> bytes:
