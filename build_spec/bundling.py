@@ -20,7 +20,7 @@ UNUSED_MODULES = (
     *("PyInstaller", "hypothesis", "mypy", "pytest", "_pytest", "setuptools", "pkg_resources"),
     *("cryptography", "openai", "httpx", "requests", "fsspec", "tkinter", "curses", "readline"),
     # The tests' MCP package, and what comes with it. Other libraries would import it if they could.
-    *("mcp", "mcp_types", "jsonschema", "jwt", "python_multipart", "multipart", "sse_starlette"),
+    *("mcp", "mcp_types", "jsonschema", "jwt", "sse_starlette"),
     # PyYAML works without it, and no YAML is read.
     "yaml._yaml",
     # Downloads go over plain HTTP, which can be resumed.
@@ -95,12 +95,15 @@ def pack(folder: Path, archive_path: Path) -> str:
 
 
 def stripped(entries: Iterable[Entry], work: Path) -> list[Entry]:
-    """A Python built from source is mostly debug data. Wheels' own files break when stripped."""
+    """A Python built from source is mostly debug data, and so are PyAV's modules.
+
+    Other wheels' files break when stripped.
+    """
 
     def strip(entry: Entry) -> Entry:
         name, source, kind = entry
         is_pythons = Path(source).is_relative_to(sys.base_prefix) and "site-packages" not in source
-        if sys.platform != "linux" or not is_pythons:
+        if sys.platform != "linux" or not (is_pythons or name.startswith("av/")):
             return entry
         copy = work / "stripped" / name
         copy.parent.mkdir(parents=True, exist_ok=True)

@@ -128,22 +128,26 @@ def _add_kernels(source: Path) -> None:
 
 
 def source_archive() -> Path:
-    archive = cache_folder() / f"{SOURCE_NAME}.tar.gz"
+    return pinned_archive("the engine", "llama_cpp_python", VERSION, SOURCE_SHA256)
+
+
+def pinned_archive(title: str, package: str, version: str, sha256: str) -> Path:
+    """A package's source distribution."""
+    archive = cache_folder() / f"{package}-{version}.tar.gz"
     with exclusive("source"):
-        if _checksum(archive) != SOURCE_SHA256:
+        if _checksum(archive) != sha256:
             archive.unlink(missing_ok=True)
-            options = ("--no-deps", "--no-binary", ":all:", "--no-build-isolation")
-            download = (python_of(build_tools()), "-m", "build_spec.pip_download", *options)
+            download = (python_of(build_tools()), "-m", "build_spec.pip_download", archive)
             run_step(
-                "Downloading the engine's source",
-                (*download, "-d", archive.parent, f"llama-cpp-python=={VERSION}"),
+                f"Downloading {title}'s source",
+                (*download, f"{package}=={version}"),
                 CHECK_NETWORK,
-                {**build_environment("cpu"), "PYTHONPATH": str(CHECKOUT)},
+                {"PYTHONPATH": str(CHECKOUT)},
             )
-            if (found := _checksum(archive)) != SOURCE_SHA256:
+            if (found := _checksum(archive)) != sha256:
                 raise SetupError(
                     f"{archive} does not have the pinned checksum. Its SHA-256 is {found}",
-                    f"{CHECK_NETWORK} If you are upgrading the engine, and the index lists that "
+                    f"{CHECK_NETWORK} If you are upgrading {title}, and the index lists that "
                     "checksum, put it in runtime/engine_pin.py.",
                 )
     return archive

@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
-from build_spec import chat_library, engine, engine_source, flavours, long_paths
+from build_spec import engine, engine_source, flavours, long_paths, shims
 from build_spec.prerequisites import SetupError, check_venv
 from build_spec.steps import (
     CHECK_NETWORK,
@@ -75,7 +75,7 @@ def _install(state: _State, wanted: _State) -> None:
     # pip mostly waits for the network, so it runs beside the compiler.
     with ThreadPoolExecutor() as pool:
         libraries = pool.submit(_install_libraries, state, wanted)
-        wheel = chat_library.wheel_with_chat_library(engine.build_wheel(flavour))
+        wheel = shims.wheel_with_shims(engine.build_wheel(flavour))
         libraries.result()
     install = pip(VENV, "install", "--no-deps", "--force-reinstall", wheel, "--editable", CHECKOUT)
     run_step("Installing the engine and Pannier", install, CHECK_NETWORK)
@@ -114,7 +114,7 @@ def _fingerprint() -> str:
         CONSTRAINTS,
         *engine_source.PATCHES,
         *engine_source.KERNELS,
-        *chat_library.SHIM_FILES,
+        *shims.SHIM_FILES,
         *(Path(x.__file__ or "") for x in (engine, engine_pin, engine_source, flavours)),
     )
     contents = b"".join(path.read_bytes() for path in recipes)

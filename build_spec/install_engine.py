@@ -8,9 +8,9 @@ import argparse
 import sys
 
 from build_spec import engine, flavours
-from build_spec.chat_library import wheel_with_chat_library
 from build_spec.engine_source import build_tools
 from build_spec.prerequisites import SetupError, check_venv
+from build_spec.shims import wheel_with_shims
 from build_spec.steps import pip, run_step, say
 
 
@@ -18,7 +18,7 @@ def install_engine(flavour: str) -> None:
     check_venv()
     if not engine.cached_wheel(flavour):
         engine.check_buildable(flavour)
-    wheel = wheel_with_chat_library(engine.build_wheel(flavour))
+    wheel = wheel_with_shims(engine.build_wheel(flavour))
     # With the tools' pip, since the environments of pipx and uv have none.
     install = ("--python", sys.executable, "install", "--no-deps", "--force-reinstall", wheel)
     run_step(

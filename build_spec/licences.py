@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from importlib import metadata
 from pathlib import Path
 
-from build_spec import engine_source
+from build_spec import engine_source, whisper_source
 from build_spec.steps import CHECKOUT
 
 FILE_NAME = "THIRD-PARTY-LICENSES.txt"
@@ -25,6 +25,14 @@ replace the files in FOLDER/_internal/PySide6. Their source is at
 https://download.qt.io/official_releases/qt/ and https://download.qt.io/official_releases/QtForPython/.
 Qt holds further parts, ICU among them, whose notices are at
 https://doc.qt.io/qt-6/licenses-used-in-qt.html."""
+_FFMPEG = """\
+Pannier reads and writes audio with the FFmpeg libraries that come with PyAV {version}, as shared
+libraries, under the GNU Lesser General Public License, version 3. They hold LAME (LGPL 2) and link
+Opus (BSD); on Windows also GNU libiconv (LGPL 2.1), zlib and GCC's runtime. The video codecs that
+they were built with, x264 and x265 among them, are left out: on Windows the libraries' import
+tables no longer name those, and elsewhere empty libraries stand in. To use other builds, run
+`pannier --unpack FOLDER` and replace the files in FOLDER/_internal/av.libs. Their source and build
+scripts are at https://ffmpeg.org/releases/ and https://github.com/PyAV-Org/pyav-ffmpeg."""
 _CUDA = """\
 The CUDA runtime and cuBLAS libraries are NVIDIA's, and are distributed under the terms for
 redistributable components of the CUDA Toolkit's licence: https://docs.nvidia.com/cuda/eula/"""
@@ -39,9 +47,11 @@ def licences_text(
     sections = {
         "Pannier": _read(CHECKOUT / "LICENSE"),
         "llama.cpp and ggml": engine_source.licence_text(),
+        "whisper.cpp": whisper_source.read_file("LICENSE").decode(),
         f"Python {sys.version.split()[0]}": _python_licence(),
         "The web page's libraries": _read(CHECKOUT / "assets" / "web" / "vendor" / "LICENSES.txt"),
         "Qt": _QT.format(version=metadata.version("PySide6-Essentials")),
+        "FFmpeg": _FFMPEG.format(version=metadata.version("av")),
         **{path.stem: _read(path) for path in (*sorted(_TEXTS.iterdir()), *notices)},
         **({"NVIDIA CUDA": _CUDA} if flavour == "cuda" else {}),
         **dict(_distributions(modules)),

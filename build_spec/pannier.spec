@@ -14,7 +14,7 @@ from PyInstaller.utils.hooks import collect_data_files, collect_submodules, copy
 checkout = Path(CONF["specpath"]).parent
 sys.path.insert(0, str(checkout))
 
-from build_spec import bundling, licences  # noqa: E402
+from build_spec import bundling, ffmpeg_libraries, licences  # noqa: E402
 from build_spec.portable_engine import portable_libraries  # noqa: E402
 from build_spec.stub import handover  # noqa: E402
 from runtime import __version__  # noqa: E402
@@ -54,6 +54,7 @@ application = Analysis(
     # Commands and children are imported by name.
     hiddenimports=[
         "assets",
+        *collect_submodules("av"),
         "PySide6.QtSvg",
         *collect_submodules("launcher"),
         *collect_submodules("runtime"),
@@ -61,6 +62,7 @@ application = Analysis(
     excludes=list(bundling.UNUSED_MODULES),
 )
 binaries = bundling.stripped(bundling.application_binaries(application.binaries, engine), work)
+binaries = ffmpeg_libraries.without_video_codecs(binaries, work)
 notices = work / licences.FILE_NAME
 modules = [name for name, _, _ in application.pure]
 notices.write_text(

@@ -13,10 +13,10 @@ from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 from build_spec import cuda_kit, engine_source, flavours
-from build_spec.chat_library import chat_library
 from build_spec.engine import check_buildable
 from build_spec.engine_source import PATCHES_DIGEST, SOURCE_SHA256, VERSION, run_cmake, work_folder
 from build_spec.object_cache import sharing_flags
+from build_spec.shims import shim_libraries
 from build_spec.steps import cache_folder, exclusive, say
 
 COMMON_FLAGS = (
@@ -38,7 +38,7 @@ _LIBRARY_SUFFIXES = (".so", ".dll", ".dylib")
 
 
 def portable_libraries(flavour: str) -> list[Path]:
-    libraries = [*built_libraries("cpu", CORE_FLAGS, "all", lambda _: True), chat_library()]
+    libraries = [*built_libraries("cpu", CORE_FLAGS, "all", lambda _: True), *shim_libraries()]
     if flavour != "cpu":
         libraries += _backend(flavour)
     return libraries

@@ -19,7 +19,11 @@ EMBEDDING = Role(
     "embedding", "embeddings model", "embeddingsmodel", ("runtime.workers", "embedding")
 )
 RERANK = Role("rerank", "reranker", "rerankmodel", ("runtime.workers", "rerank"))
+TRANSCRIPTION = Role(
+    "transcription", "Whisper model", "whispermodel", ("runtime.workers", "transcription")
+)
+SPEECH = Role("speech", "voice", "ttsmodel", ("runtime.workers", "speech"))
 TEXT = Role("text", "text model", "model", ("runtime.engine",))
 
 # In the order that they are placed and loaded. Text is last, since it grows into what is left.
-ROLES = (EMBEDDING, RERANK, TEXT)
+ROLES = (EMBEDDING, RERANK, TRANSCRIPTION, SPEECH, TEXT)

@@ -5,10 +5,10 @@ import subprocess
 from collections.abc import Sequence
 from pathlib import Path
 
-from build_spec.chat_library import chat_library
 from build_spec.engine_source import PATCHES_DIGEST, SOURCE_SHA256, VERSION, run_cmake
 from build_spec.flavours import cpu_identity
 from build_spec.portable_engine import COMMON_FLAGS, CORE_FLAGS
+from build_spec.shims import shim_libraries
 from build_spec.steps import cache_folder, digest, exclusive, say
 from build_spec.windows import mingw
 
@@ -49,7 +49,7 @@ def libraries_for_any_processor() -> list[Path]:
 
 
 def _core() -> list[Path]:
-    return [*_built("core", _WITHOUT_CPU, "all", "*.dll"), chat_library(_CROSS_FLAGS)]
+    return [*_built("core", _WITHOUT_CPU, "all", "*.dll"), *shim_libraries(_CROSS_FLAGS)]
 
 
 def _built(part: str, flags: Sequence[str], target: str, pattern: str) -> list[Path]:

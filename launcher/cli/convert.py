@@ -8,7 +8,7 @@ from typing import Any
 from launcher import storage
 from launcher.cli.console.progress import in_terminal
 from launcher.cli.own_flags import positionals, split_own_flags
-from launcher.converting.conversion import AUTOMATIC, TYPE_NAMES, Conversion
+from launcher.converting.conversion import AUTOMATIC, TYPE_NAMES, conversion_of
 from launcher.converting.files import folder_to_open
 from launcher.downloads.references import Repository, parse_reference
 from launcher.models.names import joined_name
@@ -48,10 +48,11 @@ def work(arguments: Sequence[str], progress: Progress) -> dict[str, Any]:
         check_new(target)
     chosen = as_path(own["--downloaddir"]).absolute() if own.get("--downloaddir") else None
     folder, name = _checkpoint(words[0], chosen, progress)
-    conversion = Conversion(folder, name, type_name)
+    conversion = conversion_of(folder, name, type_name)
     if is_folder:
         target.mkdir(parents=True, exist_ok=True)
-        check_new(target := openable(target / f"{name}-{conversion.type_name.upper()}.gguf"))
+        file_name = f"{name}-{conversion.type_name.upper()}{conversion.suffix}"
+        check_new(target := openable(target / file_name))
     progress.notices(conversion.notices())
     progress.say(f"It will take {size_text(conversion.size_bytes)}, in {conversion.type_name}.")
     conversion.write(target, progress)

@@ -84,9 +84,19 @@ COMMANDS = {
         "      [--imatrix FILE|--calibration TEXT] [--text TEXT] [--tokens N] [--dry-run] [--json]",
         "Quantise a model to a type such as Q4_K_M, or to the largest mix that fits in VRAM.",
     ),
+    "transcribe": (
+        "transcribe FILE [--whispermodel FILE] [--language en] [--prompt WORDS] [--translate]\n"
+        "      [--format text|srt|vtt] [--json] [flags]",
+        "Speech to text: print what is said in a recording.",
+    ),
+    "speak": (
+        "speak TEXT|- OUT.wav [--ttsmodel FILE] [--voice NAME] [--speed 1.0]\n"
+        "      [--language en] [flags]",
+        "Text to speech: read a text aloud into a .wav, .mp3, .opus, .ogg or .aac file.",
+    ),
 }
 # In the first release, these words could only be the names of models' files.
-_LATER_COMMANDS = ("check", "connect", "search", "service", "status", "stop")
+_LATER_COMMANDS = ("check", "connect", "search", "service", "speak", "status", "stop", "transcribe")
 _INTRODUCTION = """\
 Runs a GGUF language model, with KoboldCpp's files, flags and API.
 

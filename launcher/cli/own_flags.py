@@ -1,6 +1,8 @@
 """The few flags that belong to one command, and are no settings."""
 
+import re
 from collections.abc import Sequence
+from itertools import takewhile
 
 from launcher.settings.command_line import Parser
 from runtime.errors import UsageError
@@ -24,3 +26,9 @@ def positionals(words: Sequence[str], command: str) -> list[str]:
     if flag := next((word for word in words if word.startswith("-")), None):
         raise UsageError(f"{command} does not take {flag}.", f"See pannier {command} --help.")
     return [*words]
+
+
+def split_words(arguments: Sequence[str]) -> tuple[list[str], list[str]]:
+    """For a command that takes settings too: the words before the first flag, and the rest."""
+    words = [*takewhile(lambda word: not re.match(r"--?[a-z][\w-]*(=|$)", word), arguments)]
+    return words, [*arguments[len(words) :]]

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from pathlib import PurePosixPath
 from typing import Any
 
 from launcher.cli import files
@@ -13,20 +14,25 @@ from launcher.launching.fetching import fetch_companions, fetch_model, puller_fo
 from launcher.launching.model_files import find_model
 from launcher.launching.namesakes import check_namesakes
 from launcher.launching.options import engine_options
-from launcher.library.catalogue import RECOMMENDED, Choice, best_for, catalogue
+from launcher.library.catalogue import Choice, best_for, catalogue
 from launcher.library.offer_view import offer_lines
 from launcher.library.pulling import Pulled
+from launcher.models.recommended_speech import RECOMMENDED, SPEECH_CHOICES, SpeechChoice
 from launcher.models.starter import starter_path
 from launcher.probing.simulated_machine import simulated_machine
 from launcher.probing.sizer import Sizer
 from launcher.progress import Progress
 from launcher.scratch import scratch_folder
 from launcher.settings.command_line import parse_command_line
+from launcher.settings.options import BY_KEY, MODEL_OPTIONS
 from launcher.settings.options.companions import PROJECTOR
 from launcher.settings.options.text import MODEL
+from launcher.settings.paths import file_name, is_url
+from launcher.shell import command_text
 from launcher.texts import printable, shortened, table
 from launcher.units import GIB, size_text
 from runtime.errors import UsageError
+from runtime.roles import SPEECH, TRANSCRIPTION, Role
 
 _FORMS = (
     "Give owner/repo, owner/repo:Q4_K_M, a link, or a config. pannier search WORDS finds "
@@ -64,6 +70,15 @@ def work(arguments: Sequence[str], progress: Progress) -> dict[str, Any]:
         path = find_model(settings) or fetch_model(settings, progress, simulated)
         projector = fetch_companions(settings, progress, insists=True).get(PROJECTOR.key)
         return {"path": str(path), "projector": projector and str(projector)}
+    if speech_model := _speech_model(typed):
+        if only_looks:
+            raise UsageError("--dry-run is for GGUF models.", "Leave it out.")
+        role, source = speech_model
+        option = BY_KEY[role.option_key]
+        alone = settings.without(*MODEL_OPTIONS).with_value(option, source)
+        path = fetch_companions(alone, progress, insists=True)[option.key]
+        progress.say(f"To use it, add: --{option.key} {command_text([source])}")
+        return {"path": str(path), "projector": None, "role": role.name}
     if typed.lower() in (RECOMMENDED, *choices):
         choice = choices.get(typed.lower()) or best_for(
             with_bandwidth(Sizer(engine_options(settings), simulated).machine, GIB)
@@ -85,6 +100,15 @@ def work(arguments: Sequence[str], progress: Progress) -> dict[str, Any]:
     return _report(puller.pull(reference, with_projector), progress)
 
 
+def _speech_model(typed: str) -> tuple[Role, str] | None:
+    """Its role, and what to give that role's option."""
+    if choice := next((x for x in SPEECH_CHOICES if x.key == typed.lower()), None):
+        return choice.role, RECOMMENDED
+    suffix = PurePosixPath(file_name(typed)).suffix.lower() if is_url(typed) else ""
+    role = {".bin": TRANSCRIPTION, ".onnx": SPEECH}.get(suffix)
+    return (role, typed) if role else None
+
+
 def _report(pulled: Pulled, progress: Progress) -> dict[str, Any]:
     if pulled.projector:
         progress.say(f"To let it see images, add: --mmproj {pulled.projector}")
@@ -99,6 +123,7 @@ def _described(choice: Choice) -> str:
 
 
 def _catalogue_lines(recommended: str) -> list[str]:
+    choices: list[Choice | SpeechChoice] = [*catalogue(), *SPEECH_CHOICES]
     rows = (
         [
             ("*" if x.key == recommended else ""),
@@ -107,6 +132,6 @@ def _catalogue_lines(recommended: str) -> list[str]:
             x.licence,
             x.about,
         ]
-        for x in catalogue()
+        for x in choices
     )
     return table([["", "Name", "Download", "Licence", ""], *rows])

@@ -13,11 +13,17 @@ from launcher.converting.config import CROSS_ENCODER, read_config
 from launcher.converting.cross_encoder import add_cross_encoder, cross_encoder_tensors
 from launcher.converting.metadata import add_architecture, rope_divisors
 from launcher.converting.safetensors import list_tensors
-from launcher.converting.tensors import Wanted, check_tensors, has_own_output, wanted_tensors
+from launcher.converting.tensors import (
+    Wanted,
+    check_tensors,
+    checked_blocks,
+    has_own_output,
+    wanted_tensors,
+)
 from launcher.converting.tokenizer import add_tokenizer
+from launcher.converting.whisper import WhisperConversion, is_whisper
 from launcher.new_files import creating
 from launcher.progress import Progress
-from runtime.errors import UsageError
 
 AUTOMATIC = "auto"
 _FILE_TYPES = {
@@ -27,12 +33,18 @@ _FILE_TYPES = {
     "q8_0": gguf.LlamaFileType.MOSTLY_Q8_0,
 }
 TYPE_NAMES = (AUTOMATIC, *_FILE_TYPES)
-_BLOCK_VALUES = 1 << 22
-_LARGEST_HALF = 65504
 _Type = gguf.GGMLQuantizationType
 
 
+def conversion_of(folder: Path, name: str, type_name: str) -> "Conversion | WhisperConversion":
+    if is_whisper(folder):
+        return WhisperConversion(folder, type_name)
+    return Conversion(folder, name, type_name)
+
+
 class Conversion:
+    suffix = ".gguf"
+
     def __init__(self, folder: Path, name: str, type_name: str) -> None:
         config, self._stored = read_config(folder), list_tensors(folder)
         if config.is_tied and has_own_output(self._stored):
@@ -102,17 +114,8 @@ class Conversion:
 
     def _blocks(self, name: str, wanted: Wanted) -> Iterator[bytes]:
         kind, head_size = self._type_of(wanted), self._config.head_size
-        row_length = math.prod(wanted.shape[1:])
         together = head_size if wanted.pairs_rows else 1
-        rows = together * max(1, _BLOCK_VALUES // (together * row_length))
-        for values in self._stored[name].blocks(row_length, rows):
-            if not math.isfinite(largest := float(np.abs(values).max())):
-                raise UsageError(
-                    f"{name} holds values that are not numbers.",
-                    "The checkpoint is damaged, or its training diverged.",
-                )
-            if kind is _Type.F16 and largest > _LARGEST_HALF:
-                raise UsageError(f"{name} holds values too large for f16.", "Use --type bf16.")
+        for values in checked_blocks(name, self._stored[name], kind, together):
             values = pair_rotated_rows(values, head_size) if wanted.pairs_rows else values
             yield gguf.quantize(values, kind).tobytes()
 

@@ -1,9 +1,14 @@
 """The tensors that a config calls for, and how a checkpoint differs from them."""
 
+import math
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+
+import numpy as np
+from gguf import GGMLQuantizationType
+from numpy.typing import NDArray
 
 from launcher.converting.config import Config
 from launcher.converting.safetensors import STORED_TYPES, Stored
@@ -12,6 +17,8 @@ from runtime.errors import UsageError
 
 _MOST_LINES = 20
 _COMPARED_VALUES = 1 << 20
+_BLOCK_VALUES = 1 << 22
+_LARGEST_HALF = 65504
 Shape = tuple[int, ...]
 
 
@@ -83,6 +90,23 @@ def _fault(name: str, wanted: Wanted | None, stored: Stored | None) -> str:
     if stored.dtype not in STORED_TYPES:
         return f"{shortened(stored.dtype, 20)} in the file, F32, F16 or BF16 expected"
     return ""
+
+
+def checked_blocks(
+    name: str, stored: Stored, kind: GGMLQuantizationType, rows_together: int = 1
+) -> Iterator[NDArray[np.float32]]:
+    """Its rows, some at a time, if they can be written in that type."""
+    row_length = math.prod(stored.shape[1:])
+    rows = rows_together * max(1, _BLOCK_VALUES // (rows_together * row_length))
+    for values in stored.blocks(row_length, rows):
+        if not math.isfinite(largest := float(np.abs(values).max())):
+            raise UsageError(
+                f"{name} holds values that are not numbers.",
+                "The checkpoint is damaged, or its training diverged.",
+            )
+        if kind is GGMLQuantizationType.F16 and largest > _LARGEST_HALF:
+            raise UsageError(f"{name} holds values too large for f16.", "Use --type bf16 or f32.")
+        yield values
 
 
 def _shape_text(shape: Shape) -> str:

@@ -22,7 +22,7 @@ from runtime.host.link import EngineDied
 from runtime.host.stalls import Stall
 from runtime.logs.redaction import withheld
 from runtime.protocol import CPU
-from runtime.roles import TEXT, Role
+from runtime.roles import SPEECH, TEXT, TRANSCRIPTION, Role
 
 
 class _Remedy(NamedTuple):
@@ -123,6 +123,8 @@ def explain(
 
 def _encoder_remedy(remedy: _Remedy, role: Role) -> _Remedy:
     if remedy in (_USE_LESS_MEMORY, _USE_LESS_RAM):
+        if role in (TRANSCRIPTION, SPEECH):
+            return _Remedy("Close other programs, or choose a smaller model.")
         return _Remedy("Lower --embeddingsmaxctx, close other programs, or choose a smaller model.")
     return _Remedy(remedy.text, remedy.flags or (f"--{role.option_key}", ""))
 

@@ -5,10 +5,11 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from launcher.converting.config import read_config
-from launcher.converting.conversion import Conversion
+from launcher.converting.conversion import conversion_of
 from launcher.converting.files import folder_to_open
 from launcher.converting.safetensors import INDEX_FILE, SINGLE_FILE, shard_names
 from launcher.converting.tokenizer import TOKENIZER_FILES
+from launcher.converting.whisper import is_whisper
 from launcher.downloads.failures import explained
 from launcher.downloads.fetching import fetch_from_hub
 from launcher.downloads.hub import Listing, list_repository
@@ -27,7 +28,7 @@ def fetch_checkpoint(repository: Repository, chosen: Path | None, progress: Prog
 
 
 def fetch_converted(name: str, path: Path, progress: Progress) -> Path:
-    """A public model in Q8_0, of which only the GGUF stays."""
+    """A public model in Q8_0, of which only the converted file stays."""
     repository, scratch = Repository(name), path.with_suffix(".download")
     with explained(repository):
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -35,7 +36,7 @@ def fetch_converted(name: str, path: Path, progress: Progress) -> Path:
             if not path.exists():
                 # A stale login would only get in the way.
                 folder = _fetch(list_repository(repository, anonymous=True), scratch, progress)
-                Conversion(folder, name.partition("/")[2], "q8_0").write(path, progress)
+                conversion_of(folder, name.partition("/")[2], "q8_0").write(path, progress)
                 shutil.rmtree(extended(scratch))
     return path
 
@@ -51,6 +52,7 @@ def _fetch(listing: Listing, chosen: Path | None, progress: Progress) -> Path:
             f"{listing.repository} has no weights in safetensors files.",
             f"If it has GGUF files, take one of those: pannier pull {listing.repository}",
         )
-    read_config(folder := fetch(["config.json"]))
+    if not is_whisper(folder := fetch(["config.json"])):
+        read_config(folder)
     fetch(["config.json", *(x for x in (*TOKENIZER_FILES, INDEX_FILE) if x in listing.files)])
     return fetch(shard_names(folder) if INDEX_FILE in listing.files else [SINGLE_FILE])

@@ -7,8 +7,8 @@ from urllib.parse import urlsplit, urlunsplit
 
 from launcher.downloads.references import Link
 from launcher.downloads.remote import Remote, first_bytes, requested
-from launcher.models.file_signatures import explain_not_gguf
-from launcher.models.names import is_gguf, part_names
+from launcher.models.file_signatures import WHISPER_START, explain_not_gguf
+from launcher.models.names import is_gguf, part_names, speech_files
 from launcher.settings.paths import file_name
 
 _SIGNATURE_BYTES = 512
@@ -18,6 +18,8 @@ _MOST_NAME_CHARACTERS = 120
 def model_behind(link: Link) -> list[Remote]:
     """All its parts."""
     url = urlsplit(link.url)
+    if paths := speech_files(url.path):
+        return [_speech_file(urlunsplit(url._replace(path=path))) for path in paths]
     remotes = []
     for path in part_names(url.path):
         remote, start = probe(urlunsplit(url._replace(path=path)), ".gguf")
@@ -25,6 +27,13 @@ def model_behind(link: Link) -> list[Remote]:
             raise explain_not_gguf(Path(remote.name), start)
         remotes.append(remote)
     return remotes
+
+
+def _speech_file(url: str) -> Remote:
+    remote, start = probe(url, suffix := Path(file_name(url)).suffix.lower())
+    if suffix == ".bin" and not WHISPER_START.match(start):
+        raise explain_not_gguf(Path(remote.name), start)
+    return remote
 
 
 def probe(url: str, suffix: str) -> tuple[Remote, bytes]:

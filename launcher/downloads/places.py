@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 
 from launcher import storage
 from launcher.downloads.references import Link, Reference, Repository
-from launcher.models.names import by_label, has_all_parts, is_gguf, whole_name
+from launcher.models.names import by_label, has_all_parts, is_gguf, speech_files, whole_name
 from launcher.models.stores import hub_cache
 from launcher.settings.options.companions import PROJECTOR
 from launcher.settings.paths import file_name, without_credentials
@@ -23,7 +23,7 @@ def cache_folder_of(repository: Repository) -> Path:
 
 def folder_of(link: Link, chosen: Path | None) -> Path:
     """Two sites may both have a model.gguf, so each link has a folder, unless one was chosen."""
-    is_named = is_gguf(file_name(link.url))
+    is_named = is_gguf(name := file_name(link.url)) or speech_files(name)
     if chosen and is_named:
         return chosen
     # Beside a file's name, a query is a signature that changes. Otherwise it says which file.
@@ -85,8 +85,8 @@ def _note_path(repository: Repository, chosen: Path | None, role: str) -> Path:
 
 def _copies(reference: Reference, chosen: Path | None, role: str) -> Iterator[Path]:
     if isinstance(reference, Link):
-        folder = folder_of(reference, chosen)
-        yield from [folder / file_name(reference.url)] if folder == chosen else _ggufs(folder)
+        folder, name = folder_of(reference, chosen), file_name(reference.url)
+        yield from [folder / name] if folder == chosen or speech_files(name) else _ggufs(folder)
         return
     with contextlib.suppress(OSError, ValueError, TypeError):
         yield Path(json.loads(_note_path(reference, chosen, role).read_bytes()))

@@ -26,6 +26,7 @@ from launcher.gui.state.live_plan import LivePlan
 from launcher.gui.wording import failure_lines
 from launcher.library.catalogue import catalogue
 from launcher.library.records import record_of
+from launcher.models.recommended_speech import RECOMMENDED, SpeechChoice
 from launcher.models.stores import FOLDER, OPENED, OWN
 from launcher.quantising.report import preview_text, quality_text
 from launcher.settings.command_line import is_config
@@ -91,6 +92,15 @@ class DownloadActions(QObject):
     def get(self, reference: str, with_projector: bool) -> None:
         words = ["pull", reference, *([] if with_projector else ["--nommproj"])]
         self._run([*words, *self.folder_flags], "Not downloaded", self._arrived)
+
+    def get_speech_model(self, choice: SpeechChoice) -> None:
+        """The setting gets the word and not the path, so that a config works on any machine."""
+
+        def use(_: Record) -> None:
+            self._document.set(BY_KEY[choice.role.option_key], RECOMMENDED)
+            self.told.emit(f"{choice.name} is ready, and runs from the next launch.")
+
+        self._run(["pull", choice.key, *self.folder_flags], "Not downloaded", use)
 
     def join(self, piece: str) -> None:
         self._run(["convert", piece], "The pieces were not joined", self._arrived)

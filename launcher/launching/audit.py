@@ -6,13 +6,14 @@ from launcher.launching.spills import DRIVER_TOLERANCE_BYTES
 from launcher.planning.plan import Plan
 from launcher.units import MIB, size_text
 from runtime.protocol import CPU, RPC, Loaded, MemoryUse
+from runtime.roles import TEXT
 
 TOLERANCE_BYTES = 64 * MIB
 
 
 def audit(plan: Plan, report: Loaded) -> Iterator[str]:
     # These take some of their share only at the first large image or text.
-    grows = plan.spec.projector or plan.spec.pooling or plan.spec.draft_model
+    grows = plan.spec.projector or plan.spec.draft_model or plan.role is not TEXT
     for device in plan.devices:
         allocated = report.allocated.get(device.name, MemoryUse()).total_bytes
         # A mapped file is logged by its span, not by what is read of it.

@@ -12,6 +12,7 @@ from launcher.launching.requests import encoder_request, text_request
 from launcher.models import starter
 from launcher.models.encoders import role_of
 from launcher.models.layout import ModelLayout
+from launcher.models.recommended_speech import choice_meant
 from launcher.planning.request import ResidentRequest
 from launcher.probing.simulated_machine import THIS_MACHINE, SimulatedMachine
 from launcher.probing.sizer import Sizer
@@ -20,6 +21,7 @@ from launcher.settings.options.run import IGNORE_MISSING
 from launcher.settings.options.text import LORA, MODEL
 from launcher.settings.paths import MissingFile, download_folder, find_file
 from launcher.settings.values import Settings
+from launcher.units import size_text
 from runtime.errors import PannierError, UsageError
 from runtime.roles import TEXT
 
@@ -105,4 +107,7 @@ def _found_or_fetched(settings: Settings, typed: str, what: str, progress: Progr
     try:
         return find_gguf(settings, typed, what)
     except NotDownloaded as missing:
+        if choice := choice_meant(typed, what):
+            size = size_text(choice.download_bytes)
+            progress.say(f"Downloading {choice.name} ({size}, {choice.licence}), this once.")
         return puller_for(settings, progress).pull_companion(missing.reference, what)

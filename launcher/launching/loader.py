@@ -171,7 +171,8 @@ class ModelLoader:
         calibrated = partial(calibrate, engine, found.machine.cpu)
         machine = with_bandwidth(found.machine, self._request.model.size_bytes)
         inputs, notices = recalled(plan_inputs(self._request, machine, calibrated))
-        check_vocabulary(inputs.model)
+        if self.role is TEXT:
+            check_vocabulary(inputs.model)
         while self._share.make_room(inputs):
             found = self._survey(engine, is_connected=True)
             inputs = replace(inputs, machine=found.machine)

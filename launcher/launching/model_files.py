@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable
 from pathlib import Path
+from typing import TypeVar
 
 from launcher.downloads.places import downloaded_copy, namesake_is_the_file
 from launcher.downloads.references import Reference, parse_reference
@@ -15,12 +16,14 @@ from launcher.models.companions import (
 from launcher.models.layout import ModelLayout
 from launcher.models.names import has_all_parts
 from launcher.models.reading import read_layout
+from launcher.models.recommended_speech import choice_meant
 from launcher.models.starter import is_starter, starter_path
 from launcher.models.stores import files_named
 from launcher.settings.option import Option
 from launcher.settings.options import MODEL_OPTIONS
 from launcher.settings.options.companions import PROJECTOR
 from launcher.settings.options.reuse import DRAFT_MODEL, NO_SPECULATION
+from launcher.settings.options.speech import VOICE, VOICE_PROJECTOR
 from launcher.settings.options.text import LORA, MODEL
 from launcher.settings.paths import (
     MissingFile,
@@ -34,6 +37,8 @@ from launcher.settings.values import Settings
 from launcher.shell import command_text
 from runtime.errors import PannierError
 
+T = TypeVar("T")
+
 
 class NotDownloaded(MissingFile):
     def __init__(self, reference: Reference, what: str) -> None:
@@ -46,6 +51,7 @@ class NotDownloaded(MissingFile):
 
 def find_gguf(settings: Settings, typed: str, what: str) -> Path:
     """It never asks the network."""
+    typed = choice.reference if (choice := choice_meant(typed, what)) else typed
     reference = parse_reference(typed)
     copy = reference and downloaded_copy(reference, download_folder(settings.search_path), what)
 
@@ -74,6 +80,8 @@ def named_models(settings: Settings) -> dict[str, str]:
     named[LORA.key] = (settings[LORA] or ("",))[0]
     if settings[NO_SPECULATION]:
         del named[DRAFT_MODEL.key]
+    if not settings[VOICE]:
+        del named[VOICE_PROJECTOR.key]
     return {what: typed for what, typed in named.items() if typed}
 
 
@@ -134,28 +142,30 @@ def find_lora(settings: Settings, notify: Callable[[list[str]], None]) -> ModelL
 def find_optional_model(
     settings: Settings,
     option: Option[str],
-    check: Callable[[ModelLayout], None],
+    read: Callable[[Path], T],
     notify: Callable[[list[str]], None],
-) -> ModelLayout | None:
+) -> T | None:
     """A config from another machine often names files that are not here. The rest runs without."""
     if not (typed := settings[option]):
         return None
     try:
-        check(layout := read_layout(find_gguf(settings, typed, option.key)))
+        return read(find_gguf(settings, typed, option.key))
     except NotDownloaded as missing:
         notify([f"{missing.cause} It is left out."])
-        return None
     except PannierError as error:
         notify([f"{error.cause} The model runs without {option.key}. {error.remedy}"])
-        return None
-    return layout
+    return None
 
 
 def find_companions(
     settings: Settings, model: ModelLayout, notify: Callable[[list[str]], None]
 ) -> Companions:
     def found(option: Option[str], check: Callable[[ModelLayout], None]) -> ModelLayout | None:
-        return find_optional_model(settings, option, check, notify)
+        def read(path: Path) -> ModelLayout:
+            check(layout := read_layout(path))
+            return layout
+
+        return find_optional_model(settings, option, read, notify)
 
     drafts = not settings[NO_SPECULATION]
     return Companions(

@@ -25,6 +25,7 @@ from launcher.settings.option import Option
 from launcher.settings.options import BY_KEY, admin
 from launcher.settings.options.companions import EMBEDDER, PROJECTOR, RERANKER
 from launcher.settings.options.server import NO_MODEL, STORY_SLOTS
+from launcher.settings.options.speech import VOICE, VOICE_PROJECTOR, WHISPER_MODEL
 from launcher.settings.options.text import CONTEXT, MODEL, REQUEST_DEFAULTS
 from launcher.settings.paths import MissingFile, as_path, download_folder, find_setting
 from launcher.settings.swapping import swapped_settings
@@ -237,7 +238,10 @@ class FileModelSource:
     def _files(self) -> Mapping[str, Swappable]:
         if not self._folder:
             return self._library.files()
-        own = [self._own_file(option) for option in (admin.BASE_CONFIG, EMBEDDER, RERANKER)]
+        own = [
+            self._own_file(option)
+            for option in (admin.BASE_CONFIG, EMBEDDER, RERANKER, VOICE, VOICE_PROJECTOR)
+        ]
         pulled = self._pulls.among(self._library.files()) if self._pulls.paths() else {}
         return {**in_folder(self._folder, apart_from=own), **pulled}
 
@@ -259,7 +263,7 @@ class FileModelSource:
             settings = settings.with_value(PROJECTOR, file.found.projector)
         role = None if file.is_config else (file.facts or file_facts(file.path)).role
         if role and role is not TEXT:
-            settings = settings.without(MODEL, EMBEDDER, RERANKER)
+            settings = settings.without(MODEL, EMBEDDER, RERANKER, WHISPER_MODEL, VOICE)
             return settings.with_value(BY_KEY[role.option_key], str(file.path))
         return settings
 

@@ -1,7 +1,10 @@
 """Translates settings into the options of a load. Nothing below this package knows of settings."""
 
+from dataclasses import replace
 from typing import TypeVar
 
+from launcher.models.layout import ModelLayout
+from launcher.models.voices import PIPER
 from launcher.planning.options import (
     ComputeOptions,
     ContextOptions,
@@ -18,7 +21,7 @@ from launcher.planning.options import (
     Threads,
 )
 from launcher.settings.option import Option
-from launcher.settings.options import companions, hardware, reuse, server, text, workers
+from launcher.settings.options import companions, hardware, reuse, server, speech, text, workers
 from launcher.settings.structured import (
     parse_endpoints,
     parse_metadata_overrides,
@@ -26,8 +29,11 @@ from launcher.settings.structured import (
 )
 from launcher.settings.values import Settings, Source
 from launcher.units import MIB
+from runtime.roles import SPEECH, TRANSCRIPTION, Role
 
 T = TypeVar("T")
+# Up to whisper-base, a CPU is quick enough, and a GPU would cost more VRAM than the model does.
+_BASE_WIDTH = 512
 
 
 def load_options(settings: Settings) -> LoadOptions:
@@ -45,6 +51,27 @@ def load_options(settings: Settings) -> LoadOptions:
         projector=_projector(settings),
         encoder=_encoder(settings),
     )
+
+
+def options_for_role(settings: Settings, role: Role, model: ModelLayout) -> LoadOptions:
+    """The roles for speech have options of their own, in place of the embedder's."""
+    options = load_options(settings)
+    if role is TRANSCRIPTION:
+        device, is_large = (
+            settings[speech.WHISPER_DEVICE],
+            model.number("audio_width") > _BASE_WIDTH,
+        )
+        on_gpu = device == "gpu" or (device == "auto" and is_large)
+        return replace(
+            options, encoder=replace(options.encoder, on_gpu=on_gpu, context_tokens=None)
+        )
+    if role is SPEECH:
+        on_gpu = settings[speech.VOICE_ON_GPU] and model.architecture != PIPER
+        tokens = _positive(settings[speech.VOICE_CONTEXT])
+        threads = _positive(settings[speech.VOICE_THREADS])
+        encoder = replace(options.encoder, on_gpu=on_gpu, context_tokens=tokens, threads=threads)
+        return replace(options, encoder=encoder)
+    return options
 
 
 def engine_options(settings: Settings) -> EngineOptions:

@@ -19,8 +19,8 @@ from launcher.launching.options import load_options
 from launcher.launching.requests import lone_text_request, small_requests
 from launcher.launching.swappable import CONFIG_SUFFIXES
 from launcher.models.checks import check_text_model
-from launcher.models.encoders import check_encoder
 from launcher.models.reading import read_layout
+from launcher.models.small_models import read_small_model
 from launcher.planning.request import ResidentRequest
 from launcher.planning.spec import as_loaded
 from launcher.settings.options import hardware, server
@@ -114,8 +114,7 @@ class Residents:
 
 
 def _read_again(request: ResidentRequest) -> ResidentRequest:
-    check_encoder(model := read_layout(request.model.path), request.role)
-    return replace(request, model=model)
+    return replace(request, model=read_small_model(request.model.path, request.role))
 
 
 def _library_key(request: ResidentRequest) -> Hashable:

@@ -10,7 +10,6 @@ from launcher.library.fit import IN_RAM, ON_GPUS, Room
 from launcher.planning.speed import READING_TOKENS_PER_S
 from launcher.planning.verdict import RAM_RESERVE_BYTES
 
-RECOMMENDED = "recommended"
 EMBEDDINGS = "embeddings"
 PURPOSES = ("chat", "stories", "code", "vision", EMBEDDINGS)
 _MB = 10**6

@@ -15,6 +15,7 @@ from launcher.downloads.links import model_behind
 from launcher.downloads.places import downloaded_copy, note_choice
 from launcher.downloads.references import Link, Reference, Repository, parse_reference
 from launcher.downloads.remote import Remote
+from launcher.downloads.speech_models import fetch_speech_model
 from launcher.library.catalogue import Choice
 from launcher.library.offer_view import offer_lines
 from launcher.library.offers import (
@@ -97,6 +98,8 @@ class Puller:
         """It is small beside its model, so nothing is planned."""
         if isinstance(reference, Link):
             return self._fetch_link(reference)
+        if path := fetch_speech_model(reference, role, self._folder, self._progress):
+            return path
         listing = self._listing(reference)
         files = listing.models(projectors=role == PROJECTOR.key)
         preferred = ("F16", "Q8_0") if role == PROJECTOR.key else ("Q8_0", "F16")

@@ -8,6 +8,8 @@ from runtime.errors import EngineError
 
 _FIND_GGUF = "Download a GGUF version of the model."
 _DIRECT_LINK = "Download it again by its direct link: on Hugging Face, /resolve/ and not /blob/."
+# The old magic, then one of Whisper's three sizes of vocabulary, then its 1,500 frames of audio.
+WHISPER_START = re.compile(rb"lmgg[\x98-\x9a]\xca\0\0\xdc\x05\0\0")
 
 # By how the file begins.
 _KINDS = (
@@ -20,6 +22,12 @@ _KINDS = (
         "Check the link, and whether the model needs a login; then download it again.",
     ),
     (rb"\x1f\x8b", "a gzip archive", "Unpack it."),
+    (WHISPER_START.pattern, "a Whisper model, for speech to text", "Give it to --whispermodel."),
+    (
+        rb"(?s)\x08.\x12\x07pytorch",
+        "an ONNX model",
+        "If it is a Piper voice, give it to --ttsmodel.",
+    ),
     (rb"lmgg|fmgg|tjgg|algg", "in the GGML format that GGUF replaced in 2023", _FIND_GGUF),
     (
         rb'(?s).{4}\0{4}\{\s*"',
@@ -43,6 +51,12 @@ class InPieces(EngineError):
             f"{piece.name} is one piece of a file that was cut up.",
             f"Put all its pieces in one folder, and join them: pannier convert {piece.name}",
         )
+
+
+def kind_by_signature(start: bytes) -> str:
+    """Empty if it is not known."""
+    kinds = (kind for pattern, kind, _ in _KINDS if re.match(pattern, start))
+    return "a GGUF file" if start.startswith(b"GGUF") else next(kinds, "")
 
 
 def explain_not_gguf(path: Path, start: bytes) -> EngineError:

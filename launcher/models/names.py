@@ -23,6 +23,12 @@ def is_gguf(name: str) -> bool:
     return name.lower().endswith(".gguf")
 
 
+def speech_files(name: str) -> list[str]:
+    """All that a Whisper model or a Piper voice of this name consists of. Empty for other names."""
+    suffix = PurePosixPath(name).suffix.lower()
+    return {".bin": [name], ".onnx": [name, f"{name}.json"]}.get(suffix, [])
+
+
 def is_projector(name: str) -> bool:
     return "mmproj" in PurePosixPath(name).name.lower()
 
@@ -40,7 +46,9 @@ def part_names(name: str) -> list[str]:
 
 
 def has_all_parts(path: Path) -> bool:
-    return all(path.with_name(name).is_file() for name in part_names(path.name))
+    return all(
+        path.with_name(name).is_file() for name in speech_files(path.name) or part_names(path.name)
+    )
 
 
 def joined_name(name: str) -> str | None:

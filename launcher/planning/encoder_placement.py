@@ -1,6 +1,7 @@
-"""Places an embedder or a reranker."""
+"""Places an embedder, a reranker, or any other model that is never split."""
 
 from dataclasses import replace
+from typing import Protocol
 
 from launcher.hardware.machine import Gpu
 from launcher.planning import verdict
@@ -10,7 +11,7 @@ from launcher.planning.plan import Plan
 from launcher.planning.verdict import DevicePlan
 from launcher.planning.whole_model import GPU_SHARE, WholeModel
 from launcher.units import MIB
-from runtime.protocol import CPU, RPC, MemoryUse
+from runtime.protocol import CPU, RPC, LoadSpec, MemoryUse
 
 # Python, numpy and the engine's libraries. The text engine's are in RAM's reserve.
 PROCESS_RAM_BYTES = 64 * MIB
@@ -18,9 +19,23 @@ PROCESS_RAM_BYTES = 64 * MIB
 _CUDA_CONTEXT_BYTES = 384 * MIB
 
 
+class Needs(Protocol):
+    @property
+    def in_ram(self) -> MemoryUse: ...
+    @property
+    def beside_gpu(self) -> MemoryUse: ...
+    def scratch_bytes(self, gpu: Gpu) -> int: ...
+    def on_gpu(self, gpu: Gpu) -> MemoryUse: ...
+    def spec_on(self, device: str) -> LoadSpec: ...
+
+
 def place_encoder(inputs: PlanInputs) -> Plan:
-    machine, spec, notices = inputs.machine, inputs.calibration.spec, list[str]()
-    needs = WholeModel(inputs.model, spec, inputs.calibration.contexts[0])
+    spec = inputs.calibration.spec
+    return place_whole(inputs, spec, WholeModel(inputs.model, spec, inputs.calibration.contexts[0]))
+
+
+def place_whole(inputs: PlanInputs, spec: LoadSpec, needs: Needs) -> Plan:
+    machine, notices = inputs.machine, list[str]()
     reserves = reserves_of(inputs.options.devices, machine.gpus)
     chosen = _choose_gpu(inputs, needs, reserves, notices)
     layers = inputs.model.block_count + 1
@@ -54,7 +69,7 @@ def place_encoder(inputs: PlanInputs) -> Plan:
         spec=needs.spec_on(chosen.name) if chosen else spec,
         devices=devices,
         tokens_per_s=0.0,
-        problem=verdict.encoder_shortage(devices[-1]),
+        problem=verdict.encoder_shortage(devices[-1], reads_texts=bool(spec.pooling)),
         notices=tuple(notices),
         by_hand=False,
         role=inputs.request.role,
@@ -62,7 +77,7 @@ def place_encoder(inputs: PlanInputs) -> Plan:
 
 
 def _choose_gpu(
-    inputs: PlanInputs, needs: WholeModel, reserves: dict[str, int], notices: list[str]
+    inputs: PlanInputs, needs: Needs, reserves: dict[str, int], notices: list[str]
 ) -> Gpu | None:
     options, title = inputs.options, inputs.request.role.title
     if not options.encoder.on_gpu:

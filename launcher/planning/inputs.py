@@ -8,11 +8,11 @@ from launcher.models.layout import ModelLayout
 from launcher.planning.companions import in_ram
 from launcher.planning.options import ContextOptions, LoadOptions
 from launcher.planning.request import ResidentRequest
-from launcher.planning.spec import as_loaded, encoder_spec, unplaced_spec
+from launcher.planning.spec import as_loaded, encoder_spec, speech_spec, unplaced_spec
 from launcher.planning.speculation import can_use_mtp, with_mtp
 from launcher.planning.tuning import UNTUNED, Tuning
 from runtime.protocol import CPU, DryRun, DryRunReport, WeightShape
-from runtime.roles import TEXT
+from runtime.roles import SPEECH, TEXT, TRANSCRIPTION
 
 LEAST_AUTOMATIC_CONTEXT = 4096
 MOST_AUTOMATIC_CONTEXT = 32768
@@ -68,6 +68,12 @@ def context_range(context: ContextOptions, model: ModelLayout) -> tuple[int, int
 def calibration_order(request: ResidentRequest, cpu: Cpu) -> DryRun:
     """A dry run on the CPU alone. It serves for any GPUs, layers, cache type and context."""
     options = request.options
+    if request.role in (TRANSCRIPTION, SPEECH):
+        # Only a GGUF has a context that a dry run can size.
+        spec = speech_spec(request, cpu)
+        return DryRun(
+            replace(spec, projector=None), (spec.context_tokens,) if spec.projector else ()
+        )
     if request.role is not TEXT:
         spec = encoder_spec(request, cpu)
         return DryRun(spec, (spec.context_tokens,))

@@ -135,11 +135,15 @@ class ProjectorOptions:
 
 @dataclass(frozen=True)
 class EncoderOptions:
+    """For the model of any role but text."""
+
     on_gpu: bool = False
     # None follows the text model's.
     context_tokens: int | None = companions.EMBEDDER_CONTEXT.default
     # It then takes no more than half of a GPU.
     precedes_text_model: bool = False
+    # In place of the text model's.
+    threads: int | None = None
 
 
 @dataclass(frozen=True)

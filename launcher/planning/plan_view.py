@@ -21,7 +21,8 @@ def summary(plan: Plan) -> str:
     spec = plan.spec
     if plan.role is not TEXT:
         where = f"on {spec.devices[0]}" if spec.devices else "on the CPU"
-        return f"{plan.role.title} {where}, texts of up to {spec.context_tokens} tokens"
+        limit = f", texts of up to {spec.context_tokens} tokens" if spec.pooling else ""
+        return f"{plan.role.title} {where}{limit}"
     split = f" (split {' '.join(str(gpu.layers) for gpu in gpus)})" if len(gpus) > 1 else ""
     placed = f"{spec.gpu_layers} of {spec.gpu_layers + ram.layers} layers on GPU{split}"
     return (

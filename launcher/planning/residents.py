@@ -7,14 +7,17 @@ from launcher.planning import verdict
 from launcher.planning.encoder_placement import place_encoder
 from launcher.planning.inputs import PlanInputs
 from launcher.planning.plan import Plan, Resident
+from launcher.planning.speech_placement import place_voice, place_whisper
 from launcher.planning.text_placement import place_text_model
 from launcher.planning.verdict import DevicePlan
 from runtime.protocol import MemoryUse
-from runtime.roles import EMBEDDING, RERANK, TEXT, Role
+from runtime.roles import EMBEDDING, RERANK, SPEECH, TEXT, TRANSCRIPTION, Role
 
 _PLACERS: Mapping[Role, Callable[[PlanInputs], Plan]] = {
     EMBEDDING: place_encoder,
     RERANK: place_encoder,
+    TRANSCRIPTION: place_whisper,
+    SPEECH: place_voice,
     TEXT: place_text_model,
 }
 

@@ -6,17 +6,22 @@ from launcher.hardware.machine import Cpu
 from launcher.models.encoders import looks_both_ways, pooling_of
 from launcher.models.header import Scalar
 from launcher.models.layout import ModelLayout
+from launcher.models.voices import PIPER
 from launcher.planning.options import LoadOptions, ModelOptions, Threads
 from launcher.planning.request import ResidentRequest
 from launcher.planning.rope import choose_rope
 from launcher.planning.speculation import with_rollback
 from launcher.settings.options import hardware, text
-from runtime.protocol import LoadSpec, Lora
+from runtime.protocol import LoadSpec, Lora, ProjectorSpec
+from runtime.roles import SPEECH
 
 _MOST_DRAFT_TOKENS = 16
 _LEAST_BATCH_TOKENS = 16
 _TEXTS_AT_ONCE = 16
 _PIECE_TOKENS = 256
+# A voice speaks while the text model writes, and is far faster than speech with these.
+_MOST_VOICE_THREADS = 4
+_LEAST_VOICE_CONTEXT = 1024
 _QUANTISED_CACHES = ("q8_0", "q5_1", "q4_0")
 
 
@@ -98,6 +103,27 @@ def encoder_spec(request: ResidentRequest, cpu: Cpu) -> LoadSpec:
         # So that its weights take what its file does.
         repack=False,
         pooling=pooling,
+    )
+
+
+def speech_spec(request: ResidentRequest, cpu: Cpu) -> LoadSpec:
+    """For a Whisper model or a voice."""
+    options, model, projector = request.options, request.model, request.companions.projector
+    threads = _threads(options.compute.threads, hardware.THREADS.key, cpu.cores, cpu, [])
+    if request.role is SPEECH:
+        threads = min(
+            options.encoder.threads or min(threads, _MOST_VOICE_THREADS), cpu.logical_cpus
+        )
+    asked = max(options.encoder.context_tokens or 0, _LEAST_VOICE_CONTEXT)
+    return LoadSpec(
+        model.path,
+        min(asked, model.trained_context or asked) if projector else 0,
+        threads,
+        threads,
+        sequences=1,
+        repack=False,
+        projector=ProjectorSpec(projector.path, 0) if projector else None,
+        voice_config=model.parts[1] if model.architecture == PIPER else None,
     )
 
 

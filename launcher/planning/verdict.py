@@ -89,9 +89,10 @@ def shortage(devices: Sequence[DevicePlan], from_disk: bool, by_hand: bool) -> D
     return DoesNotFit(" ".join(map(_short_by, short)), " ".join(remedies)) if short else None
 
 
-def encoder_shortage(ram: DevicePlan) -> DoesNotFit | None:
+def encoder_shortage(ram: DevicePlan, reads_texts: bool) -> DoesNotFit | None:
     """What does not fit on a GPU goes into RAM, so only that can be short."""
-    remedy = f"{_first_remedy(ram)}, lower --embeddingsmaxctx, or choose a smaller model."
+    shorter = " lower --embeddingsmaxctx," if reads_texts else ""
+    remedy = f"{_first_remedy(ram)},{shorter} or choose a smaller model."
     return DoesNotFit(_short_by(ram), remedy) if ram.spare_bytes < 0 else None
 
 

@@ -13,6 +13,7 @@ from starlette.exceptions import HTTPException
 from starlette.routing import Route
 
 from runtime.api.anthropic import routes as anthropic
+from runtime.api.audio import speech, transcription
 from runtime.api.common import conversations, embeddings, identity, mcp, metrics, rerank, web_page
 from runtime.api.http.access import Access
 from runtime.api.http.connections import Connections
@@ -74,6 +75,8 @@ _ROUTERS = [
         llama_server_tokens,
         embeddings,
         rerank,
+        transcription,
+        speech,
         admin,
         reference,
         web_page,

@@ -36,8 +36,12 @@ from runtime.protocol import (
     RequestEvent,
     Reranked,
     Retire,
+    Segment,
     ShareCpu,
+    Sound,
+    Spoken,
     Text,
+    Transcribed,
 )
 from runtime.roles import Role
 
@@ -87,6 +91,7 @@ class _OpenRequest:
     deliver: Deliver
     texts: list[str] = field(default_factory=list)
     received: bool = False
+    has_begun: bool = False
     cancelled: bool = False
 
 
@@ -102,7 +107,7 @@ def _shows_health(event: RequestEvent) -> bool:
     """Whether the model has computed a whole answer."""
     if isinstance(event, Finished):
         return event.reason is not FinishReason.CANCELLED
-    return isinstance(event, Embedded | Reranked)
+    return isinstance(event, Embedded | Reranked | Transcribed | Spoken)
 
 
 class EngineHost:
@@ -205,7 +210,7 @@ class EngineHost:
             else:
                 self._route([Finished(request_id, FinishReason.CANCELLED)])
 
-    def generate(self, request: GenerationRequest) -> Iterator[RequestEvent]:
+    def generate(self, request: Request) -> Iterator[RequestEvent]:
         """For callers without an event loop. Closing the iterator cancels the request."""
         batches: queue.SimpleQueue[list[RequestEvent]] = queue.SimpleQueue()
         request_id = self.submit(request, batches.put)
@@ -304,7 +309,7 @@ class EngineHost:
         with self._lock:
             for entry in self._requests.values():
                 # It only lacked memory, and its client has seen nothing of the reply.
-                if needs_less_next and not entry.texts:
+                if needs_less_next and not entry.has_begun:
                     entry.received = False
             started = [key for key, entry in self._requests.items() if entry.received]
             self._fail(started, EngineError(error.cause, "Try again."))
@@ -332,6 +337,7 @@ class EngineHost:
                 if not (entry := self._requests.get(request_id)):
                     continue
                 entry.texts += [event.text for event in own_events if isinstance(event, Text)]
+                entry.has_begun |= any(isinstance(x, Text | Segment | Sound) for x in own_events)
                 last = own_events[-1]
                 if isinstance(last, LastEvent):
                     del self._requests[request_id]

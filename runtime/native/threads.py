@@ -26,6 +26,10 @@ def share_among(engines: int) -> None:
     _busy_engines = engines
 
 
+def share_of(threads: int) -> int:
+    return max(1, threads // _busy_engines - len(_beside_batches))
+
+
 @contextmanager
 def taking_a_core() -> Iterator[None]:
     """For long work on another thread. Batches have one thread fewer meanwhile."""
@@ -48,7 +52,7 @@ class Threads:
         attach(context, *map(pools.get, self._counts))
 
     def take_share(self) -> None:
-        counts = tuple(max(1, x // _busy_engines - len(_beside_batches)) for x in self._counts)
+        counts = tuple(map(share_of, self._counts))
         if counts != self._counts_in_use:
             self._counts_in_use = counts
             llama.llama_set_n_threads(self._context, *counts)

@@ -7,3 +7,4 @@ from runtime.protocol.loads import *
 from runtime.protocol.quantising import *
 from runtime.protocol.requests import *
 from runtime.protocol.sandboxed import *
+from runtime.protocol.speech import *

@@ -4,6 +4,8 @@ from array import array
 from dataclasses import dataclass
 from enum import Enum
 
+from runtime.protocol.speech import Segment, Sound, Spoken, Transcribed
+
 
 @dataclass(frozen=True)
 class Received:
@@ -127,5 +129,7 @@ class Failed:
 
 
 # A request ends with exactly one of these.
-LastEvent = Rejected | Finished | Failed | Tokens | Embedded | Reranked | Snapshots
-RequestEvent = Accepted | Echoed | Text | LastEvent
+LastEvent = (
+    Rejected | Finished | Failed | Tokens | Embedded | Reranked | Snapshots | Transcribed | Spoken
+)
+RequestEvent = Accepted | Echoed | Text | Segment | Sound | LastEvent

@@ -109,6 +109,8 @@ class LoadSpec:
     projector: ProjectorSpec | None = None
     # Only for an embedder or a reranker: how its tokens' vectors become the text's output.
     pooling: Pooling | None = None
+    # Only for a Piper voice.
+    voice_config: Path | None = None
 
 
 @dataclass(frozen=True)
@@ -123,6 +125,9 @@ class ModelInfo:
     has_fim_tokens: bool = False
     # Whether a prompt that is too long may be cut where the caller's last one was.
     keeps_cuts: bool = False
+    # Of a voice.
+    speakers: tuple[str, ...] = ()
+    sample_rate: int = 0
 
 
 # Questions that an engine answers before it is sent a LoadSpec.

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
+from runtime.protocol.speech import Speak, Transcribe
 from runtime.reasoning import Reasoning
 from runtime.sampling import Sampling
 
@@ -121,7 +122,7 @@ class Snapshot:
     spare_ram_bytes: int = 0
 
 
-Request = GenerationRequest | Tokenize | Detokenize | Embed | Rerank | Snapshot
+Request = GenerationRequest | Tokenize | Detokenize | Embed | Rerank | Snapshot | Transcribe | Speak
 
 
 @dataclass(frozen=True)

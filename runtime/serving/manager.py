@@ -92,8 +92,7 @@ class ModelManager:
     @property
     def text_model(self) -> Resident | None:
         """The current one, be it loaded or not."""
-        config = self.text_config
-        return self.pool.resident(config) if config else None
+        return self.default_resident(TEXT)
 
     @property
     def text_config(self) -> ResidentConfig | None:
@@ -109,6 +108,15 @@ class ModelManager:
     def default_for(self, role: Role) -> ModelConfig | None:
         configs = (self.current, self.initial) if self.options.router else (self.current,)
         return next((config for config in configs if config.resident(role)), None)
+
+    def default_resident(self, role: Role) -> Resident | None:
+        default = self.default_for(role)
+        return self.pool.resident(own) if default and (own := default.resident(role)) else None
+
+    def can_serve(self, role: Role) -> bool:
+        """Whether its model has loaded. One that is asleep counts, as a request wakes it."""
+        resident = self.default_resident(role)
+        return bool(resident and resident.info and not (resident.failure or self._is_unloaded))
 
     def unaliased(self, asked_for: str) -> str:
         if asked_for == PROTECTED_NAME and self.options.strict_names:
@@ -165,8 +173,7 @@ class ModelManager:
             if not (own := next((x for y, x in pairs if y.is_called(asked_for, x)), None)):
                 raise UnknownModel(asked_for)
             return self.pool.resident(own)
-        default = self.default_for(role)
-        return self.pool.resident(own) if default and (own := default.resident(role)) else None
+        return self.default_resident(role)
 
     async def swap(self, config: ModelConfig | None, waits: bool) -> None:
         """None unloads every model. Unless it `waits`, it returns as soon as it has begun."""

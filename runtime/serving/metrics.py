@@ -45,6 +45,8 @@ class Metrics:
         self.models: dict[str, ModelTotals] = {}
         # By model, event and status. The model is empty for a request that got none.
         self.errors: Counter[tuple[str, str, int]] = Counter()
+        # For KoboldCpp's report.
+        self.transcriptions = self.speeches = 0
 
     def label_of(self, model: str) -> str:
         """From now on it has totals, if only of zero."""

@@ -3,13 +3,13 @@
 import asyncio
 import math
 import time
-from collections.abc import Callable
-from contextlib import ExitStack
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from typing import TypeVar
 
 from runtime.errors import EngineError, PannierError
 from runtime.host.engine_host import EngineHost, raise_if_failed
-from runtime.protocol import ModelInfo, Request
+from runtime.protocol import Finished, LastEvent, ModelInfo, Request, RequestEvent
 from runtime.serving.config import ResidentConfig
 from runtime.serving.errors import Busy
 from runtime.serving.exchange import Exchange
@@ -106,22 +106,42 @@ class Lease:
 
     async def ask(self, request: Request, answer_type: type[AnswerT], max_waiting: int) -> AnswerT:
         """These have a queue of their own, and are answered while replies are being written."""
+        with self._question(request, max_waiting) as exchange:
+            (answer,) = await exchange.next_events()
+        raise_if_failed(answer)
+        if not isinstance(answer, answer_type):
+            raise EngineError("The engine is restarting.", "Try again.")
+        return answer
+
+    def follow(self, request: Request, max_waiting: int) -> AsyncIterator[RequestEvent]:
+        """For an answer that comes in pieces. It ends with the lease."""
+        return _events_of(self._undo.enter_context(self._question(request, max_waiting)))
+
+    @contextmanager
+    def _question(self, request: Request, max_waiting: int) -> Iterator[Exchange]:
         resident = self.resident
         if resident.open_questions >= self.model.sequences + max_waiting + _SPARE_QUESTIONS:
             raise Busy
         self.exchanges.append(exchange := Exchange(self.host, request))
         resident.open_questions += 1
         try:
-            (answer,) = await exchange.next_events()
+            yield exchange
         finally:
             resident.open_questions -= 1
             exchange.cancel()
-        raise_if_failed(answer)
-        if not isinstance(answer, answer_type):
-            raise EngineError("The engine is restarting.", "Try again.")
-        return answer
 
     def _count(self, change: int) -> None:
         self.resident.leases += change
         self.resident.used_at = time.monotonic()
         self._on_change()
+
+
+async def _events_of(exchange: Exchange) -> AsyncIterator[RequestEvent]:
+    while True:
+        for event in await exchange.next_events():
+            raise_if_failed(event)
+            if isinstance(event, Finished):
+                raise EngineError("The engine is restarting.", "Try again.")
+            yield event
+            if isinstance(event, LastEvent):
+                return

@@ -29,7 +29,7 @@ def test_the_unpacked_source_is_shallow_and_has_what_cmake_reads(tmp_path):
 
 
 @needs_pip
-def test_pip_fetches_the_source_without_unpacking_its_deep_folders(tmp_path):
+def test_pip_fetches_the_source_without_unpacking_or_running_it(tmp_path):
     # The stand-in's build backend runs in the folder that pip has unpacked, and lists it.
     backend = f"""
 import pathlib
@@ -50,18 +50,11 @@ def prepare_metadata_for_build_wheel(folder, config_settings=None):
             member = tarfile.TarInfo(f"deep-1/{name}")
             member.size = len(text.encode())
             archive.addfile(member, io.BytesIO(text.encode()))
-    options = (
-        "--no-index",
-        "--no-build-isolation",
-        "--find-links",
-        tmp_path,
-        "-d",
-        tmp_path / "to",
-    )
+    (tmp_path / "to").mkdir()
+    options = (tmp_path / "to/deep-1.tar.gz", "--no-index", "--find-links", tmp_path)
     command = [sys.executable, "-m", "build_spec.pip_download", *options, "deep"]
     subprocess.run(command, cwd=CHECKOUT, check=True)
-    seen = (tmp_path / "seen").read_text()
-    assert "used.cpp" in seen and "unused.svelte" not in seen
+    assert not (tmp_path / "seen").exists()
     assert (tmp_path / "to/deep-1.tar.gz").read_bytes() == (tmp_path / "deep-1.tar.gz").read_bytes()
 
 

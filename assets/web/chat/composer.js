@@ -15,6 +15,8 @@ import { scaledDown } from "../files/images.js";
 import { dismiss, messageOf, notify } from "../notices.js";
 import { status } from "../server/status.js";
 import { changeSettings, settings } from "../settings.js";
+import { Dictation } from "../speech/dictation.js";
+import { HandsFree } from "../speech/hands-free.js";
 import { sendDraft } from "./actions.js";
 import { attachmentOf, fileView } from "./attachments.js";
 
@@ -31,21 +33,26 @@ export class Composer {
   #tools = checkbox("Offer the tools to the model", settings.offersTools, (offersTools) =>
     changeSettings({ offersTools }),
   );
-  element = box(
-    "composer",
-    this.#images,
-    box("row", this.#area, this.#attach, this.#send),
-    this.#tools,
-    this.#picker,
-  );
+  #dictation;
+  #handsFree;
   /** @type {unknown[]} */
   #drawn = [];
   /** The names of the files that are being read. @type {string[]} */
   #reading = [];
 
-  /** @param {import("../store/held.js").Held} held */
-  constructor(held) {
+  /** @param {import("../store/held.js").Held} held @param {AbortSignal} signal Ends the view. */
+  constructor(held, signal) {
     this.#held = held;
+    this.#dictation = new Dictation(held, signal, () => hasTouchScreen() || this.focus());
+    this.#handsFree = new HandsFree(held, signal);
+    this.element = box(
+      "composer",
+      this.#images,
+      box("row", this.#area, this.#attach, this.#send),
+      box("speech", this.#dictation.element, this.#handsFree.element),
+      this.#tools,
+      this.#picker,
+    );
     this.#area.oninput = () => {
       held.conversation.draft.text = this.#area.value;
       held.touch();
@@ -77,6 +84,11 @@ export class Composer {
     if (this.#area.value !== draft.text) this.#area.value = draft.text;
     fitHeight(this.#area);
     this.#tools.hidden = !status.hasTools;
+    this.#dictation.element.hidden = !status.hears;
+    this.#handsFree.element.hidden = !(status.hears && status.speaks);
+    // The microphone must not stay open with its button gone.
+    if (this.#dictation.element.hidden) this.#dictation.finish();
+    if (this.#handsFree.element.hidden) this.#handsFree.stop();
     this.#attach.title = `Text, code or a PDF${status.sees ? ", or an image" : ""}`;
     this.#send.textContent = this.#held.reply ? "Stop" : "Send";
     const state = [draft.images, draft.files, this.#reading, status.contextTokens];

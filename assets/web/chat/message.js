@@ -14,6 +14,7 @@ import {
 import { speakerOf } from "../files/exporting.js";
 import { notify } from "../notices.js";
 import { status } from "../server/status.js";
+import { player } from "../speech/player.js";
 import { isEmpty, newId, shown } from "../store/format.js";
 import { answer, callChanged, carryOn, edit, flip, regenerate, remove, resend } from "./actions.js";
 import { fileView } from "./attachments.js";
@@ -33,6 +34,11 @@ export class MessageView {
   #callsDrawn = "";
   #marks = box("marks");
   #actions = box("actions");
+  #read = button("", () => {
+    const wasRead = player.message === this.#message;
+    player.stop();
+    if (!wasRead) player.say(this.#message, shown(this.#message).text);
+  });
   /** What is on the page, so that only a change is drawn. @type {unknown[]} */
   #drawn = [];
   #actionsDrawn = "";
@@ -103,6 +109,10 @@ export class MessageView {
     const { versions, chosen, role } = message;
     const isLast = held.conversation.messages.at(-1) === message;
     const awaitsReply = role === "user" || Boolean(shown(message).calls?.length);
+    const isRead = player.message === message;
+    this.#read.textContent = isRead ? "Stop reading" : "Read aloud";
+    this.#read.hidden = !(status.speaks && shown(message).text.trim());
+    this.#read.classList.toggle("reading", isRead);
     const state = JSON.stringify([versions.length, chosen, isLast, awaitsReply]);
     if (state === this.#actionsDrawn) return;
     this.#actionsDrawn = state;
@@ -117,6 +127,7 @@ export class MessageView {
           button("›", () => flip(held, message, 1), { ariaLabel: "Later version" }),
         ),
       copyButton(() => shown(message).text),
+      this.#read,
       button("Edit", () => this.#edit(true)),
       role === "assistant" && button("Regenerate", () => regenerate(held, message)),
       !awaitsReply && isLast && button("Continue", () => carryOn(held, message)),

@@ -2,6 +2,7 @@
 
 import { box, button, hasTouchScreen, make, throttled } from "../dom.js";
 import { status } from "../server/status.js";
+import { player } from "../speech/player.js";
 import { Composer } from "./composer.js";
 import { MessageView } from "./message.js";
 
@@ -35,7 +36,7 @@ export class ChatView {
   /** @param {import("../store/held.js").Held} held @param {AbortSignal} signal Ends the view. */
   constructor(held, signal) {
     this.#held = held;
-    this.#composer = new Composer(held);
+    this.#composer = new Composer(held, signal);
     this.element = box("chat", this.#scroller, this.#composer.element, this.#announcer);
     /** @param {string} name @param {() => void} react */
     const on = (name, react) => held.addEventListener(name, react, { signal });
@@ -57,7 +58,9 @@ export class ChatView {
     });
     on("edited", () => this.draw());
     on("replaced", () => this.draw());
-    status.addEventListener("change", () => this.#composer.draw(), { signal });
+    status.addEventListener("change", () => this.draw(), { signal });
+    player.addEventListener("change", () => this.#drawMessages(), { signal });
+    signal.addEventListener("abort", () => player.stop());
     this.#watchScrolling(signal);
   }
 
@@ -92,6 +95,7 @@ export class ChatView {
     for (const [message, view] of this.#views) {
       if (wanted.has(message)) continue;
       if (view.element.contains(document.activeElement)) this.#takeFocus();
+      if (player.message === message) queueMicrotask(() => player.stop());
       view.element.remove();
       this.#views.delete(message);
     }

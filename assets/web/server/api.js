@@ -41,7 +41,7 @@ export async function send(path, body, signal) {
   // Not Authorization, where the browser puts the login for a proxy.
   const headers = new Headers(password ? { "x-api-key": password } : {});
   const named = chosen.model ? { model: chosen.model } : {};
-  const posted = body ? { method: "POST", body: JSON.stringify({ ...body, ...named }) } : {};
+  const posted = body ? { method: "POST", body: JSON.stringify({ ...named, ...body }) } : {};
   try {
     return await fetch(urlOf(path), { ...posted, headers, signal, cache: "no-store" });
   } catch (error) {
@@ -51,7 +51,7 @@ export async function send(path, body, signal) {
 }
 
 /** @param {string} path @param {Json} [body] @param {AbortSignal} [signal] */
-async function accepted(path, body, signal) {
+export async function accepted(path, body, signal) {
   const response = await send(path, body, signal).catch((error) => {
     throw error instanceof ServerError ? failure(error.message, 0) : error;
   });

@@ -16,6 +16,8 @@ class Status extends EventTarget {
   /** Zero until the server has said. */
   contextTokens = 0;
   sees = false;
+  hears = false;
+  speaks = false;
   keepsStories = false;
   hasPassword = false;
   hasTools = false;
@@ -63,6 +65,8 @@ async function look() {
     modelId: props.model_alias,
     contextTokens: props.n_ctx,
     sees: flags.vision,
+    hears: flags.transcribe,
+    speaks: flags.tts,
     keepsStories: flags.savedata,
     hasPassword: flags.protected,
     hasTools: flags.mcp,

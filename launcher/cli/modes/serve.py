@@ -26,7 +26,7 @@ from launcher.settings.values import Settings
 from runtime.api.http.listener import AddressUnavailable, listen, local_url
 from runtime.api.options import ServerOptions
 from runtime.interrupts import STOP_SIGNALS
-from runtime.roles import EMBEDDING, RERANK, TEXT
+from runtime.roles import EMBEDDING, RERANK, SPEECH, TEXT, TRANSCRIPTION
 from runtime.serving.config import ModelConfig
 from runtime.serving.status import WAITING_FOR_PORT, Status, first_load_status, status_reader
 
@@ -35,6 +35,7 @@ _FIRST_REQUESTS = {
     TEXT: ("/api/v1/generate", '{"prompt": "Once upon a time", "max_length": 40}'),
     EMBEDDING: ("/v1/embeddings", '{"input": "Once upon a time"}'),
     RERANK: ("/v1/rerank", '{"query": "Which is a fruit?", "documents": ["A hammer", "A pear"]}'),
+    SPEECH: ("/v1/audio/speech -o hello.mp3", '{"input": "Hello there."}'),
 }
 
 
@@ -133,6 +134,10 @@ def _ready_line(settings: Settings, config: ModelConfig, url: str) -> str:
     password = ' -H "Authorization: Bearer PASSWORD"' if settings[server.PASSWORD] else ""
     if not config.residents:
         return f"Ready at {url}  Try: curl {url}/v1/models{password}"
+    if config.residents[-1].role is TRANSCRIPTION:
+        return (
+            f"Ready at {url}  Try: curl {url}/v1/audio/transcriptions{password} -F file=@talk.wav"
+        )
     path, body = _FIRST_REQUESTS[config.residents[-1].role]
     quoted = '"' + body.replace('"', '\\"') + '"' if os.name == "nt" else f"'{body}'"
     return f"Ready at {url}  Try: curl {url}{path}{password} -d {quoted}"

@@ -7,6 +7,7 @@ from launcher.gui.download_actions import DownloadActions
 from launcher.gui.forms.form import typed_in
 from launcher.gui.library_page.local_models import LocalModels
 from launcher.gui.library_page.results import Results
+from launcher.gui.library_page.speech_models import SpeechModels
 from launcher.gui.state.document import Document
 from launcher.gui.state.server_process import ServerProcess
 from launcher.gui.widgets import MARGIN, SideList, button, column, row
@@ -14,6 +15,7 @@ from launcher.library.catalogue import PURPOSES
 from launcher.settings.paths import is_reference
 
 _LOCAL, _FOUND, _CATALOGUE = "On this computer", "Search results", "Catalogue"
+_SPEECH = "Speech"
 _RESULTS = 20
 
 
@@ -33,12 +35,13 @@ class LibraryPage(QWidget):
         self.local = LocalModels(document, downloads, server)
         self.found = Results("Search results", downloads, self.local)
         self.catalogue = Results("Catalogue", downloads, self.local)
+        self.speech = SpeechModels(downloads)
         self.sections = SideList("Sections of the library", [_LOCAL])
-        for text in (_LOCAL, _FOUND, _CATALOGUE, *(f"    {x.capitalize()}" for x in PURPOSES)):
+        for text in (_LOCAL, _FOUND, _CATALOGUE, *(f"    {x.capitalize()}" for x in PURPOSES), _SPEECH):
             QListWidgetItem(text, self.sections)
         self._found_item = self.sections.findItems(_FOUND, Qt.MatchFlag.MatchExactly)[0]
         self._found_item.setHidden(True)
-        views = row(self.sections, self.local, self.found, self.catalogue, spacing=10)
+        views = row(self.sections, self.local, self.found, self.catalogue, self.speech, spacing=10)
         layout = column(row(self.query, self._search), views, spacing=10)
         layout.setContentsMargins(MARGIN, MARGIN, MARGIN, MARGIN)
         self.setLayout(layout)
@@ -85,10 +88,11 @@ class LibraryPage(QWidget):
             self.search(typed)
 
     def _show_section(self, text: str) -> None:
-        is_catalogue = text not in (_LOCAL, _FOUND)
+        is_catalogue = text not in (_LOCAL, _FOUND, _SPEECH)
         was_hidden = self.catalogue.isHidden()
         self.local.setVisible(text == _LOCAL)
         self.found.setVisible(text == _FOUND)
+        self.speech.setVisible(text == _SPEECH)
         self.catalogue.setVisible(is_catalogue)
         if is_catalogue:
             self.catalogue.narrow_to(None if text == _CATALOGUE else text.strip().lower())

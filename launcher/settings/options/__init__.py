@@ -12,6 +12,7 @@ from launcher.settings.options import (
     reuse,
     run,
     server,
+    speech,
     text,
     workers,
 )
@@ -19,7 +20,18 @@ from launcher.settings.options import (
 _DECLARED = [
     *(
         value
-        for module in (text, reuse, companions, hardware, server, workers, run, admin, outside)
+        for module in (
+            text,
+            reuse,
+            companions,
+            speech,
+            hardware,
+            server,
+            workers,
+            run,
+            admin,
+            outside,
+        )
         for value in vars(module).values()
         if isinstance(value, Option)
     ),
@@ -29,12 +41,15 @@ ALL_OPTIONS: tuple[Option[Any], ...] = tuple(
     option for group in Group for option in _DECLARED if option.group is group
 )
 BY_KEY = {option.key: option for option in ALL_OPTIONS}
-# Those that name a GGUF file, which may be one to download.
+# Those that name a model's file, which may be one to download.
 MODEL_OPTIONS: tuple[Option[Any], ...] = (
     text.MODEL,
     text.LORA,
     companions.PROJECTOR,
     companions.EMBEDDER,
     companions.RERANKER,
+    speech.WHISPER_MODEL,
+    speech.VOICE,
+    speech.VOICE_PROJECTOR,
     reuse.DRAFT_MODEL,
 )

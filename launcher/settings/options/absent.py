@@ -62,17 +62,7 @@ def _retired(key: str, words: int | str, help: str = "Ignored, as in KoboldCpp."
 
 
 OPTIONS: tuple[Option[Any], ...] = (
-    *_feature("speech to text", Group.MEDIA, [_path("whispermodel")]),
-    *_feature(
-        "text to speech",
-        Group.MEDIA,
-        [_path("ttsmodel")],
-        _path("ttswavtokenizer"),
-        _local(_path("ttsdir")),
-        _switch("ttsgpu"),
-        _number("ttsmaxlen", 4096),
-        _local(_number("ttsthreads", 0)),
-    ),
+    *_feature("voice cloning", Group.MEDIA, [], _local(_path("ttsdir"))),
     *_feature(
         "music",
         Group.MEDIA,

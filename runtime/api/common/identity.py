@@ -12,7 +12,7 @@ from runtime.api.description import about
 from runtime.api.http.errors import Refusal
 from runtime.api.kobold.generation import DEFAULT_REPLY_TOKENS
 from runtime.protocol import ModelInfo
-from runtime.roles import EMBEDDING, RERANK, TEXT
+from runtime.roles import EMBEDDING, RERANK, SPEECH, TEXT, TRANSCRIPTION
 from runtime.services.options import SharingOptions
 from runtime.serving.config import PROTECTED_NAME, ModelFacts
 from runtime.serving.core import ServingCore
@@ -22,7 +22,7 @@ from runtime.serving.manager import State
 # Clients switch their features on by these two numbers, so ours goes under a key of its own.
 _KOBOLDAI_VERSION = "1.2.5"
 _KOBOLDCPP_VERSION = "1.115"
-_ABSENT_FEATURES = ("txt2img", "audio", "transcribe", "tts", "music")
+_ABSENT_FEATURES = ("txt2img", "audio", "music")
 
 router = APIRouter()
 
@@ -108,6 +108,8 @@ async def koboldcpp_version(request: Request, core: SettledCore) -> Response:
             "vision": bool(text_model_info(core).longest_image_side),
             "embeddings": bool(models.default_for(EMBEDDING)),
             "rerank": bool(models.default_for(RERANK)),
+            "transcribe": models.can_serve(TRANSCRIPTION),
+            "tts": models.can_serve(SPEECH),
             "router": models.options.router,
             # KoboldAI Lite then sends its instruct mode as chat completions.
             "jinja": models.current.options.chat.prefer_template,

@@ -114,6 +114,7 @@ class Connection(HttpToolsProtocol):
 
     def on_headers_complete(self) -> None:
         super().on_headers_complete()
+        self.scope["state"]["close_connection"] = self.transport.close
         self._unanswered.append(self.cycle)
         self._begun += 1
         self._header_bytes, self._deadline = 0, time.monotonic() + STALLED_S

@@ -10,7 +10,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from runtime.api.http.access import Access
 from runtime.api.http.errors import OLLAMA_UPLOADS, Refusal, error_response
-from runtime.api.http.keep_alive import KeptAlive
+from runtime.api.http.keep_alive import AUDIO_ROUTES, KeptAlive
 from runtime.api.http.paths import Paths
 from runtime.api.http.request_record import RequestRecord, record_of
 from runtime.logs.entries import Log
@@ -73,7 +73,7 @@ class Gateway:
             return await error_response(path, refusal)(scope, receive, send)
         except ClientDisconnect:
             return None
-        if not (access.is_tunnel and scope["method"] == "POST"):
+        if not (access.is_tunnel and scope["method"] == "POST") or path in AUDIO_ROUTES:
             return await self._serve_until_hang_up(scope, body, receive, send)
         kept_alive = KeptAlive(path, body, send)
         try:

@@ -7,6 +7,8 @@ from starlette.types import Message, Send
 
 _SILENT_S, _FILLER_EVERY_S = 80.0, 15.0
 _EVENT_ROUTES = ("/stream", "/completions", "/completion", "/infill", "/messages", "/responses")
+# Filler would spoil the file that they send.
+AUDIO_ROUTES = ("/api/extra/tts", "/tts_to_audio", "/v1/audio/speech")
 
 
 class KeptAlive:

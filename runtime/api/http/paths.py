@@ -6,11 +6,12 @@ from collections.abc import Iterable
 _VERSIONLESS_PATHS = (
     "/chat/completions",
     "/completions",
-    "/models",
     "/responses",
     "/embeddings",
     "/rerank",
     "/reranking",
+    *(f"/audio/{x}" for x in ("speech", "transcriptions", "translations", "voices", "models")),
+    "/models",
 )
 _REFERENCE_PAGES = ("/api", "/docs")
 _API_FOLDERS = re.compile("/(api|v1|sdapi)/")

@@ -9,6 +9,8 @@ from fastapi.responses import StreamingResponse
 # Proxies and clients give up on a silent connection, most of them after a minute.
 PING_AFTER_S = 10.0
 SSE_COMMENT = ": ping\n\n"
+# The second keeps nginx from gathering a stream.
+UNBUFFERED = {"Cache-Control": "no-cache", "X-Accel-Buffering": "no"}
 
 Ping = str | Callable[[], str]
 
@@ -16,11 +18,11 @@ Ping = str | Callable[[], str]
 def stream(
     chunks: AsyncIterator[str], ping: Ping = SSE_COMMENT, media_type: str = "text/event-stream"
 ) -> StreamingResponse:
-    # The second header keeps nginx from gathering the stream.
-    headers = {"Cache-Control": "no-cache", "X-Accel-Buffering": "no"}
-    return StreamingResponse(
-        with_pings(chunks, ping, PING_AFTER_S), media_type=media_type, headers=headers
-    )
+    return StreamingResponse(with_pings(chunks, ping, PING_AFTER_S), 200, UNBUFFERED, media_type)
+
+
+def data_event(data: object) -> str:
+    return f"data: {json.dumps(data)}\n\n"
 
 
 def named_event(data: dict[str, object]) -> str:

@@ -10,7 +10,7 @@ from runtime.api.http.bodies import json_response
 from runtime.protocol import Finished, FinishReason
 
 _STOP_REASONS = {FinishReason.LENGTH: 0, FinishReason.END_TOKEN: 1, FinishReason.STOP_STRING: 2}
-_NEVER_DONE_HERE = ("hordeexitcounter", "total_img_gens", "total_tts_gens", "total_transcribe_gens")
+_NEVER_DONE_HERE = ("hordeexitcounter", "total_img_gens")
 
 router = APIRouter()
 
@@ -43,6 +43,8 @@ async def performance(request: Request, core: SettledCore) -> Response:
             "last_draft_failed": last.drafted_tokens - last.accepted_drafts,
             "stop_reason": _STOP_REASONS.get(last.reason, -1),
             "total_gens": generations.count,
+            "total_tts_gens": core.metrics.speeches,
+            "total_transcribe_gens": core.metrics.transcriptions,
             "queue": sum(max(0, x.open_replies - x.info.sequences) for x in loaded if x.info),
             "idle": int(not open_count),
             "uptime": now - generations.started_at,

@@ -19,7 +19,7 @@ from runtime.api.fields.prompts import (
     with_prompts,
 )
 from runtime.api.http.errors import openai_error
-from runtime.api.http.streams import stream
+from runtime.api.http.streams import data_event, stream
 from runtime.api.leasing import caller_of, read_text_request
 from runtime.api.logprobs import Json, echoed_logprobs_object, logprobs_object
 from runtime.api.openai.fields import OpenAIFields
@@ -114,12 +114,12 @@ async def _chunks(
     try:
         async for generation in generations:
             async for choices in _streamed_choices(len(ends), generation):
-                yield "".join(_event({**head, "choices": [choice]}) for choice in choices)
+                yield "".join(data_event({**head, "choices": [choice]}) for choice in choices)
             ends.append(generation.finished)
         if fields.stream_options.include_usage:
-            yield _event({**head, "choices": [], "usage": _usage(ends, fields.n)})
+            yield data_event({**head, "choices": [], "usage": _usage(ends, fields.n)})
     except PannierError as error:
-        yield _event(openai_error(error))
+        yield data_event(openai_error(error))
     yield "data: [DONE]\n\n"
 
 
@@ -174,7 +174,3 @@ def _usage(ends: Sequence[Finished], choices: int) -> Json:
             "rejected_prediction_tokens": sum(x.drafted_tokens for x in ends) - accepted,
         },
     }
-
-
-def _event(data: Json) -> str:
-    return f"data: {json.dumps(data)}\n\n"

@@ -9,7 +9,7 @@ from fastapi import Response
 
 from runtime.api.http.bodies import json_response
 from runtime.api.http.errors import openai_error
-from runtime.api.http.streams import stream
+from runtime.api.http.streams import data_event, stream
 from runtime.api.logprobs import logprobs_object
 from runtime.api.openai.fields import ChatFields, OpenAIFields
 from runtime.chat.conversation import ArgumentsPiece, Call, CallBegun, Json, Thought, Words
@@ -62,9 +62,9 @@ async def _chunks(
                 yield "".join(map(choice.step, steps))
             yield choice.chunk({}, finish_reason=_finish_reason(reply))
         if with_usage:
-            yield _event({**head, "choices": [], "usage": _usage(replies)})
+            yield data_event({**head, "choices": [], "usage": _usage(replies)})
     except PannierError as error:
-        yield _event(openai_error(error))
+        yield data_event(openai_error(error))
     yield "data: [DONE]\n\n"
 
 
@@ -81,7 +81,7 @@ class _ChoiceStream:
             "logprobs": logprobs,
             "finish_reason": finish_reason,
         }
-        return _event({**self._head, "choices": [choice]})
+        return data_event({**self._head, "choices": [choice]})
 
     def step(self, step: Step) -> str:
         logprobs = step.token_logprob and logprobs_object([step.token_logprob], self._characters)
@@ -101,10 +101,6 @@ class _ChoiceStream:
                     more = {"index": self._calls - 1, "function": {"arguments": ""}}
                     delta.setdefault("tool_calls", [more])[-1]["function"]["arguments"] += text
         return self.chunk(delta, logprobs) if delta or logprobs else ""
-
-
-def _event(data: Json) -> str:
-    return f"data: {json.dumps(data)}\n\n"
 
 
 def _tool_call(call: Call, arguments: str) -> Json:

@@ -84,7 +84,8 @@ _CHATS = {
     "system": "The system message.",
     "instructions": "The system message.",
     "input": "For embeddings, a text or a list of them. For a response, a text or the "
-    "conversation's items. In a tool_use block or a custom tool's call, the arguments.",
+    "conversation's items. In a tool_use block or a custom tool's call, the arguments. For "
+    "speech, the text to read aloud.",
     "tools": "Functions that the model may call.",
     "tool_choice": "auto, none, required, or the tool that must be called.",
     "tool_calls": "The calls that the model made in this turn.",
@@ -101,7 +102,13 @@ _CHATS = {
     "reasoning_effort": "none, minimal, low or medium end the reasoning at 0, 10, 25 or 50%.",
     "chat_template_kwargs": "More variables for the chat template.",
     "continue_assistant_turn": "Continue a last message that is the assistant's.",
-    "response_format": "json_object, or json_schema with its schema.",
+    "response_format": "json_object, or json_schema with its schema. For speech and transcripts, "
+    "the format of the reply.",
+    "audio_data": "A recording in base64: WAV, MP3, FLAC, Ogg, WebM or M4A.",
+    "language": "A code such as en. A recording's is detected if none is given.",
+    "voice": "A name from /v1/audio/voices. Any other name picks one of those.",
+    "speed": "How fast to speak. 1 is the voice's own pace.",
+    "stream_format": "The audio itself, or events that hold it in base64.",
     "json_schema": "A schema that the reply must follow.",
     "output_config": "Holds format, with a schema, and effort.",
     "format": "json, or a schema that the reply must follow. For a story, its client's format.",

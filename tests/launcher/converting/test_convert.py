@@ -151,7 +151,7 @@ def test_a_config_saved_on_windows_gives_the_same_file(tmp_path):
 
 
 def test_memory_stays_below_a_large_tensor(tmp_path, monkeypatch):
-    monkeypatch.setattr("launcher.converting.conversion._BLOCK_VALUES", 1 << 14)
+    monkeypatch.setattr("launcher.converting.tensors._BLOCK_VALUES", 1 << 14)
     write_checkpoint(tmp_path, intermediate_size=1 << 15, num_hidden_layers=1)
     monkeypatch.setattr("launcher.converting.files.MAX_JSON_BYTES", 1 << 16)
     tracemalloc.start()

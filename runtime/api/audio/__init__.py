@@ -1,0 +1,1 @@
+"""Speech to text and text to speech, for KoboldCpp's, OpenAI's and XTTS's clients."""

@@ -1,0 +1,1 @@
+"""Audio files, read and written with FFmpeg's libraries. Only a child process imports it."""
