@@ -43,7 +43,7 @@ def without_video_codecs(entries: Iterable[Entry], work: Path) -> list[Entry]:
 
 
 def _unlinked(library: Path, unneeded: set[str], copy: Path) -> Path:
-    """A copy that does not ask for those DLLs. There is no compiler under Wine to make empty ones."""
+    """A copy that does not ask for those DLLs. Under Wine no compiler could make empty ones."""
     import pefile
 
     data = bytearray(library.read_bytes())

@@ -12,6 +12,7 @@ from hypothesis import settings
 from build_spec.steps import cache_folder
 from launcher.models.header_only import example_table, write_header_only_model
 from runtime.engine.speculation.batch_costs import BatchCosts
+from tests import speech_models
 from tests.support import pannier, tiny_companions, tiny_models
 from tests.support.hub import Hub
 from tests.support.machine_load import set_others_load
@@ -109,6 +110,16 @@ def server(model):
 def starter_server(starter):
     with pannier.Server(starter, "--contextsize", 4096) as running:
         yield running
+
+
+@pytest.fixture(scope="session")
+def whisper():
+    return speech_models.whisper_tiny()
+
+
+@pytest.fixture(scope="session")
+def voice():
+    return speech_models.piper_voice()
 
 
 @pytest.fixture(scope="session")

@@ -37,7 +37,13 @@ class LibraryPage(QWidget):
         self.catalogue = Results("Catalogue", downloads, self.local)
         self.speech = SpeechModels(downloads)
         self.sections = SideList("Sections of the library", [_LOCAL])
-        for text in (_LOCAL, _FOUND, _CATALOGUE, *(f"    {x.capitalize()}" for x in PURPOSES), _SPEECH):
+        for text in (
+            _LOCAL,
+            _FOUND,
+            _CATALOGUE,
+            *(f"    {x.capitalize()}" for x in PURPOSES),
+            _SPEECH,
+        ):
             QListWidgetItem(text, self.sections)
         self._found_item = self.sections.findItems(_FOUND, Qt.MatchFlag.MatchExactly)[0]
         self._found_item.setHidden(True)
