@@ -12,7 +12,7 @@ from launcher.settings.as_words import value_text
 from launcher.settings.masking import masked_value
 from launcher.settings.option import Option
 from launcher.settings.options import ALL_OPTIONS
-from launcher.settings.options.outside import MCP_FILE
+from launcher.settings.options.outside import HORDE_KEY, HORDE_URL, MCP_FILE
 from launcher.settings.options.run import TRUST_CONFIG
 from launcher.settings.options.server import ON_READY
 from launcher.settings.paths import as_path
@@ -51,6 +51,9 @@ def with_consent(settings: Settings, given: Collection[Option[Any]]) -> Settings
         chosen[option.key] = Chosen(
             _mcp_file(settings) if option is MCP_FILE else value, Source.FLAG
         )
+    if HORDE_URL in asked and HORDE_URL not in given:
+        # Its default is the public Horde, which a key for another one must not reach.
+        chosen.pop(HORDE_KEY.key, None)
     kept = {key: value for key, value in settings.kept.items() if key != ON_READY.key}
     return replace(settings, chosen=chosen, kept=kept)
 

@@ -39,10 +39,15 @@ def test_consent_is_given_once_for_one_content(config):
     notices = resolve(file := config(**ASKED), {}, {}).notices
     assert sum("--trustconfig" in x for x in notices) == len(ASKED) and "secret" not in str(notices)
     assert in_force(file) == set()
-    assert in_force(file, hordekey="mine") == {"hordekey"}
+    assert in_force(file, hordekey="mine", hordeurl="http://b.test") == {"hordekey", "hordeurl"}
     assert in_force(file, trustconfig=True) == in_force(file) == ASKED.keys()
     assert resolve(file, {}, {}).notices == ()
     assert in_force(config(**ASKED, port=1)) == set()
+
+
+def test_a_key_that_may_be_for_the_configs_horde_does_not_go_to_the_public_one(config):
+    assert in_force(config(hordeurl="http://a.test"), hordekey="mine") == set()
+    assert in_force(config(hordekey="theirs"), hordekey="mine") == {"hordekey"}
 
 
 def test_it_does_not_reach_another_folders_mcp_file(config, tmp_path):
