@@ -50,11 +50,13 @@ application = Analysis(
         ),
         # llguidance reads its own version as it is imported.
         *copy_metadata("llguidance"),
+        *collect_data_files("misaki", includes=["data/us_*.json", "data/gb_*.json"]),
     ],
     # Commands and children are imported by name.
     hiddenimports=[
         "assets",
         *collect_submodules("av"),
+        "misaki",
         "PySide6.QtSvg",
         *collect_submodules("launcher"),
         *collect_submodules("runtime"),

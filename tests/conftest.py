@@ -123,6 +123,17 @@ def voice():
 
 
 @pytest.fixture(scope="session")
+def speech_repositories():
+    return speech_models.recommended_repositories()
+
+
+@pytest.fixture
+def speech_hub(hub, speech_repositories):
+    for name, files in speech_repositories.items():
+        hub.add(name, files)
+
+
+@pytest.fixture(scope="session")
 def shared():
     folder = Path(__file__).parents[2] / "shared"
     if not folder.is_dir():

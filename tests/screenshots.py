@@ -140,6 +140,8 @@ def library_states(folder, model):
     user.press("Convert…")
     yield "convert", user
     user.press("Cancel")
+    library.sections.setCurrentRow(library.sections.count() - 1)
+    yield "speech", user
     with Hub() as hub:
         os.environ["HF_ENDPOINT"] = hub.url
         hub.add("example/Tiny-GGUF", {"tiny-Q4_K_M.gguf": model, "tiny-Q2_K.gguf": b"<html>"})

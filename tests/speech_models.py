@@ -1,4 +1,4 @@
-"""Voices for tests: a real one for Piper, and GGUF ones of random weights, which make noise."""
+"""A real Whisper model and a real Piper voice, for tests."""
 
 from pathlib import Path
 
@@ -20,12 +20,29 @@ def piper_voice() -> Path:
     return folder / _PIPER_VOICE
 
 
+def recommended_repositories() -> dict[str, dict[str, Path]]:
+    """For a stand-in for Hugging Face, with the tiny Whisper model in place of the base one."""
+    whisper_tiny()
+    checkpoint, voice = _checkpoints() / "openai" / "whisper-tiny", piper_voice()
+    return {
+        "openai/whisper-base": {x.name: x for x in checkpoint.iterdir() if x.is_file()},
+        "rhasspy/piper-voices": {
+            _PIPER_VOICE: voice,
+            f"{_PIPER_VOICE}.json": Path(f"{voice}.json"),
+        },
+    }
+
+
+def _checkpoints() -> Path:
+    return cache_folder() / "test-checkpoints"
+
+
 def whisper_tiny() -> Path:
     """OpenAI's real weights, converted by the real command. Once a machine, for each converter."""
 
     def convert(folder: Path) -> None:
         folder.mkdir()
-        source = ("openai/whisper-tiny", "--downloaddir", cache_folder() / "test-checkpoints")
+        source = ("openai/whisper-tiny", "--downloaddir", _checkpoints())
         result = pannier.run("convert", *source, folder / "whisper-tiny.bin")
         assert result.returncode == 0, result.stderr
 

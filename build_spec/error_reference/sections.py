@@ -72,8 +72,14 @@ SECTIONS = (
     ),
     Section(
         "Use speech",
-        "If a message names no remedy, download the voice or the model again.",
-        ("runtime/speech/",),
+        "If a message about a model or a voice names no remedy, download that again. If one about "
+        "a recording names none, export the recording again, as WAV or MP3.",
+        (
+            *("runtime/speech/", "runtime/audio/", "runtime/api/audio/", "runtime/native/speech"),
+            *("runtime/native/whisper", "runtime/workers/transcription", "assets/web/speech/"),
+            *("launcher/models/voices", "launcher/models/whisper", "launcher/converting/whisper"),
+            *("launcher/cli/speak", "launcher/cli/transcribe", "launcher/downloads/speech_models"),
+        ),
     ),
     Section(
         "Use the chat page",

@@ -16,7 +16,13 @@ from runtime.roles import TRANSCRIPTION
 from runtime.transcripts import SUBTITLE_FORMATS, verbose_json
 
 _USAGE = "Run: pannier transcribe FILE [--whispermodel FILE] [--language en] [--format srt]"
-_FORMATS = {"text": ("", lambda _, segment: f"{segment.text.strip()}\n", ""), **SUBTITLE_FORMATS}
+
+
+def _line(_: int, segment: Segment) -> str:
+    return f"{segment.text.strip()}\n"
+
+
+_FORMATS = {"text": ("", _line, ""), **SUBTITLE_FORMATS}
 
 
 def run(arguments: Sequence[str]) -> int:

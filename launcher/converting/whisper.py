@@ -8,6 +8,7 @@ from typing import Any
 
 import gguf
 import numpy as np
+from gguf import GGMLQuantizationType
 from numpy.typing import NDArray
 
 from launcher.converting.files import DOWNLOAD_AGAIN, read_object
@@ -18,7 +19,6 @@ from launcher.new_files import creating
 from launcher.progress import Progress
 from runtime.errors import UsageError
 
-_Type = gguf.GGMLQuantizationType
 # whisper.cpp's numbers. The thousands are the version of ggml's quantisation.
 _FILE_TYPES = {"f32": 0, "f16": 1, "q8_0": 2007}
 # The config's name for each number of the header.
@@ -76,10 +76,14 @@ class WhisperConversion:
                     file.write(gguf.quantize(values, kind).tobytes())
                     progress.stage(f"Converting to {path.name}", file.tell() / self.size_bytes)
 
-    def _type_of(self, wanted: Wanted) -> _Type:
+    def _type_of(self, wanted: Wanted) -> GGMLQuantizationType:
         if len(wanted.shape) == 1 or wanted.stays_f32 or self.type_name == "f32":
-            return _Type.F32
-        return _Type.F16 if len(wanted.shape) == 3 else _Type[self.type_name.upper()]
+            return GGMLQuantizationType.F32
+        return (
+            GGMLQuantizationType.F16
+            if len(wanted.shape) == 3
+            else GGMLQuantizationType[self.type_name.upper()]
+        )
 
 
 def mel_filters(count: int) -> NDArray[np.float32]:

@@ -73,5 +73,6 @@ def whisper_memory(model: ModelLayout) -> MemoryUse:
     audio_cells, text_cells = (-(-x // _CACHE_BLOCK) * _CACHE_BLOCK for x in (frames, tokens))
     # Keys and values in half precision. The encoder's layers share one cache.
     cache = 4 * width * (layers * (audio_cells + text_cells) + audio_cells)
-    compute = width * (58 * frames + 32 * tokens) + 32 * frames * mel_bins
+    # Fitted to the five sizes, from tiny to large.
+    compute = frames * (57 * width + 32 * mel_bins)
     return MemoryUse(model.size_bytes, cache, compute)

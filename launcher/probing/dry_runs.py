@@ -22,10 +22,7 @@ _MOST_TRIALS = 5
 
 def calibrate(engine: EngineLink, cpu: Cpu, request: ResidentRequest) -> DryRunReport:
     check_text_model(as_loaded(request.options.model, request.model))
-    order = calibration_order(request, cpu)
-    return (
-        dry_run(engine, order) if order.contexts else DryRunReport(order.spec, (), frozenset(), {})
-    )
+    return dry_run(engine, calibration_order(request, cpu))
 
 
 def settle(engine: EngineLink, inputs: PlanInputs) -> tuple[PlanInputs, Plan]:

@@ -24,6 +24,9 @@ from runtime.protocol import (
 
 
 def dry_run(order: DryRun) -> DryRunReport:
+    # Whisper's and Piper's files have no context, and llama.cpp cannot open them.
+    if not order.contexts:
+        return DryRunReport(order.spec, (), frozenset(), {})
     add_dry_run_gpus(order.absent_gpus)
     model, report = _size_model(order.spec, order)
     projector = _size_projector(model, order.spec.projector) if order.spec.projector else None

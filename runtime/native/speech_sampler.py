@@ -28,7 +28,7 @@ class SpeechSampler:
         count = ctypes.c_int32()
         tokens: Any = llama.llama_vocab_get_suppress_tokens(vocabulary, ctypes.pointer(count))
         bans: Any = (llama.llama_logit_bias * count.value)(
-            *((tokens[index], -math.inf) for index in range(count.value))
+            *(llama.llama_logit_bias(tokens[index], -math.inf) for index in range(count.value))
         )
         window = int(settings["penalty_last_n"])
         self._chain = llama.llama_sampler_chain_init(llama.llama_sampler_chain_default_params())

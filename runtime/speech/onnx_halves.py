@@ -1,8 +1,8 @@
 """Splits a Piper model in two, so that its sound can be made a part at a time.
 
 The model is VITS. Its first half turns phonemes into frames, and its decoder, which takes most of
-the time and memory, turns frames into samples. The file is protobuf, and so little of it matters here that
-we do without the `onnx` package.
+the time and memory, turns frames into samples. The file is protobuf, and so little of it
+matters here that we do without the `onnx` package.
 """
 
 from collections.abc import Iterable, Iterator

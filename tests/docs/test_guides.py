@@ -41,7 +41,9 @@ def reader(
 
 @pytest.mark.slow
 @pytest.mark.parametrize("guide", [README, *GUIDES], ids=name_of)
-def test_a_guides_commands_run(guide: Path, reader: Reader, starter: str) -> None:
+def test_a_guides_commands_run(
+    guide: Path, reader: Reader, starter: str, hub: Hub, speech_repositories: dict
+) -> None:
     commands = read_page(guide).commands
     assert commands, "a guide has a command to copy"
     if guide == README:
@@ -50,6 +52,9 @@ def test_a_guides_commands_run(guide: Path, reader: Reader, starter: str) -> Non
     if any("--starter" in line for line in commands):
         starter_path().parent.mkdir(parents=True)
         shutil.copyfile(starter, starter_path())
+    if any("--whispermodel" in line for line in commands):
+        for name, files in speech_repositories.items():
+            hub.add(name, files)
     for line in commands:
         reader.type(line)
 

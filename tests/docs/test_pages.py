@@ -103,8 +103,8 @@ def test_every_environment_variable_is_in_the_reference() -> None:
     read = re.findall(r'environ(?:ment)?(?:\.get\(|\[|=)\s*"([A-Z]\w+)"', _sources(*_PACKAGES))
     promised = (name for each in recordings() for name in each["names"]["variables"])
     variables = {x for x in (*read, *promised) if not x.startswith(("PANNIER_TEST_", "WINE"))}
-    # These are only set, for the programs that Pannier starts.
-    variables -= {"PYTHONPATH", "LD_LIBRARY_PATH", "QT_QPA_PLATFORM"}
+    # These are only set, for the programs and libraries that Pannier starts.
+    variables -= {"PYTHONPATH", "LD_LIBRARY_PATH", "QT_QPA_PLATFORM", "ORT_DISABLE_TELEMETRY"}
     assert variables - set(read_page(DOCS / "reference/variables.md").inline_code) == set()
 
 

@@ -17,6 +17,7 @@ from tests.support.checkpoints import write_checkpoint
 from tests.support.display import Display
 from tests.support.hub import Hub
 from tests.support.pannier import PATIENCE_S, assert_explained, forcing, is_gone, wait_for
+from tests.support.recordings import assert_hears_what_it_says
 from tests.support.replies import assert_calls_in_qwens_form
 from tests.support.tiny_companions import encoded, file_of, noise
 from tests.support.workers import Worker
@@ -44,6 +45,10 @@ def test_it_sees_images_gives_embeddings_and_shows_its_pages(machine, model, com
         assert len(server.http.post("/api/embed", json={"input": "a"}).json()["embeddings"]) == 1
         assert "/v1/embeddings" in server.http.get("/docs").text
         assert server.http.get("/web/vendor/editor.js").is_success
+
+
+def test_it_hears_what_it_says(machine, whisper, voice):
+    assert_hears_what_it_says(machine, whisper, voice)
 
 
 def test_it_reads_a_familys_own_tool_calls_and_holds_them_to_their_schema(machine, model):

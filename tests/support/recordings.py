@@ -79,3 +79,13 @@ def wrong_words(meant, heard):
         for at, other in enumerate(heard):
             costs.append(min(costs[-1] + 1, above[at + 1] + 1, above[at] + (word != other)))
     return costs[-1] / len(meant)
+
+
+def assert_hears_what_it_says(machine, whisper, voice):
+    """For an executable: MP3 and Opus each need a library of their own."""
+    with machine.serve("--whispermodel", whisper, "--ttsmodel", voice) as server:
+        for form, said in zip(("mp3", "opus"), SENTENCES[-2:], strict=True):
+            body = {"input": said, "response_format": form}
+            audio = server.http.post("/v1/audio/speech", json=body).raise_for_status().content
+            reply = server.http.post("/v1/audio/transcriptions", files={"file": audio})
+            assert wrong_words(said, reply.json()["text"]) < 0.5, reply.text

@@ -13,9 +13,14 @@ def pytest_collection_modifyitems(items):
             item.add_marker(pytest.mark.slow)
 
 
+@pytest.fixture(scope="module")
+def chromium_flags():
+    return []
+
+
 # Not for the session: Playwright keeps an event loop running, which other tests would trip over.
 @pytest.fixture(scope="module")
-def browser():
+def browser(chromium_flags):
     names = ("firefox-esr", "firefox") if IS_FIREFOX else ("chromium", "chromium-browser")
     if not (path := next(filter(None, map(shutil.which, names)), None)):
         pytest.skip(f"{names[0]} is not installed")
@@ -24,7 +29,7 @@ def browser():
             # Over WebDriver BiDi: Playwright's own protocol needs its own build.
             yield playwright.firefox.launch(channel="moz-firefox", executable_path=path)
         else:
-            yield playwright.chromium.launch(executable_path=path)
+            yield playwright.chromium.launch(executable_path=path, args=chromium_flags)
 
 
 @pytest.fixture

@@ -6,6 +6,7 @@ import psutil
 import pytest
 
 from tests.support.pannier import PATIENCE_S, forcing, is_gone, wait_for
+from tests.support.recordings import assert_hears_what_it_says
 from tests.support.replies import assert_calls_in_qwens_form
 from tests.support.system import send_signal
 
@@ -49,6 +50,10 @@ def test_a_flag_forces_a_plainer_variant(account, model, flag, variants):
         assert (
             re.search(r"loaded CPU backend from .*ggml-cpu-(\w+)\.dll", server.log)[1] in variants
         )
+
+
+def test_it_hears_what_it_says(account, whisper, voice):
+    assert_hears_what_it_says(account, whisper, voice)
 
 
 def test_it_reads_a_familys_own_tool_calls_and_holds_them_to_their_schema(account, model):

@@ -63,8 +63,11 @@ export class Dictation {
       else notify("No speech was heard.", { topic });
     } catch (error) {
       const again = () => this.#write(recording);
-      const text = `The recording was not written down. ${messageOf(error)}`;
-      notify(text, { topic, problem: true, action: ["Try again", again] });
+      notify(`The recording was not written down. ${messageOf(error)}`, {
+        topic,
+        problem: true,
+        action: ["Try again", again],
+      });
     }
     this.#show("idle");
   }

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from launcher.connecting.client import Client, Setup, Step, form
 from runtime.api.http.listener import is_loopback
-from runtime.roles import EMBEDDING, RERANK, ROLES
+from runtime.roles import EMBEDDING, RERANK, ROLES, SPEECH, TRANSCRIPTION
 
 _NODE_TRUST = "NODE_EXTRA_CA_CERTS"
 _WEBUI_TRUST = "AIOHTTP_CLIENT_SSL_CERT_FILE"
@@ -13,6 +13,7 @@ _WEBUI_VOLUME_AND_IMAGE = (
     "-v open-webui:/app/backend/data --name open-webui ghcr.io/open-webui/open-webui:main"
 )
 _WEBUI_CONNECTIONS = "Admin Panel, Settings, Connections, OpenAI API, Add Connection"
+_WEBUI_AUDIO = {TRANSCRIPTION: ("STT", "Speech-to-Text"), SPEECH: ("TTS", "Text-to-Speech")}
 _DOCKER_HOST = "host.docker.internal"
 
 
@@ -37,13 +38,45 @@ def _sillytavern(setup: Setup) -> Iterator[Step]:
             },
         )
     else:
-        key = {"koboldcpp API key": setup.key_field} if endpoint.protected else {}
-        fields = {"API": "Text Completion", "API Type": "KoboldCpp", **key}
-        yield form(text, {**fields, "API URL": endpoint.url})
+        yield form(text, _koboldcpp_connection(setup))
     yield form(
         "Open AI Response Configuration, and set this. Tick Unlocked if the slider ends too soon:",
         {"Context Size (tokens)" if endpoint.router else "Context (tokens)": model.context_tokens},
     )
+    yield from _sillytavern_speech(setup)
+
+
+def _koboldcpp_connection(setup: Setup) -> dict[str, str]:
+    key = {"koboldcpp API key": setup.key_field} if setup.endpoint.protected else {}
+    return {"API": "Text Completion", "API Type": "KoboldCpp", **key, "API URL": setup.endpoint.url}
+
+
+def _sillytavern_speech(setup: Setup) -> Iterator[Step]:
+    endpoint = setup.endpoint
+    if endpoint.model(TRANSCRIPTION):
+        if endpoint.router:
+            yield form(
+                "Dictation takes its address from another connection type. Enter these under API "
+                "Connections too, and then return to Chat Completion:",
+                _koboldcpp_connection(setup),
+            )
+        yield form(
+            "To dictate, open Extensions, install Speech Recognition from Download Extensions & "
+            "Assets, and set this in its panel:",
+            {"Select Speech-to-text Provider": "KoboldCpp"},
+        )
+    if endpoint.model(SPEECH):
+        yield form(
+            "To hear the replies, open Extensions, TTS, and enter these:",
+            {
+                "Select TTS Provider": "OpenAI Compatible",
+                "Enabled": "on",
+                "Auto Generation": "on",
+                "Provider Endpoint": f"{setup.openai_url}/audio/speech",
+                **({"API Key": setup.key_field} if endpoint.protected else {}),
+                "[Default Voice]": "alloy",
+            },
+        )
 
 
 def _open_webui(setup: Setup) -> Iterator[Step]:
@@ -115,6 +148,14 @@ def _webui_variables(setup: Setup, url: str) -> tuple[dict[str, str], list[str]]
             "RAG_EXTERNAL_RERANKER_URL": f"{url}/rerank",
         }
         keys.append("RAG_EXTERNAL_RERANKER_API_KEY")
+    for role, (short_name, _) in _WEBUI_AUDIO.items():
+        if model := setup.endpoint.model(role):
+            variables |= {
+                f"AUDIO_{short_name}_ENGINE": "openai",
+                f"AUDIO_{short_name}_MODEL": model.name,
+                f"AUDIO_{short_name}_OPENAI_API_BASE_URL": url,
+            }
+            keys.append(f"AUDIO_{short_name}_OPENAI_API_KEY")
     return variables, keys
 
 
@@ -145,6 +186,17 @@ def _webui_forms(setup: Setup, url: str) -> Iterator[Step]:
                 "Reranking Model": reranker.name,
             },
         )
+    for role, (short_name, title) in _WEBUI_AUDIO.items():
+        if model := setup.endpoint.model(role):
+            yield form(
+                f"For {title.lower()}, also enter these under Admin Panel, Settings, Audio:",
+                {
+                    f"{title} Engine": "OpenAI",
+                    "API Base URL": url,
+                    **key,
+                    f"{short_name} Model": model.name,
+                },
+            )
 
 
 def _other(setup: Setup) -> Iterator[Step]:

@@ -215,6 +215,15 @@ def test_continue_is_told_to_read_a_reranker_as_coheres(stores, model, companion
     assert {x["roles"][0]: x["provider"] for x in listed} == {"chat": "openai", "rerank": "cohere"}
 
 
+def test_the_front_ends_are_told_of_speech(stores, model, whisper, voice, ask):
+    flags = (model, "--whispermodel", whisper, "--ttsmodel", voice)
+    tavern, webui = (fields(ask(client, *flags)) for client in ("sillytavern", "open-webui"))
+    assert tavern["Provider Endpoint"] == "http://127.0.0.1:5001/v1/audio/speech"
+    assert tavern["Select Speech-to-text Provider"] == "KoboldCpp"
+    assert "whisper-tiny" in webui["STT Model"] and "ljspeech" in webui["TTS Model"]
+    assert "Provider Endpoint" not in fields(ask("sillytavern", model))
+
+
 def test_one_of_several_servers_is_chosen_by_its_port(running, companions, ask):
     with Server("--embeddingsmodel", companions["embedder"], "--threads", 1) as second:
         port = second.url.rpartition(":")[2]

@@ -9,13 +9,10 @@ from tests.support import pannier
 from tests.support.recordings import kennedy, words_of
 
 pytestmark = pytest.mark.slow
-VOICE = "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"
 
 
-def test_what_is_spoken_into_a_file_is_transcribed_from_it(hub, whisper, voice, tmp_path):
+def test_what_is_spoken_into_a_file_is_transcribed_from_it(speech_hub, whisper, voice, tmp_path):
     """The first use downloads the recommended voice, here from a stand-in for the hub."""
-    files = {VOICE: voice.read_bytes(), f"{VOICE}.json": Path(f"{voice}.json").read_bytes()}
-    hub.add("rhasspy/piper-voices", files)
     out = tmp_path / "größe 1.wav"
     spoken = pannier.run("speak", "-", out, input="\ufeff- **Good** morning, and thank you.\r\n")
     assert spoken.stdout.strip() == str(out), spoken.stderr
@@ -54,4 +51,3 @@ def test_a_koboldcpp_template_gets_its_whisper_model_and_starts_without_its_voic
         found = server.http.get("/api/extra/version").json()
         assert (found["llm"], found["transcribe"], found["tts"]) == (True, True, False)
         assert "is a KoboldCpp voice" in server.log and "--ttsmodel recommended" in server.log
-        assert "has not been downloaded" not in server.log

@@ -3,6 +3,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import gguf
+import httpx
 import psutil
 import pytest
 from PySide6.QtCore import QPoint
@@ -75,6 +76,18 @@ def test_the_first_button_fetches_a_model_that_then_serves(start, hub, stores, m
     user.press(f"Get {choice.name}")
     user.sees("is ready")
     assert user.launch()
+
+
+def test_one_click_each_gets_a_whisper_model_and_a_voice_that_then_serve(start, speech_hub, model):
+    user = start(model)
+    library(user)
+    user.window.library_page.sections.setCurrentRow(user.window.library_page.sections.count() - 1)
+    for title, name in (("Whisper model", "Whisper base"), ("voice", "LJSpeech voice")):
+        user.press(f"Get the {title}")
+        user.sees(f"{name} is ready")
+    until(lambda: len(user.plan().residents) == 3)
+    flags = httpx.get(f"{user.launch()}/api/extra/version", trust_env=False).json()
+    assert flags["transcribe"] and flags["tts"]
 
 
 def test_a_download_is_chosen_cancelled_and_resumed(start, hub, stores, model, tiny):

@@ -1,5 +1,6 @@
 """Whisper models and voices as users have them, and files that are taken for such."""
 
+import io
 import shutil
 import struct
 
@@ -36,14 +37,24 @@ def start_of(path, size_bytes, copy):
     return copy
 
 
+def tokens_of(data):
+    file = io.BytesIO(data)
+
+    def number():
+        return int.from_bytes(file.read(4), "little")
+
+    return [file.read(number()) for _ in range(number())]
+
+
 def test_a_converted_file_begins_as_whisper_cpps_own_does(whisper):
     """That one has the header, OpenAI's mel filters and the vocabulary, but no weights."""
     theirs, ours = whisper_source.read_file("models/for-tests-ggml-tiny.bin"), whisper.read_bytes()
     assert ours[:56] == theirs[:56]
     filters = np.frombuffer(theirs, "<f4", 80 * 201, 56)
     assert np.allclose(mel_filters(80).ravel(), filters, atol=1e-7)
-    vocabulary = theirs[56 + filters.nbytes + 4 :]
-    assert ours[56 + filters.nbytes + 4 :].startswith(vocabulary)
+    pairs = zip(*(tokens_of(x[56 + filters.nbytes :]) for x in (theirs, ours)), strict=False)
+    # Theirs has lost the tokens that are part of a character.
+    assert [x for x, y in pairs if x != y and x.decode() != y.decode(errors="replace")] == []
     assert len(read_whisper(whisper).tensors) == 167
 
 

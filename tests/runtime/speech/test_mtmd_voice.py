@@ -8,8 +8,8 @@ from runtime.errors import EngineError
 from runtime.native.speech import MtmdVoice
 from runtime.protocol import LoadSpec, ProjectorSpec
 from runtime.speech.gguf_voices import is_voice_model, is_voice_projector, koboldcpp_kind
-from tests.speech_models import write_kokoro, write_soprano
 from tests.support import tiny_companions, tiny_models
+from tests.support.tiny_voices import write_kokoro, write_soprano
 
 PHONEME_SAMPLES = 600
 

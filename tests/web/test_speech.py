@@ -1,0 +1,114 @@
+"""The page listens and speaks, with real weights. Chromium's microphone plays a file in a loop."""
+
+import re
+
+import numpy as np
+import pytest
+from playwright.sync_api import expect
+
+from tests.support.page import chat_file, needs_chromium
+from tests.support.pannier import Server
+from tests.support.recordings import kennedy, samples_of, wav_of
+
+pytestmark = needs_chromium
+SAID = "And so,? my fellow American"
+# Each thing that the page shows or does about speech, in order, with whether a reply was open.
+_WATCH = """() => {
+  window.seen = [];
+  const isWriting = () => document.querySelector(".composer .primary").textContent === "Stop";
+  for (const name of ["start", "stop"]) {
+    const own = AudioBufferSourceNode.prototype[name];
+    AudioBufferSourceNode.prototype[name] = function (...given) {
+      const isLoud = this.buffer.getChannelData(0).some((x) => Math.abs(x) > 0.1);
+      if (isLoud) seen.push(name + (isWriting() ? " while writing" : ""));
+      return own.apply(this, given);
+    };
+  }
+  const open = navigator.mediaDevices.getUserMedia.bind(navigator.mediaDevices);
+  navigator.mediaDevices.getUserMedia = async (x) => (window.microphone = await open(x));
+}"""
+
+
+@pytest.fixture(scope="module")
+def microphone(tmp_path_factory):
+    path = tmp_path_factory.mktemp("microphone") / "sound.wav"
+    pauses = np.zeros(8000), np.zeros(16000 * 7)
+    path.write_bytes(wav_of(np.concatenate([pauses[0], samples_of(kennedy())[:43000], pauses[1]])))
+    return path
+
+
+@pytest.fixture(scope="module")
+def chromium_flags(microphone):
+    return ["--use-fake-device-for-media-stream", f"--use-file-for-fake-audio-capture={microphone}"]
+
+
+@pytest.fixture(scope="module")
+def talker(starter, whisper, voice):
+    flags = ("--whispermodel", whisper, "--ttsmodel", voice, "--nospeculation")
+    with Server(starter, "--contextsize", 4096, "--threads", 1, *flags) as server:
+        yield server
+
+
+@pytest.fixture
+def speaker(visit, talker):
+    visitor = visit(talker, permissions=["microphone"])
+    visitor.page.evaluate(_WATCH)
+    return visitor
+
+
+def seen(visitor):
+    return visitor.page.evaluate("seen")
+
+
+def is_listening(visitor):
+    return visitor.page.evaluate("microphone.active")
+
+
+def test_dictation_adds_to_the_draft_and_survives_a_lost_request(speaker):
+    speaker.draft.fill("Note:")
+    speaker.press("Dictate")
+    expect(speaker.button("Done")).to_be_visible()
+    speaker.page.wait_for_timeout(3500)
+    speaker.page.route("**/transcribe", lambda route: route.abort(), times=1)
+    speaker.press("Done")
+    speaker.sees("The recording was not written down.")
+    assert not is_listening(speaker)
+    speaker.press("Try again")
+    expect(speaker.draft).to_have_value(re.compile(f"^Note: {SAID}"))
+
+
+def test_read_aloud_ends_by_itself_or_when_another_begins(speaker):
+    speaker.import_file("chat.json", chat_file("**Hello** there.", "The dragon slept. " * 200))
+    speaker.press_on(1, "Read aloud")
+    speaker.until(lambda: "start" in seen(speaker))
+    speaker.press_on(0, "Read aloud")
+    expect(speaker.button("Stop reading")).to_have_count(0)
+    assert "stop" in seen(speaker) and seen(speaker)[-1] == "start"
+    asked = [x.post_data_json["input"] for x in speaker.requests if "audio/speech" in x.url]
+    assert asked[-1] == "**Hello** there." and len("".join(asked)) < 1000
+
+
+def test_hands_free_speaks_while_the_reply_is_written_and_stops_for_the_user(speaker):
+    endless = 'root ::= "The dragon slept on a mountain of gold. " root'
+    speaker.set(samplers={"grammar": endless}, preset="", chatTokens=3500)
+    speaker.press("Hands-free")
+    expect(speaker.messages.first).to_have_text(re.compile(SAID))
+    speaker.until(lambda: "start while writing" in seen(speaker))
+    speaker.sees("Hearing you…")
+    assert seen(speaker)[-1].startswith("stop")
+    expect(speaker.messages.nth(2)).to_have_text(re.compile(SAID))
+    speaker.press("Hands-free")
+    assert not is_listening(speaker)
+
+
+def test_a_refused_microphone_is_explained_and_a_plain_server_has_no_buttons(visit, talker, server):
+    refuser = visit(talker, permissions=[])
+    for name in ("Dictate", "Hands-free"):
+        refuser.press(name)
+        refuser.sees("does not let this page use the microphone")
+    expect(refuser.button("Hands-free")).to_have_attribute("aria-pressed", "false")
+    plain = visit(server)
+    plain.import_file("chat.json", chat_file("Hi", "Hello"))
+    plain.sees("Hello")
+    for name in ("Dictate", "Hands-free", "Read aloud"):
+        expect(plain.button(name)).to_have_count(0)
