@@ -44,6 +44,8 @@ _QT_PLUGINS = re.compile(
 )
 _UNUSED_FILES = re.compile(
     r"/translations/|opengl32sw|Qt6Network\.dll|^llama_cpp/lib/|_codecs_|_multibytecodec"
+    # ONNX Runtime's Python module holds all of it again.
+    r"|(^|/)(lib)?onnxruntime\.(so|dll|[\d.]+dylib)"
     # These come with the user's driver.
     r"|^(vulkan-1|nvcuda|nvml)\.dll"
     # These are part of Windows 10, which loads its own whatever a program brings.

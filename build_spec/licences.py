@@ -16,7 +16,7 @@ from build_spec.steps import CHECKOUT
 FILE_NAME = "THIRD-PARTY-LICENSES.txt"
 # In a Python from conda-forge: a folder of texts for each of its packages.
 CONDA_LICENCES = "licences"
-_LICENCE_FILE = re.compile(r"(LICEN[CS]E|COPYING|NOTICE)[^/]*$", re.IGNORECASE)
+_LICENCE_FILE = re.compile(r"(LICEN[CS]E|COPYING|NOTICE)[^/]*(?<!\.py)$", re.IGNORECASE)
 _TEXTS = CHECKOUT / "build_spec" / "licence_texts"
 _QT = """\
 Pannier uses Qt {version} and Qt for Python, unchanged and as shared libraries, under the GNU Lesser
@@ -75,7 +75,8 @@ def _distributions(modules: Iterable[str]) -> Iterator[tuple[str, str]]:
         files = [
             x
             for x in distribution.files or ()
-            if _LICENCE_FILE.search(x.name) and ".dist-info" in x.parts[0]
+            # ONNX Runtime keeps them at the top of its package.
+            if _LICENCE_FILE.search(x.name) and (".dist-info" in x.parts[0] or len(x.parts) == 2)
         ]
         facts = distribution.metadata
         stated = (

@@ -258,5 +258,17 @@ def test_it_holds_the_licences_of_its_parts(machine):
         "llguidance",
         "Lohmann",
         "PYTHON SOFTWARE",
+        "whisper.cpp",
+        "FFmpeg",
+        "\nmisaki ",
+        "THIRD PARTY SOFTWARE NOTICES",
     ):
         assert part in text
+
+
+def test_it_holds_no_video_codec_and_no_espeak(machine):
+    """They are under the GPL. Libraries of a few kilobytes stand in for x264 and x265."""
+    sizes = {x.name: x.stat().st_size for x in machine.unpacked.rglob("*")}
+    codecs = [size for name, size in sizes.items() if re.match(r"libx26[45]", name)]
+    assert len(codecs) == 2 and max(codecs) < 200_000
+    assert [name for name in sizes if re.search("espeak|phonemizer", name)] == []

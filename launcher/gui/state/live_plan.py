@@ -29,7 +29,7 @@ from runtime.errors import PannierError
 from runtime.protocol import DryRunReport
 
 _REST_MS = 250
-_PLANNED_GROUPS = (Group.MODEL, Group.COMPANIONS, Group.HARDWARE, Group.WORKERS)
+_PLANNED_GROUPS = (Group.MODEL, Group.COMPANIONS, Group.SPEECH, Group.HARDWARE, Group.WORKERS)
 _PLANNED_KEYS = {
     *(x.key for x in ALL_OPTIONS if x.group in _PLANNED_GROUPS),
     *(x.key for x in (server.SEQUENCES, text.GUIDANCE, run.DOWNLOAD_FOLDER, run.IGNORE_MISSING)),
