@@ -72,12 +72,13 @@ COMMANDS = {
         "Find models on Hugging Face, and see which fit here. Without WORDS, show the catalogue.",
     ),
     "pull": (
-        "pull owner/repo[:QUANT]|LINK|CONFIG|recommended|starter [--dry-run] [--nommproj] [--json]",
+        "pull owner/repo[:QUANT]|LINK|CONFIG|recommended|starter|whisper|voice\n"
+        "      [--dry-run] [--nommproj] [--json]",
         "Download a model, and print its path. Without QUANT, choose the best one that fits.",
     ),
     "convert": (
         "convert FOLDER|owner/repo|PIECE [OUT] [--type auto|f32|f16|bf16|q8_0] [--json]",
-        "Convert a Llama, Mistral, Qwen, LFM2 or BERT checkpoint to GGUF, or join .part1of2 files.",
+        "Convert Llama, Mistral, Qwen, LFM2, BERT or Whisper weights, or join .part1of2 files.",
     ),
     "quantize": (
         "quantize IN OUT TYPE|--fit [--gpus 24G] [--contextsize N] [--tensor-type-file RECIPE]\n"

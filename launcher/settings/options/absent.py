@@ -62,7 +62,7 @@ def _retired(key: str, words: int | str, help: str = "Ignored, as in KoboldCpp."
 
 
 OPTIONS: tuple[Option[Any], ...] = (
-    *_feature("voice cloning", Group.MEDIA, [], _local(_path("ttsdir"))),
+    *_feature("voice cloning", Group.MEDIA, [_local(_path("ttsdir"))]),
     *_feature(
         "music",
         Group.MEDIA,

@@ -50,7 +50,7 @@ OUTCOMES = {
     "2026-chatbot-template-whisper-tts.kcppt": (
         IS_URL,
         {"parallelrequests": 4},
-        ["speech to text", "Web search is off"],
+        ["without whispermodel", "is a KoboldCpp voice", "Web search is off"],
     ),
     "2026-cuda-moe-experts-crlf.kcpps": (
         NOT_FOUND,

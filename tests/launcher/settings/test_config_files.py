@@ -171,7 +171,7 @@ def test_the_environment_fills_only_a_files_null(line, stored, source):
         ({"gpulayers": 0}, "--gpulayers -1"),
         ({"multiuser": False}, "--multiuser"),
         ({"allowhost": "*"}, "allowhost"),
-        ({"sdmodel": "s", "ttsmodel": "t"}, "speech.*image generation"),
+        ({"sdmodel": "s", "musicllm": "t"}, "music.*image generation"),
         ({"remotetunnel": 1}, "through a tunnel.*--trustconfig"),
         ({"flash_attn": False}, 'Did you mean "flashattention"'),
         ({"no_mmap": True}, 'Did you mean "nommap"'),

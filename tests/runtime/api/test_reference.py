@@ -25,9 +25,18 @@ def test_the_page_lists_every_route_and_loads_nothing(server, path):
 
 
 @pytest.mark.slow
-def test_schemathesis_finds_no_request_that_breaks_the_server(model, companions, tmp_path):
+def test_schemathesis_finds_no_request_that_breaks_the_server(
+    model, companions, whisper, voice, tmp_path
+):
     flags = ("--mmproj", companions["fixed"], "--embeddingsmodel", companions["embedder"])
-    flags += ("--rerankmodel", companions["reranker"])
+    flags += (
+        "--rerankmodel",
+        companions["reranker"],
+        "--whispermodel",
+        whisper,
+        "--ttsmodel",
+        voice,
+    )
     more = ("--genlimit", 4, "--enableguidance", "--savedatafile", tmp_path / "slots")
     with pannier.Server(model, "--contextsize", 512, "--threads", 1, *flags, *more) as running:
         checks = "not_a_server_error,content_type_conformance,response_schema_conformance"
