@@ -21,6 +21,8 @@ _TARGET = r"\((?:[^()]|\([^()]{0,100}+\)){0,2000}+\)"
 _INLINE = tuple(
     (re.compile(pattern), replacement)
     for pattern, replacement in (
+        # A terminal's colours, in text that another program has piped.
+        (r"\x1b\[[\d;]{0,40}+m", ""),
         (r"<((?:https?://|mailto:)[^<>\s]++|[^<>\s@]++@[^<>\s]++)>", r"\1"),
         (r"(?i)<(?:br|/p|/div|/li|/td|/th|/h[1-6])\s?/?>", " "),
         # With words after its name, only a known tag is one: "a <b and c> d" is rarer than HTML.
