@@ -1,7 +1,7 @@
 """Our kernels against ggml's own, on generated models far larger than the CPU's cache."""
 
+import argparse
 import statistics
-import sys
 import tempfile
 import time
 from pathlib import Path
@@ -10,7 +10,7 @@ from launcher.hardware.cpu import probe_cpu
 from launcher.models.reading import read_layout
 from runtime.host.link import _DEFAULT_ENVIRONMENT
 from tests.benchmarks.limits import measure_limits
-from tests.support.kernels import Kernels, stock_environment
+from tests.support.kernels import Kernels, stock_environment, variant_environment
 from tests.support.quantised_models import MIX, TYPES, write_quantised
 
 _COLUMNS = (1, 4, 8, 64)
@@ -30,15 +30,26 @@ def race(contestants, model, columns, **changes):
     return gain, statistics.median(ours), statistics.median(theirs)
 
 
+def environments(folder, variant):
+    """Ours, and ggml's."""
+    if not variant:
+        return {}, stock_environment(folder / "stock")
+    return [variant_environment(folder / str(x), variant, is_stock=x) for x in (False, True)]
+
+
 def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("types", nargs="*", default=(*TYPES, MIX))
+    parser.add_argument("--variant", help="of the executable's, such as haswell for AVX2 alone")
+    given = parser.parse_args()
     print(measure_limits(), end="\n\n")
     print("| | GB/s, ggml's | GB/s, ours |", " | ".join(map(str, _COLUMNS)), "|")
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        stock = stock_environment(folder / "stock") | _DEFAULT_ENVIRONMENT
-        with Kernels(_DEFAULT_ENVIRONMENT) as ours, Kernels(stock) as theirs:
+        own, stock = (x | _DEFAULT_ENVIRONMENT for x in environments(folder, given.variant))
+        with Kernels(own) as ours, Kernels(stock) as theirs:
             for kind, blocks in (("dense", 5), ("experts", 2)):
-                for type_name in sys.argv[1:] or (*TYPES, MIX):
+                for type_name in given.types:
                     path = folder / f"{kind}-{type_name}.gguf"
                     write_quantised(path, type_name, kind, 4096, blocks)
                     # Two of four experts work on a token.

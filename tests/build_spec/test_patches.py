@@ -8,10 +8,9 @@ import psutil
 import pytest
 
 from build_spec.flavours import cpu_identity
-from build_spec.portable_engine import portable_libraries
 from build_spec.steps import CHECKOUT
 from tests.support.engine import TOLERANCE, distance
-from tests.support.kernels import Kernels, stock_environment
+from tests.support.kernels import Kernels, stock_environment, variant_environment
 from tests.support.pannier import Server, run
 from tests.support.quantised_models import TYPES, write_quantised
 
@@ -79,13 +78,10 @@ def test_flash_attention_differs_only_by_rounding(both, tiny, kind, columns, ste
 def test_each_instruction_sets_kernels_are_right(tmp_path, variant, feature):
     if feature not in cpu_identity().split():
         pytest.skip(f"this processor lacks {feature}")
-    for path in portable_libraries("cpu"):
-        if "ggml-cpu" not in path.name or variant in path.name:
-            (tmp_path / path.name).symlink_to(path)
     files = (f"tests/build_spec/test_{name}.py" for name in ("matrix_products", "attention"))
     result = subprocess.run(
         [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", *files],
-        env=os.environ | {"LLAMA_CPP_LIB_PATH": str(tmp_path)},
+        env=os.environ | variant_environment(tmp_path, variant),
         cwd=CHECKOUT,
         capture_output=True,
         text=True,

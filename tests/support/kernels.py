@@ -11,6 +11,9 @@ from pathlib import Path
 import numpy as np
 
 from build_spec.engine import build_stock_cpu_backend
+from build_spec.engine_source import SOURCE_SHA256, run_cmake
+from build_spec.portable_engine import COMMON_FLAGS, CORE_FLAGS, portable_libraries
+from build_spec.steps import cached_folder
 from runtime.native.batch import Chunk
 from runtime.native.library import llama
 from tests.support.engine import Engine, small_spec
@@ -24,6 +27,28 @@ def stock_environment(folder):
     for path in folder.glob("*ggml-cpu*"):
         shutil.copy(build_stock_cpu_backend() / path.name, path)
     return {"LLAMA_CPP_LIB_PATH": str(folder)}
+
+
+def variant_environment(folder, variant, is_stock=False):
+    """For a process that is to load the executable's engine, with only that CPU variant."""
+    folder.mkdir(exist_ok=True)
+    for path in portable_libraries("cpu"):
+        if "ggml-cpu" not in path.name:
+            (folder / path.name).symlink_to(path)
+        elif variant in path.name:
+            (folder / path.name).symlink_to(
+                _stock_variant(variant) / path.name if is_stock else path
+            )
+    return {"LLAMA_CPP_LIB_PATH": str(folder)}
+
+
+def _stock_variant(variant):
+    flags = (*COMMON_FLAGS, *CORE_FLAGS)
+
+    def build(folder):
+        run_cmake("the unpatched kernels", folder, flags, f"ggml-cpu-{variant}", "cpu")
+
+    return cached_folder(f"stock-{variant}", (SOURCE_SHA256, flags), build) / "build" / "bin"
 
 
 class Kernels:
