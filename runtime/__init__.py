@@ -2,5 +2,5 @@
 
 from runtime import engine_pin
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 ENGINE = f"llama-cpp-python {engine_pin.VERSION}"

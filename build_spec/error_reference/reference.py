@@ -15,10 +15,10 @@ COMMAND = "python3 -m build_spec.error_reference"
 _INTRODUCTION = f"""\
 # Error messages
 
-Search this page for a few words of the message that you see. Each message is in bold, and its
-remedy follows. The parts that vary are written as {OPEN}placeholders{CLOSE}. The window shows the
-same messages, with a setting's label in place of its flag. A line that begins with `Note:` is not
-an error, and is not listed here.
+Search this page for a few words of the message that you see. Leave out its names and numbers, which
+are written here as {OPEN}placeholders{CLOSE}. Each message is in bold. Its remedy follows
+it, or else stands at the top of its section. The window shows the same messages, with a setting's
+label in place of its flag. A line that begins with `Note:` is not an error, and is not listed here.
 
 [Troubleshooting](../troubleshooting.md) has steps for the most common problems.
 `{COMMAND}` generates this page from the source."""

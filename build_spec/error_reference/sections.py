@@ -15,7 +15,7 @@ class Section:
 SECTIONS = (
     Section(
         "Install and start Pannier",
-        "These come from `run.py`, from the single executable as it unpacks, and from builds.",
+        "These come from `run.py`, and from the single executable as it unpacks.",
         ("build_spec/", "run.py"),
     ),
     Section(
@@ -110,6 +110,15 @@ SECTIONS = (
             *("launcher/checking/", "launcher/new_files", "launcher/cli/convert"),
             *("launcher/cli/quantize", "launcher/cli/tune", "launcher/cli/modes/benchmark"),
             *("runtime/native/quantiser", "runtime/loading/measuring"),
+        ),
+    ),
+    Section(
+        "Build the executable, or upgrade the engine",
+        "See [Build the executable](../dev/building.md), [Windows](../dev/windows.md) and "
+        "[Upgrade the engine](../dev/upgrading-the-engine.md).",
+        tuple(
+            f"build_spec/{name}"
+            for name in ("patching", "windows/", "executable", "cuda_kit", "simulated_cuda")
         ),
     ),
 )

@@ -33,10 +33,8 @@ def read_voice(path: Path) -> ModelLayout:
         _check_not_koboldcpps(model := read_layout(path))
         return model
     if not start.startswith(_ONNX_START):
-        kind = kind_by_signature(start)
-        raise EngineError(
-            f"{path.name} is not a voice{f': it is {kind}' if kind else ''}.", A_VOICE_THAT_WORKS
-        )
+        kind = kind_by_signature(start) or "a file of another kind"
+        raise EngineError(f"{path.name} is not a voice: it is {kind}.", A_VOICE_THAT_WORKS)
     size_bytes = path.stat().st_size
     if _graph_end(start) > size_bytes:
         raise EngineError(

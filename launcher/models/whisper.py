@@ -55,11 +55,8 @@ def read_whisper(path: Path) -> ModelLayout:
 
 def _check_signature(name: str, start: bytes) -> None:
     if not WHISPER_START.match(start):
-        kind = kind_by_signature(start)
-        raise EngineError(
-            f"{name} is not a whisper.cpp model{f': it is {kind}' if kind else ''}.",
-            _A_WHISPER_MODEL,
-        )
+        kind = kind_by_signature(start) or "a file of another kind"
+        raise EngineError(f"{name} is not a whisper.cpp model: it is {kind}.", _A_WHISPER_MODEL)
 
 
 def _tensors(file: BinaryIO, header: dict[str, int]) -> Iterator[Tensor]:

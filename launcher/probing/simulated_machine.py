@@ -45,7 +45,7 @@ def _gpus(text: str) -> tuple[Gpu, ...]:
     if len(words) > MAX_GPUS:
         raise UsageError(f"--gpus names {len(words)} GPUs.", f"The engine takes up to {MAX_GPUS}.")
     return tuple(
-        Gpu(f"CUDA{number}", "CUDA", "imagined", size, size, pins_ram=True, present=False)
+        Gpu(f"CUDA{number}", "CUDA", "simulated", size, size, pins_ram=True, present=False)
         for number, size in enumerate(_size(word, "--gpus") for word in words)
     )
 

@@ -17,7 +17,7 @@ from tests.docs.forked import start_pannier
 from tests.support.pannier import PATIENCE_S, wait_for
 
 _DEFAULT_URL = "http://127.0.0.1:5001"
-_OTHER_PROGRAMS = ("ssh ", "sudo nginx ", "sudo htpasswd ", "loginctl ")
+_OTHER_PROGRAMS = ("ssh ", "sudo nginx ", "sudo htpasswd ", "sudo openssl ", "loginctl ")
 # A server with one of these would reach for another machine.
 _OUTSIDE_KEYS = ("remotetunnel", "hordekey", "rpctargets")
 # With one of these, the command ends by itself.

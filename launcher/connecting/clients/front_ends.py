@@ -43,6 +43,11 @@ def _sillytavern(setup: Setup) -> Iterator[Step]:
         "Open AI Response Configuration, and set this. Tick Unlocked if the slider ends too soon:",
         {"Context Size (tokens)" if endpoint.router else "Context (tokens)": model.context_tokens},
     )
+    if not endpoint.router:
+        yield Step(
+            "Open Advanced Formatting. Beside Instruct Template, switch on Enable Instruct Mode "
+            "and Derive from Model Metadata, and press Connect again."
+        )
     yield from _sillytavern_speech(setup)
 
 

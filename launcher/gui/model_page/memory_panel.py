@@ -62,7 +62,7 @@ class DeviceRow(QWidget):
         self.bar.show_device(
             device, plan_report.total_bytes.get(device.name, 0), plan_report.plan.before
         )
-        description = "" if device.description == "imagined" else f"  {device.description}"
+        description = "" if device.description == "simulated" else f"  {device.description}"
         self.switch.setText(literal(shortened(printable(device.name + description), 40)))
         self._total.setText(_total_text(device) if on else "switched off")
         set_role(self._total, "bad" if device.spare_bytes < 0 else "muted")

@@ -27,7 +27,8 @@ IMAGE_SIDE = Option(
     default=1024,
     group=Group.COMPANIONS,
     label="Longest image side",
-    help="Images are scaled down to this many pixels, taken as from 512 to 2048.",
+    help="Images are scaled down until their longer side has this many pixels. Values outside 512 "
+    "to 2048 are brought into that range.",
 )
 LEAST_IMAGE_TOKENS = Option(
     key="visionmintokens",
@@ -36,7 +37,8 @@ LEAST_IMAGE_TOKENS = Option(
     group=Group.COMPANIONS,
     label="Fewest image tokens",
     when_unset="the projector's",
-    help="For projectors that vary an image's tokens. Set alone, it is also the most.",
+    help="The fewest tokens for an image, where the projector can vary that. Without "
+    "--visionmaxtokens, every image gets this many.",
     aliases=("--image-min-tokens",),
 )
 MOST_IMAGE_TOKENS = Option(
@@ -46,7 +48,8 @@ MOST_IMAGE_TOKENS = Option(
     group=Group.COMPANIONS,
     label="Most image tokens",
     when_unset="the projector's",
-    help="For projectors that vary an image's tokens. Set alone, it is also the fewest.",
+    help="The most tokens for an image, where the projector can vary that. Without "
+    "--visionmintokens, every image gets this many.",
     aliases=("--image-max-tokens",),
 )
 EMBEDDER = Option(
@@ -74,7 +77,8 @@ EMBEDDER_CONTEXT = Option(
     default=4096,
     group=Group.COMPANIONS,
     label="Longest text to embed",
-    help="In tokens, for reranking too. No more than the model knows; 0 takes --contextsize.",
+    help="The most tokens that the embeddings model or reranker reads of one text, up to its own "
+    "limit. 0 means the same as --contextsize.",
 )
 EMBEDDER_ON_GPU = Option(
     key="embeddingsgpu",

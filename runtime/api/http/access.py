@@ -67,8 +67,12 @@ class Access:
         self.require_password(headers)
 
     def require_password(self, headers: Headers) -> None:
-        if not self.has_password(headers):
-            raise Refusal(401, "This server needs its password.", _how_to_send(headers))
+        if self.has_password(headers):
+            return
+        if any(_keys_in(headers)):
+            remedy = "Enter the one that Pannier was started with, as the client's API key."
+            raise Refusal(401, "This server needs its password, and the one sent is wrong.", remedy)
+        raise Refusal(401, "This server needs its password.", _how_to_send(headers))
 
     def require_known_site(self, headers: Headers) -> None:
         """A foreign Origin is another site's script; a foreign Host is DNS rebinding."""
@@ -89,11 +93,14 @@ class Access:
             raise _refuse(f"Pages from {site!r} may not call this server (CORS).", site)
 
 
-def _offers(headers: Headers, password: bytes) -> bool:
+def _keys_in(headers: Headers) -> tuple[str, str]:
     scheme, _, key = headers.get("authorization", "").partition(" ")
-    offered = (key if scheme.lower() == "bearer" else "", headers.get("x-api-key", ""))
+    return key.strip() if scheme.lower() == "bearer" else "", headers.get("x-api-key", "").strip()
+
+
+def _offers(headers: Headers, password: bytes) -> bool:
     # Starlette decodes headers as Latin-1, which this undoes.
-    matches = [secrets.compare_digest(x.strip().encode("latin-1"), password) for x in offered]
+    matches = [secrets.compare_digest(x.encode("latin-1"), password) for x in _keys_in(headers)]
     return bool(password) and any(matches)
 
 
