@@ -12,6 +12,7 @@ LINES = "application/x-ndjson"
 @dataclass(frozen=True)
 class Description:
     summary: str
+    # A GET takes these fields in its query.
     body: type[BaseModel] | None
     # The form of its JSON: a type, a list of one form, or a dict of the keys that are always there.
     reply: object

@@ -85,7 +85,9 @@ async def whole_wav(request: Request, core: GuardedCore) -> Response:
     return Response(file.getbuffer(), media_type=_MEDIA_TYPES["wav"])
 
 
-@router.get("/tts_stream", **about("Read the query's text aloud, as a stream", stream="audio/wav"))
+@router.get(
+    "/tts_stream", **about("Read the query's text aloud, as a stream", WavFields, None, "audio/wav")
+)
 async def xtts_stream(request: Request, core: GuardedCore) -> Response:
     fields = validate(WavFields, body := dict[str, object](request.query_params))
     _, pieces = await _speak(request, core, body, fields, "wav")

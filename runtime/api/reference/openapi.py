@@ -43,14 +43,18 @@ def openapi_document(routers: Iterable[APIRouter]) -> Json:
     schemas = definitions["$defs"]
     for schema in schemas.values():
         _annotate(schema)
+    schema_of = {x: schemas[references[x, "validation"]["$ref"].rpartition("/")[2]] for x in bodies}
     for body in bodies:
-        name = references[body, "validation"]["$ref"].rpartition("/")[2]
-        _add_synonyms(schemas[name]["properties"], getattr(body, "synonyms", {}))
+        _add_synonyms(schema_of[body]["properties"], getattr(body, "synonyms", {}))
     paths: dict[str, Json] = {}
     for route, described in routes:
-        body_schema = references[described.body, "validation"] if described.body else None
         for method in route.methods or ():
-            operation = _operation(route, method, described, body_schema)
+            operation = _operation(route, method, described)
+            if described.body and method == "GET":
+                operation["parameters"] = _in_query(schema_of[described.body])
+            elif described.body:
+                content = _as_json(references[described.body, "validation"])
+                operation["requestBody"] = {"required": True, "content": content}
             paths.setdefault(route.path, {})[method.lower()] = operation
     return {
         "openapi": "3.1.0",
@@ -66,7 +70,7 @@ def openapi_document(routers: Iterable[APIRouter]) -> Json:
     }
 
 
-def _operation(route: APIRoute, method: str, described: Description, body: Json | None) -> Json:
+def _operation(route: APIRoute, method: str, described: Description) -> Json:
     dialect = _dialect_of(route.path)
     is_admin = route.path.startswith(("/api/admin/", "/api/pull"))
     content: Json = {described.stream: {}} if described.stream else {}
@@ -86,12 +90,17 @@ def _operation(route: APIRoute, method: str, described: Description, body: Json 
             },
         },
     }
-    if body:
-        operation["requestBody"] = {"required": True, "content": _as_json(body)}
     if is_admin or any(need.call in PASSWORD_CHECKS for need in route.dependant.dependencies):
         # The empty one is for a server that has no password.
         operation["security"] = [{"bearer": []}, {"key": []}, {}]
     return operation
+
+
+def _in_query(schema: Json) -> list[Json]:
+    return [
+        {"name": name, "in": "query", "required": name in schema.get("required", ()), "schema": x}
+        for name, x in schema["properties"].items()
+    ]
 
 
 def _dialect_of(path: str) -> str:

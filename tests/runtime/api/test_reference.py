@@ -14,6 +14,8 @@ def test_the_document_is_valid_openapi_and_says_which_routes_need_the_password(s
     assert "security" in document["paths"]["/v1/embeddings"]["post"]
     assert "security" not in document["paths"]["/api/v1/model"]["get"]
     assert "max_tokens" in document["components"]["schemas"]["CompletionFields"]["properties"]
+    query = document["paths"]["/tts_stream"]["get"]["parameters"]
+    assert {"text", "speaker_wav", "speed"} <= {field["name"] for field in query}
 
 
 @pytest.mark.parametrize("path", ["/api", "/docs"])
