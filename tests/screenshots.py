@@ -28,7 +28,7 @@ from tests.support.pannier import Server, json_of
 from tests.support.window import User, until
 
 PICTURES = Path(__file__).parents[1] / "docs" / "images"
-_QUESTIONS = ("What is the capital of France?", "Write a Python function that adds two numbers.")
+_QUESTIONS = ("What is the capital of France?", "Which river runs through Paris?")
 _STORY = (
     "The road over the pass had been closed for a week, and the inn at its foot was full. "
     "On the eighth morning, the innkeeper opened the shutters and saw"
@@ -193,7 +193,7 @@ def states_for_the_manual(starter: str) -> Iterator[tuple[str, User]]:
     yield "server", user
     user.press("Connect a client")
     user.sees("Open API Connections")
-    user.dialog.resize(user.dialog.width(), 320)
+    user.dialog.resize(user.dialog.width(), 380)
     yield "connect", user
     user.quit()
 
