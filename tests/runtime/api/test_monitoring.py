@@ -107,8 +107,8 @@ def test_polling_is_left_out_and_its_refusals_come_once(watched):
 @pytest.mark.parametrize(
     ("path", "body", "key", "status", "words"),
     [
-        ("/v1/messages", {}, "wrong", 401, "the one sent is wrong"),
-        ("/api/admin/clear_state", {}, "wrong", 200, "needs its password"),
+        ("/v1/messages", {}, "open-barley", 401, "the one sent is wrong"),
+        ("/api/admin/clear_state", {}, "open-barley", 200, "needs its password"),
         ("/request", {"text": "a", "grammar": 'root ::= "diary'}, "open-sesame", 400, "grammar"),
         ("/api/extra/tokencount", {"prompt": ["diary"]}, "open-sesame", 400, "prompt"),
     ],
