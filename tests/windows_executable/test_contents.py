@@ -10,7 +10,8 @@ SYSTEM_LIBRARIES = re.compile(
     r"(api-ms-win-[\w-]+|advapi32|authz|bcrypt|bcryptprimitives|comctl32|comdlg32|crypt32|d3d(9|11|12)"
     r"|dwmapi|dwrite|dxgi|gdi32|icuuc|imm32|iphlpapi|kernel32|mpr|mscms|msvcrt|netapi32|ntdll"
     r"|ole32|oleaut32|pdh|powrprof|psapi|rpcrt4|setupapi|shell32|shlwapi|uiautomationcore|user32"
-    r"|userenv|uxtheme|version|winmm|ws2_32|wtsapi32|nvcuda|vulkan-1)\.dll"
+    r"|userenv|uxtheme|version|winmm|ws2_32|wtsapi32|avicap32|dbghelp|ncrypt|secur32"
+    r"|nvcuda|vulkan-1)\.dll"
 )
 
 
