@@ -5,6 +5,7 @@ import { showNotes } from "./dialogs/notes.js";
 import { box, button, fill, make, rateText } from "./dom.js";
 import { picker } from "./model-picker.js";
 import { dismiss } from "./notices.js";
+import { send } from "./server/api.js";
 import { status } from "./server/status.js";
 import { changeSettings, settings } from "./settings.js";
 import { titleOf } from "./store/format.js";
@@ -100,6 +101,8 @@ function passwordForm() {
     event.preventDefault();
     changeSettings({ password: input.value.trim() });
     await status.refresh();
+    // The status routes refuse nobody, so only this puts the try in the server's log.
+    if (status.state === "locked") await send("api/extra/tokencount", {}).catch(() => null);
     text.textContent = "That is not the password.";
     if (form.isConnected) input.select();
   };

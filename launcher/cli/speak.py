@@ -1,5 +1,6 @@
 """`pannier speak`: reads a text aloud into a file, and prints its path."""
 
+import os
 import sys
 import wave
 from collections.abc import Iterator, Sequence
@@ -78,6 +79,11 @@ def _write(path: Path, order: Speak, host: EngineHost, sample_rate: int) -> None
 
 
 def _text(typed: str) -> str:
+    if "." in typed and os.path.isfile(typed):  # noqa: PTH113
+        raise UsageError(
+            f"{typed} is a file, and speak takes the text itself.",
+            "To read a file aloud, give - as the text, and send the file to stdin with <.",
+        )
     text = sys.stdin.read(MOST_CHARACTERS + 1).removeprefix("\ufeff") if typed == "-" else typed
     if not text.strip():
         raise UsageError("There is no text to speak.", _USAGE)

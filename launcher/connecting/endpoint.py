@@ -27,6 +27,8 @@ class Model:
     context_is_automatic: bool = False
     has_vision: bool = False
     aliases: tuple[str, ...] = ()
+    # SillyTavern's name for its chat format, if that is known.
+    instruct_template: str = ""
 
 
 @dataclass(frozen=True)

@@ -90,8 +90,8 @@ class LaunchBar(QWidget):
             return obstacle
         plan = preview.plan_report.plan
         if is_slow(plan):
-            return "It fits, but will be slow: the Model tab says what would be faster."
+            return "Your model fits, but will be slow: the Model tab says what would be faster."
         return (
-            f"It fits, with a context of {plan.spec.context_tokens:,} tokens, at about "
+            f"Your model fits, with a context of {plan.spec.context_tokens:,} tokens, at about "
             f"{speed_text(plan.tokens_per_s)}."
         )

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from launcher.connecting.endpoint import Endpoint, Model
+from launcher.connecting.instruct_templates import instruct_template
 from launcher.launching.model_config import server_options, swap_options
 from launcher.launching.model_files import NotDownloaded, find_gguf, find_model
 from launcher.launching.model_source import FileModelSource
@@ -105,6 +106,7 @@ def _served_models(offered: "list[OfferedModel]", chosen: dict[str, int]) -> tup
                 context_is_automatic=not tokens,
                 has_vision=has_vision and each.role is TEXT,
                 aliases=each.aliases,
+                instruct_template=instruct_template(info.chat_template if info else ""),
             )
         )
     return tuple(models)
@@ -114,7 +116,9 @@ def _named(settings: Settings) -> Iterator[Model]:
     if settings[text.MODEL]:
         path = find_model(settings)
         chosen = settings[text.CONTEXT] if settings.is_chosen(text.CONTEXT) else None
-        most = context_range(ContextOptions(), read_layout(path))[1] if path else None
+        layout = read_layout(path) if path else None
+        most = context_range(ContextOptions(), layout)[1] if layout else None
+        template = layout.metadata.get("tokenizer.chat_template", "") if layout else ""
         aliases = swap_options(settings).aliases
         yield Model(
             model_name(path or _starter_or_error(settings)),
@@ -123,6 +127,7 @@ def _named(settings: Settings) -> Iterator[Model]:
             context_is_automatic=not chosen,
             has_vision=bool(settings[companions.PROJECTOR]),
             aliases=tuple(x for x, target in aliases.items() if target in ("", INITIAL_MODEL)),
+            instruct_template=instruct_template(str(template)),
         )
     for role in ROLES:
         if role is not TEXT and (typed := settings[BY_KEY[role.option_key]]):

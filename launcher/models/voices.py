@@ -53,7 +53,8 @@ def check_voice_projector(voice: ModelLayout, projector: ModelLayout | None) -> 
         fault = f"{projector.path.name} is not one" if projector else "none is named"
         raise EngineError(
             f"{voice.path.name} speaks only with an mmproj for audio, and {fault}.",
-            f"Give --ttswavtokenizer the mmproj that was published with it. {A_VOICE_THAT_WORKS}",
+            "A text model cannot speak. If this is a speech model, give --ttswavtokenizer the "
+            f"mmproj that was published with it. {A_VOICE_THAT_WORKS}",
         )
 
 

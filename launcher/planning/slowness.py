@@ -95,4 +95,6 @@ def remedy_text(plan: Plan, automatic: Plan | None, smaller: SmallerQuantisation
     if automatic and not (automatic.problem or is_slow(automatic)):
         return f"Placed automatically, it would run at about {speed_text(automatic.tokens_per_s)}."
     where = "fit in VRAM" if has_gpus else "be quick here"
-    return f"No quantisation of it would {where} with this context. Try a smaller model."
+    return (
+        f"No quantisation of it would {where} with these settings. Try a smaller model or context."
+    )

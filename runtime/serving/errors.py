@@ -23,7 +23,9 @@ class Unloaded(PannierError):
 class NoModelForRole(PannierError):
     def __init__(self, role: Role) -> None:
         super().__init__(
-            f"This server has no {role.title}.", f"Start Pannier with --{role.option_key} FILE."
+            f"This server has no {role.title}.",
+            f"Start Pannier with --{role.option_key} FILE. If you did, its log says why that file "
+            "was left out.",
         )
 
 

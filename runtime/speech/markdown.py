@@ -46,7 +46,7 @@ _INLINE = tuple(
     )
 )
 _ENTITY = re.compile(r"&#?\w{1,10};")
-_HIDDEN_START = re.compile(r"(?i)<!--|<(script|style)\b")
+_HIDDEN_START = re.compile(r"(?i)<!--|<(script|style|think|thinking)\b")
 _SPACE_BEFORE_MARK = re.compile(r" (?=[,.;:!?]++(?: |$))")
 
 
@@ -86,7 +86,7 @@ def _outside_code(text: str) -> Iterator[str]:
 def _without_hidden_html(
     line: str, end: re.Pattern[str] | None
 ) -> tuple[str, re.Pattern[str] | None]:
-    """Drops comments, scripts and styles. `end` closes the one that is open between lines."""
+    """Drops comments, scripts, styles and thinking. `end` closes one that is still open."""
     shown, position = [], 0
     while found := (end or _HIDDEN_START).search(line, position):
         if end:

@@ -46,7 +46,9 @@ class PiperVoice:
     ) -> Iterator[Samples]:
         """A Piper voice has one language, so `language` changes nothing."""
         model_speed = min(max(speed, _SLOWEST), _FASTEST)
-        pieces = self._samples(self._phonemes(sentence), speaker, model_speed, is_wanted)
+        if not any(map(str.isalpha, phonemes := self._phonemes(sentence))):
+            return
+        pieces = self._samples(phonemes, speaker, model_speed, is_wanted)
         for piece in at_speed(pieces, self.sample_rate, speed / model_speed):
             yield np.clip(piece, -1, 1)
         if is_wanted():

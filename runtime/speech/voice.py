@@ -29,7 +29,8 @@ class Voice(Protocol):
     ) -> Iterator[Samples]:
         """Mono samples from -1 to 1, in pieces as they are ready, and then a pause.
 
-        `speed` is from 0.25 to 4. It stops soon after `is_wanted` turns false.
+        `speed` is from 0.25 to 4. It stops soon after `is_wanted` turns false. A sentence in
+        an alphabet that it cannot read gives nothing.
         """
         ...
 

@@ -10,6 +10,7 @@ import numpy as np
 from runtime.audio.encoding import AudioEncoder
 from runtime.batch_progress import computing_batch
 from runtime.channel import ParentChannel
+from runtime.errors import BadRequest
 from runtime.loading.startup import Load, loading
 from runtime.native import buffer_log
 from runtime.protocol import Generate, ModelInfo, Sound, Speak, Spoken
@@ -52,7 +53,8 @@ def _speak(
 ) -> Steps:
     request = order.request
     assert isinstance(request, Speak)
-    encoder, has_spoken = AudioEncoder(request.audio_format, voice.sample_rate), False
+    encoder = AudioEncoder(request.audio_format, voice.sample_rate)
+    has_words = has_spoken = False
     speaker = _speaker_number(voice.speakers, request.speaker)
 
     def emit(data: bytes) -> None:
@@ -60,6 +62,7 @@ def _speak(
             send([Sound(order.request_id, data)])
 
     for sentence in spoken_sentences(request.text):
+        has_words = True
         with computing_batch(len(sentence)):
             for samples in voice.speak(
                 sentence, speaker, request.speed, request.language, lambda: not unwanted.is_set()
@@ -67,6 +70,12 @@ def _speak(
                 has_spoken |= bool(len(samples))
                 emit(encoder.encode(samples))
         yield
+    if has_words and not has_spoken:
+        raise BadRequest(
+            "input",
+            "is in an alphabet that this voice cannot read.",
+            "Give it English, or choose a GGUF voice that knows the language.",
+        )
     if not has_spoken:
         emit(encoder.encode(np.zeros(int(_PAUSE_S * voice.sample_rate), np.float32)))
     emit(encoder.finish())

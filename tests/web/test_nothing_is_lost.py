@@ -109,6 +109,7 @@ def test_the_page_tells_of_each_state_of_the_server_and_keeps_the_draft(visit, m
             user.page.locator("[type=password]").fill(typed)
             user.press("Unlock")
             user.sees(words)
+        running.wait_for_log("the one sent is wrong")
         expect(user.draft).to_be_focused()
         user.press("Send")
         os.kill(engine := running.engine().pid, signal.SIGSTOP)

@@ -1,13 +1,19 @@
 // Reads texts aloud, one after another. The page has one player, so that two never speak at once.
 
 import { complain, dismiss } from "../notices.js";
-import { accepted } from "../server/api.js";
+import { accepted, ServerError } from "../server/api.js";
 import { pieces } from "./sentences.js";
 
 // Of OpenAI's "pcm" format.
 const SAMPLE_RATE = 24000;
 // The next piece is asked for when so little is left, so that a Stop wastes little.
 const AHEAD_S = 6;
+
+/** One sentence in another alphabet is no reason to drop the rest. @param {unknown} error */
+function skip(error) {
+  if (!(error instanceof ServerError && error.status === 400)) throw error;
+  complain(error, "speech");
+}
 
 class Player extends EventTarget {
   /** The message that is being read, if one is. @type {Message | null} */
@@ -39,7 +45,7 @@ class Player extends EventTarget {
     this.#show(message);
     this.#queue = this.#queue.then(async () => {
       try {
-        for (const piece of pieces(text)) await this.#speak(context, piece, signal);
+        for (const piece of pieces(text)) await this.#speak(context, piece, signal).catch(skip);
       } catch (error) {
         if (signal.aborted) return;
         complain(error, "speech");

@@ -25,30 +25,39 @@ def _sillytavern(setup: Setup) -> Iterator[Step]:
             setup.shell.set_variables(setup.trust(_NODE_TRUST)),
         )
     text = "Open API Connections, enter these, and press Connect:"
-    if endpoint.router:
-        # Its KoboldCpp type has no field for a model.
-        yield form(
-            text,
-            {
-                "API": "Chat Completion",
-                "Chat Completion Source": "Custom (OpenAI-compatible)",
-                "Custom Endpoint (Base URL)": setup.openai_url,
-                "Custom API Key": setup.key_field,
-                "Enter a Model ID": model.name,
-            },
-        )
-    else:
-        yield form(text, _koboldcpp_connection(setup))
+    # Its KoboldCpp type has no field for a model.
+    yield form(text, (_chat_connection if endpoint.router else _koboldcpp_connection)(setup))
     yield form(
         "Open AI Response Configuration, and set this. Tick Unlocked if the slider ends too soon:",
         {"Context Size (tokens)" if endpoint.router else "Context (tokens)": model.context_tokens},
     )
     if not endpoint.router:
-        yield Step(
-            "Open Advanced Formatting. Beside Instruct Template, switch on Enable Instruct Mode "
-            "and Derive from Model Metadata, and press Connect again."
-        )
+        yield _sillytavern_template(setup)
     yield from _sillytavern_speech(setup)
+
+
+def _sillytavern_template(setup: Setup) -> Step:
+    text = (
+        "Open AI Response Formatting, which is the icon A. Switch on the power button beside "
+        "Instruct Template, and choose"
+    )
+    if name := setup.text_model.instruct_template:
+        return form(f"{text} these:", {"Context Template": name, "Instruct Template": name})
+    return form(
+        f"{text} the model's format there and under Context Template. If you do not know it, "
+        "connect with these instead, and Pannier applies the model's own template:",
+        _chat_connection(setup),
+    )
+
+
+def _chat_connection(setup: Setup) -> dict[str, str]:
+    return {
+        "API": "Chat Completion",
+        "Chat Completion Source": "Custom (OpenAI-compatible)",
+        "Custom Endpoint (Base URL)": setup.openai_url,
+        "Custom API Key": setup.key_field,
+        "Enter a Model ID": setup.text_model.name,
+    }
 
 
 def _koboldcpp_connection(setup: Setup) -> dict[str, str]:
@@ -78,10 +87,11 @@ def _sillytavern_speech(setup: Setup) -> Iterator[Step]:
                 "Enabled": "on",
                 "Auto Generation": "on",
                 "Provider Endpoint": f"{setup.openai_url}/audio/speech",
-                **({"API Key": setup.key_field} if endpoint.protected else {}),
-                "[Default Voice]": "alloy",
             },
         )
+        if endpoint.protected:
+            yield Step("Press API Key there, and then Add Secret, and save the server's password.")
+        yield form("Press Reload, beside the provider, and set this:", {"[Default Voice]": "alloy"})
 
 
 def _open_webui(setup: Setup) -> Iterator[Step]:

@@ -32,8 +32,8 @@ CUDA: Option[tuple[str, ...] | None] = Option(
     group=Group.HARDWARE,
     label="CUDA or ROCm",
     is_common=True,
-    help="Run on GPUs with CUDA or ROCm. Give a number to use only that GPU. With --tensor_split, "
-    "the number chooses the main GPU instead.",
+    help="Run on GPUs with CUDA, or with ROCm if you built the engine for it. Give a number to use "
+    "only that GPU. With --tensor_split, the number chooses the main GPU instead.",
     aliases=("--usecublas", "--usehipblas"),
     old_keys=(OldKey("usecublas", flags=()),),
     machine_specific=True,

@@ -6,6 +6,7 @@ import io
 import wave
 from collections.abc import AsyncIterator
 from typing import Annotated, ClassVar, Literal
+from urllib.parse import urlencode, urljoin
 
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import StreamingResponse
@@ -109,8 +110,13 @@ async def voices(core: SettledCore) -> Response:
 
 
 @router.get("/speakers", **about("The voices, for XTTS", None, [{"name": str, "voice_id": str}]))
-async def xtts_speakers(core: SettledCore) -> Response:
-    return json_response([{"name": x, "voice_id": x, "preview_url": ""} for x in _speakers(core)])
+async def xtts_speakers(request: Request, core: SettledCore) -> Response:
+    def described(name: str) -> dict[str, str]:
+        query = urlencode({"text": "This is how I sound.", "speaker_wav": name})
+        preview = urljoin(str(request.url).rstrip("/"), f"tts_stream?{query}")
+        return {"name": name, "voice_id": name, "preview_url": preview}
+
+    return json_response([*map(described, _speakers(core))])
 
 
 @router.get("/speakers_list", **about("The voices' names", None, [str]))

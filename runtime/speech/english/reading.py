@@ -115,6 +115,8 @@ _WORD_RULES = rules(
         rf"\b({_any_of(_WEEKDAYS)})\.?(?=,? (?:\d|[A-Z][a-z]{{2,8}}\.? \d))",
         lambda x: _WEEKDAYS[x[1]],
     ),
+    # A stammer, as in "W-wait", would be read as the letter's name.
+    (r"(?i)(?<![\w'-])(?!d-day|t-test|b-boy)([cstw]h|[b-df-hj-np-tv-z])-(?:\1-)*+(?=\1[a-z])", ""),
     (r"\bw/(?= )", "with"),
     (r"\b([CF])#", r"\1 sharp"),
     (r"(?<=[a-z] )v\.(?= [A-Z])", "versus"),

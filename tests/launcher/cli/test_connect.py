@@ -16,9 +16,11 @@ from launcher.cli import connect
 from launcher.connecting.clients import CLIENTS, client_named, front_ends
 from launcher.connecting.endpoint import Endpoint, Model
 from launcher.connecting.guide import make_guide
+from launcher.connecting.instruct_templates import instruct_template
 from launcher.connecting.quoting import Shell
 from runtime.errors import PannierError
 from tests.support.pannier import PATIENCE_S, Server, assert_explained, run
+from tests.support.replies import engine_templates
 from tests.support.system import IS_WINDOWS, wine_lacks
 
 PASSWORD = "open-$esame"
@@ -222,6 +224,33 @@ def test_the_front_ends_are_told_of_speech(stores, model, whisper, voice, ask):
     assert tavern["Select Speech-to-text Provider"] == "KoboldCpp"
     assert "whisper-tiny" in webui["STT Model"] and "ljspeech" in webui["TTS Model"]
     assert "Provider Endpoint" not in fields(ask("sillytavern", model))
+
+
+def test_sillytavern_is_told_the_models_format(stores, starter, ask):
+    assert fields(ask("sillytavern", starter))["Instruct Template"] == "ChatML"
+    with Server(starter, "--threads", 1, "--contextsize", 512):
+        assert fields(ask("sillytavern"))["Context Template"] == "ChatML"
+
+
+@pytest.mark.parametrize(
+    ("template", "name"),
+    [
+        ("Qwen3.5-4B", "ChatML"),
+        ("meta-llama-Llama-3.3-70B-Instruct", "Llama 3 Instruct"),
+        ("google-gemma-2-2b-it", "Gemma 2"),
+        ("google-gemma-4-31B-it", "Gemma 4"),
+        ("Kimi-K2-Instruct", "Moonshot AI"),
+        ("openai-gpt-oss-120b", "OpenAI Harmony"),
+        ("CohereForAI-c4ai-command-r-plus-tool_use", "Command R"),
+        ("deepseek-ai-DeepSeek-V3.1", "DeepSeek-V2.5"),
+        ("GLM-4.6", "GLM-4"),
+        ("microsoft-Phi-3.5-mini-instruct", "Phi"),
+        ("mistralai-Mistral-Nemo-Instruct-2407", ""),
+        ("ibm-granite-granite-4.0", ""),
+    ],
+)
+def test_a_real_template_has_sillytaverns_name_or_none(template, name):
+    assert instruct_template(engine_templates()[template]) == name
 
 
 def test_one_of_several_servers_is_chosen_by_its_port(running, companions, ask):

@@ -33,6 +33,7 @@ def test_mistakes_are_explained_and_nothing_is_overwritten(whisper, model, tmp_p
         (("transcribe", tmp_path / "none.wav"), 2, "does not exist"),
         (("speak", "Hello", "there", "out.wav"), 2, "a text in quotes"),
         (("speak", "Hello", cut), 2, "exists"),
+        (("speak", cut, tmp_path / "new.wav"), 2, "takes the text itself"),
         (("speak", "Hello", tmp_path / "new.wav", "--speed", "1,5"), 2, "--speed cannot be 1,5"),
     ):
         pannier.assert_explained(pannier.run(*arguments), code, words)

@@ -115,6 +115,7 @@ def test_each_format_is_what_its_label_says(talker, form, media_type, start):
 def test_koboldcpps_and_xtts_clients_get_a_wav_that_knows_its_length(talker):
     (speaker,) = httpx.get(f"{talker.url}/speakers", trust_env=False).json()
     assert talker.http.get("/v1/audio/voices").json()["voices"][0]["id"] == speaker["voice_id"]
+    assert samples_of(talker.http.get(speaker["preview_url"]).content).any()
     assert talker.http.post("/set_tts_settings", json={"speed": 1}).status_code == 200
     xtts = {"text": "Good evening to you.", "speaker_wav": speaker["voice_id"], "language": "en"}
     lengths = []
@@ -152,6 +153,7 @@ def test_bad_input_is_refused_by_its_field(talker):
             post("/v1/audio/speech", json={"input": "a" * 20001}),
             "input: String should have at most",
         ),
+        (post("/v1/audio/speech", json={"input": "Привет, мир. 你好。"}), "cannot read"),
         (post("/api/extra/tts", json={"text": ""}), "text: String should have at least"),
         (post("/v1/audio/speech", json={"input": "a", "speed": 9}), "speed"),
     ):

@@ -41,6 +41,7 @@ def test_text_is_cut_where_sentences_end(sentences):
         ("Run:\n```\nnever closed", ["Run:"]),
         ('<p class="x">Tom &amp; Ann</p><!-- a\nnote -->', ["Tom & Ann."]),
         ("<style>b {}</style>If 1 < 2 and 3 > 2.", ["If 1 < 2 and 3 > 2."]),
+        ("<think>\nA plan.\n</think>\nYes.", ["Yes."]),
         ("It \x1b[1;32mpassed\x1b[0m.", ["It passed."]),
         ("Nice 👍🏽 work 👨‍👩‍👧 :)", ["Nice work."]),
         ("*waves* 2 * 3 is ~6, ~~not~~ snake_case", ["waves 2 × 3 is ~6, not snake case."]),
