@@ -88,6 +88,13 @@ def test_read_aloud_ends_by_itself_or_when_another_begins(speaker):
     assert asked[-1] == "**Hello** there." and len("".join(asked)) < 1000
 
 
+def test_words_in_another_alphabet_are_explained_and_the_rest_is_read(speaker):
+    speaker.import_file("chat.json", chat_file("Hi", "你好。" * 400 + "\n\nGood evening."))
+    speaker.press_on(1, "Read aloud")
+    speaker.sees("this voice cannot read")
+    speaker.until(lambda: "start" in seen(speaker))
+
+
 def test_hands_free_speaks_while_the_reply_is_written_and_stops_for_the_user(speaker):
     endless = 'root ::= "The dragon slept on a mountain of gold. " root'
     speaker.set(samplers={"grammar": endless}, preset="", chatTokens=3500)

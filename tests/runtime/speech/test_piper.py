@@ -66,8 +66,8 @@ def test_it_stops_when_it_is_no_longer_wanted(voice):
     assert len(pieces) == 1
 
 
-def test_text_that_it_cannot_pronounce_is_silence(voice):
-    assert not np.concatenate(speak(voice, "你好。")).any()
+def test_text_that_it_cannot_pronounce_gives_no_samples(voice):
+    assert not speak(voice, "你好。")
 
 
 @pytest.mark.parametrize("kept_bytes", [0, 3_000_000])
