@@ -35,8 +35,9 @@ if(WIN32)
     file(READ "${WHISPER_SOURCE}/src/whisper.cpp" whisper_text)
     file(READ shim.cpp shim_text)
     file(READ "${LLAMA_SOURCE}/ggml/include/ggml-cpp.h" deleters_text)
+    # GGML_ASSERT calls ggml_abort, which these files never name.
     string(REGEX MATCHALL "(ggml|gguf)_[a-z0-9_]+" in_base
-        "${whisper_text} ${shim_text} ${deleters_text}")
+        "${whisper_text} ${shim_text} ${deleters_text} ggml_abort")
     list(REMOVE_DUPLICATES in_base)
     file(READ "${LLAMA_SOURCE}/ggml/src/ggml-backend-reg.cpp" registry_text)
     string(REGEX MATCHALL "\n[a-z][a-z_ *]* ggml_[a-z_]+\\(" in_registry "${registry_text}")

@@ -224,7 +224,9 @@ def test_it_downloads_converts_and_quantises(machine, tmp_path):
 def test_it_asks_no_more_of_the_system_than_the_docs_say(machine):
     files = linkage.elf_files(machine.unpacked)
     names = [path.name for path in files]
-    assert len(set(names)) == len(names), "a library is there twice"
+    # PyAV's modules share names across its packages, and its libXau is empty, unlike Pillow's.
+    once = [x.name for x in files if not re.search(r"/av/|/av\.libs/libXau", x.as_posix())]
+    assert len(set(once)) == len(once), "a library is there twice"
     assert sum(name.startswith("libggml-cpu-") for name in names) >= 12
     for path in files:
         if not re.search("PySide6|libxcb|cuda|vulkan", str(path.relative_to(machine.unpacked))):
