@@ -14,7 +14,7 @@ from launcher.settings.command_line import parse_command_line
 from launcher.settings.paths import as_path
 from runtime.errors import UsageError
 from runtime.host.engine_host import EngineHost, raise_if_failed
-from runtime.protocol import AudioFormat, Sound, Speak
+from runtime.protocol import AudioFormat, Rejected, Sound, Speak
 from runtime.roles import SPEECH
 
 # About two hours of speech.
@@ -64,6 +64,8 @@ def run(arguments: Sequence[str]) -> int:
 def _write(path: Path, order: Speak, host: EngineHost, sample_rate: int) -> None:
     def pieces() -> Iterator[bytes]:
         for event in host.generate(order):
+            if isinstance(event, Rejected) and event.field == "input":
+                raise UsageError(f"The text {event.problem}", "")
             raise_if_failed(event)
             if isinstance(event, Sound):
                 yield event.data

@@ -46,9 +46,11 @@ class PiperVoice:
     ) -> Iterator[Samples]:
         """A Piper voice has one language, so `language` changes nothing."""
         model_speed = min(max(speed, _SLOWEST), _FASTEST)
-        if not any(map(str.isalpha, phonemes := self._phonemes(sentence))):
+        # By its letters alone, or the numbers in a Russian sentence would be read, in English.
+        letters = "".join(sorted({*filter(str.isalpha, sentence)}))
+        if letters and not any(map(str.isalpha, self._phonemes(letters))):
             return
-        pieces = self._samples(phonemes, speaker, model_speed, is_wanted)
+        pieces = self._samples(self._phonemes(sentence), speaker, model_speed, is_wanted)
         for piece in at_speed(pieces, self.sample_rate, speed / model_speed):
             yield np.clip(piece, -1, 1)
         if is_wanted():

@@ -74,7 +74,7 @@ def _speak(
         raise BadRequest(
             "input",
             "is in an alphabet that this voice cannot read.",
-            "Give it English, or choose a GGUF voice that knows the language.",
+            "Give it English.",
         )
     if not has_spoken:
         emit(encoder.encode(np.zeros(int(_PAUSE_S * voice.sample_rate), np.float32)))

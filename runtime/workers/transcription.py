@@ -24,6 +24,9 @@ _WINDOW_SAMPLES = 30 * SAMPLE_RATE
 _HELD_SAMPLES = _WINDOW_SAMPLES + SAMPLE_RATE
 # OpenAI's own threshold.
 _NO_SPEECH_PROBABILITY = 0.6
+# Wind and knocks score just under that, and the words invented for them are unlikely ones.
+_DOUBTFUL_PROBABILITY = 0.4
+_LEAST_LOGPROB = -1
 # Whisper reads only a prompt's end, and its tokenizer is slow.
 _PROMPT_CHARACTERS = 8 * MOST_TOKENS
 
@@ -53,9 +56,9 @@ def _transcribe(
                 language = detected if language is None else language
                 used_s = whisper.decode(language, request.into_english, prompt, request.temperature)
                 used_samples = round(used_s * SAMPLE_RATE) or _WINDOW_SAMPLES
-                segments = whisper.segments(request_id, recording.position_s, no_speech)
+                segments = [*whisper.segments(request_id, recording.position_s, no_speech)]
                 end_s = round(recording.position_s + len(window) / SAMPLE_RATE, 2)
-                if said := [_within(x, end_s) for x in segments if re.search(r"\w", x.text)]:
+                if said := [_within(x, end_s) for x in spoken(segments)]:
                     send(said)
                 prompt = [*prompt, *(token for x in said for token in x.tokens)][-MOST_TOKENS:]
         except WhisperFailed:
@@ -64,6 +67,14 @@ def _transcribe(
         yield
     name = "" if language is None else whisper.language_names[language]
     return Transcribed(request_id, name, recording.position_s)
+
+
+def spoken(segments: list[Segment]) -> list[Segment]:
+    """Of one window's segments, those that are not made up."""
+    doubtful = (x for x in segments if x.no_speech_probability > _DOUBTFUL_PROBABILITY)
+    if any(x.mean_logprob < _LEAST_LOGPROB for x in doubtful):
+        return []
+    return [x for x in segments if re.search(r"\w", x.text)]
 
 
 def _within(segment: Segment, end_s: float) -> Segment:

@@ -90,8 +90,11 @@ def _sillytavern_speech(setup: Setup) -> Iterator[Step]:
             },
         )
         if endpoint.protected:
-            yield Step("Press API Key there, and then Add Secret, and save the server's password.")
-        yield form("Press Reload, beside the provider, and set this:", {"[Default Voice]": "alloy"})
+            yield Step("Press API Key there, and Add Secret. Enter the password, Save, and OK.")
+        yield form(
+            "Press Reload, beside the provider, and set this. It stands for Pannier's voice:",
+            {"[Default Voice]": "alloy"},
+        )
 
 
 def _open_webui(setup: Setup) -> Iterator[Step]:

@@ -117,6 +117,8 @@ _WORD_RULES = rules(
     ),
     # A stammer, as in "W-wait", would be read as the letter's name.
     (r"(?i)(?<![\w'-])(?!d-day|t-test|b-boy)([cstw]h|[b-df-hj-np-tv-z])-(?:\1-)*+(?=\1[a-z])", ""),
+    # Alone, the dictionary takes these for a note of music and a French word.
+    (r"\b([RrDd])e-(?=[a-z]{3})", r"\1ee "),
     (r"\bw/(?= )", "with"),
     (r"\b([CF])#", r"\1 sharp"),
     (r"(?<=[a-z] )v\.(?= [A-Z])", "versus"),

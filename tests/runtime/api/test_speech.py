@@ -10,6 +10,8 @@ import numpy as np
 import openai
 import pytest
 
+from runtime.protocol import Segment
+from runtime.workers.transcription import spoken
 from tests.support import pannier
 from tests.support.recordings import (
     KENNEDY,
@@ -87,6 +89,20 @@ def test_silence_and_noise_give_no_words(talker):
         assert upload(talker, wav_of(samples)).json() == {"text": ""}
 
 
+@pytest.mark.parametrize(
+    ("no_speech", "logprobs", "kept"),
+    [
+        (0.58, (-1.58, -0.34), 0),
+        (0.54, (-3.77,), 0),
+        (0.46, (-0.27,), 1),
+        (0.15, (-1.06, -0.48), 2),
+    ],
+)
+def test_words_that_are_unlikely_and_doubtful_are_left_out(no_speech, logprobs, kept):
+    """Whisper base's scores for wind, knocks, speech after a grunt, and speech in loud noise."""
+    assert len(spoken([Segment(0, 0, 1, " Words", (), x, no_speech) for x in logprobs])) == kept
+
+
 def test_twenty_sentences_come_back_through_both(client):
     heard = []
     for start in range(0, len(SENTENCES), 5):
@@ -153,7 +169,7 @@ def test_bad_input_is_refused_by_its_field(talker):
             post("/v1/audio/speech", json={"input": "a" * 20001}),
             "input: String should have at most",
         ),
-        (post("/v1/audio/speech", json={"input": "Привет, мир. 你好。"}), "cannot read"),
+        (post("/v1/audio/speech", json={"input": "Привет, 3 кота. 你好。"}), "cannot read"),
         (post("/api/extra/tts", json={"text": ""}), "text: String should have at least"),
         (post("/v1/audio/speech", json={"input": "a", "speed": 9}), "speed"),
     ):
