@@ -1,7 +1,8 @@
 """Keeps the video codecs that come with PyAV out of the executable.
 
 Its FFmpeg links x264 and x265, which are under the GPL, and 20 MB of other libraries that audio
-does not need. Only calls that we never make would reach them.
+does not need. FFmpeg asks some of them what they support as it starts, so each of their functions
+is replaced by one that returns zero.
 """
 
 import re
@@ -19,7 +20,9 @@ _NEEDED = re.compile(
     # What MinGW's builds of those run on.
     r"|(libgcc_s_seh|libiconv|libstdc\+\+|libwinpthread|zlib1)-"
 )
-_IMPORT_BYTES = 20
+# It takes no arguments, and returns zero in any thread of ours.
+_ZERO_LIBRARY, _ZERO_FUNCTION = b"kernel32.dll", b"IsThreadAFiber"
+_POINTER_BYTES = 8
 
 
 def without_video_codecs(entries: Iterable[Entry], work: Path) -> list[Entry]:
@@ -43,17 +46,32 @@ def without_video_codecs(entries: Iterable[Entry], work: Path) -> list[Entry]:
 
 
 def _unlinked(library: Path, unneeded: set[str], copy: Path) -> Path:
-    """A copy that does not ask for those DLLs. Under Wine no compiler could make empty ones."""
+    """A copy that imports one function of Windows in place of all that those DLLs have.
+
+    Under Wine no compiler could make empty ones.
+    """
     import pefile
 
-    data = bytearray(library.read_bytes())
-    image = pefile.PE(data=bytes(data), fast_load=True)
+    image = pefile.PE(data=library.read_bytes(), fast_load=True)
     image.parse_data_directories([pefile.DIRECTORY_ENTRY["IMAGE_DIRECTORY_ENTRY_IMPORT"]])
-    imports = [(x.dll.decode(), x.struct.get_file_offset()) for x in image.DIRECTORY_ENTRY_IMPORT]
-    kept = b"".join(data[at : at + _IMPORT_BYTES] for name, at in imports if name not in unneeded)
-    start, size = imports[0][1], len(imports) * _IMPORT_BYTES
-    # A row of zeros ends the table.
-    data[start : start + size] = kept.ljust(size, b"\0")
+    data = bytearray(image.__data__)
+
+    def write(address: int, content: bytes) -> None:
+        start = image.get_offset_from_rva(address)
+        data[start : start + len(content)] = content
+
+    for imported in image.DIRECTORY_ENTRY_IMPORT:
+        if imported.dll.decode() not in unneeded:
+            continue
+        row = imported.struct
+        # Both names go where the DLL's was. A function's follows a hint, at an even address.
+        names = _ZERO_LIBRARY + bytes(2 + row.Name % 2)
+        function = (row.Name + len(names)).to_bytes(_POINTER_BYTES, "little")
+        names += bytes(2) + _ZERO_FUNCTION
+        assert len(names) <= len(imported.dll), imported.dll
+        write(row.Name, names.ljust(len(imported.dll), b"\0"))
+        for table in (row.OriginalFirstThunk, row.FirstThunk):
+            write(table, function * len(imported.imports))
     copy.write_bytes(data)
     return copy
 

@@ -41,6 +41,11 @@ def test_it_brings_no_part_of_windows_and_no_shim(account):
     assert not brought & {"ucrtbase.dll", *(f"{path.stem}.dll" for path in SHIMS)}
 
 
+def test_it_brings_no_codec_that_is_under_the_gpl(account):
+    names = " ".join(path.name for path in programs_in(account.unpacked))
+    assert "avcodec" in names and "x26" not in names
+
+
 def test_the_engine_is_there_once_for_every_processor(account):
     counts = Counter(path.name for path in programs_in(account.unpacked))
     engine = [path.name for path in (account.unpacked / "_internal/llama_cpp/lib").iterdir()]
