@@ -3,9 +3,9 @@ import pytest
 from tests.launcher.gui.conftest import home, qapp_args, start
 from tests.release.commands import furnish
 from tests.release.recordings import recordings
-from tests.web.conftest import browser, visit
+from tests.web.conftest import browser, chromium_flags, visit
 
-__all__ = ["browser", "home", "qapp_args", "start", "visit"]
+__all__ = ["browser", "chromium_flags", "home", "qapp_args", "start", "visit"]
 
 
 @pytest.fixture(params=recordings(), ids=lambda recording: recording.folder.name)

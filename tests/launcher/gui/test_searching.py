@@ -63,7 +63,8 @@ def test_the_catalogue_is_browsed_by_purpose(start, hub, companions):
     user.press("See other models")
     page = user.window.library_page
     until(lambda: len(page.catalogue.table.rows) > 19)
-    page.sections.setCurrentRow(page.sections.count() - 1)
+    # Embeddings is the last purpose, above Speech.
+    page.sections.setCurrentRow(page.sections.count() - 2)
     assert cells(page.catalogue, 0) == ["Nomic Embed 1.5", "Qwen3 Embedding 0.6B"]
     page.catalogue.table.choose("reference", "nomic-embed")
     user.press("Download 139 MiB")
