@@ -1,6 +1,7 @@
 """Finds the model files that settings name."""
 
 import os
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import TypeVar
@@ -36,6 +37,7 @@ from launcher.settings.paths import (
 from launcher.settings.values import Settings
 from launcher.shell import command_text
 from runtime.errors import PannierError
+from runtime.roles import TRANSCRIPTION
 
 T = TypeVar("T")
 
@@ -65,13 +67,23 @@ def find_gguf(settings: Settings, typed: str, what: str) -> Path:
         path = find_setting(settings.search_path, typed, what)
         if not is_url(typed) or (has_all_parts(path) and not is_another_file(path)):
             return path
-    except MissingFile:
+    except MissingFile as missing:
         if not reference:
-            raise
+            raise _with_downloads(missing, typed, what) from None
     if not copy:
         assert reference
         raise NotDownloaded(reference, what)
     return copy
+
+
+def _with_downloads(missing: MissingFile, typed: str, what: str) -> MissingFile:
+    """Other programs take a bare size, such as small, for a Whisper model."""
+    if what != TRANSCRIPTION.option_key or not re.fullmatch(r"[\w-]+(\.en)?", typed):
+        return missing
+    return MissingFile(
+        missing.cause,
+        "To download a Whisper model, give its whole name: --whispermodel openai/whisper-small.",
+    )
 
 
 def named_models(settings: Settings) -> dict[str, str]:

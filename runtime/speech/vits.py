@@ -82,6 +82,8 @@ class Vits:
             ) from error
         # Windows builds also write to the system's event tracing.
         onnxruntime.disable_telemetry_events()
+        # A voice draws noise. With this, the same command always writes the same file.
+        onnxruntime.set_seed(0)
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = threads
         options.inter_op_num_threads = 1

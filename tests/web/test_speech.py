@@ -11,7 +11,9 @@ from tests.support.pannier import Server
 from tests.support.recordings import kennedy, samples_of, wav_of
 
 pytestmark = needs_chromium
-SAID = "And so,? my fellow American"
+# The sound is played in real time and its noise suppressed, so Whisper's words vary between runs.
+# The API's tests hold it to the exact ones.
+SAID = re.compile("and so|fellow|americ", re.IGNORECASE)
 # Each thing that the page shows or does about speech, in order, with whether a reply was open.
 _WATCH = """() => {
   window.seen = [];
@@ -26,6 +28,20 @@ _WATCH = """() => {
   }
   const open = navigator.mediaDevices.getUserMedia.bind(navigator.mediaDevices);
   navigator.mediaDevices.getUserMedia = async (x) => (window.microphone = await open(x));
+}"""
+# By what the microphone gives, as its file falls behind the clock on a busy machine.
+_UNTIL_THE_WORDS_END = """async () => {
+  const context = new AudioContext();
+  const meter = new AnalyserNode(context, { fftSize: 32768 });
+  context.createMediaStreamSource(microphone).connect(meter);
+  const samples = new Float32Array(meter.fftSize);
+  for (const wantsSound of [true, false]) {
+    do {
+      await new Promise((resolve) => setTimeout(resolve, 50));
+      meter.getFloatTimeDomainData(samples);
+    } while (samples.some((x) => Math.abs(x) > 0.05) !== wantsSound);
+  }
+  await context.close();
 }"""
 
 
@@ -68,13 +84,18 @@ def test_dictation_adds_to_the_draft_and_survives_a_lost_request(speaker):
     speaker.draft.fill("Note:")
     speaker.press("Dictate")
     expect(speaker.button("Done")).to_be_visible()
-    speaker.page.wait_for_timeout(3500)
+    speaker.page.evaluate(_UNTIL_THE_WORDS_END)
     speaker.page.route("**/transcribe", lambda route: route.abort(), times=1)
     speaker.press("Done")
     speaker.sees("The recording was not written down.")
     assert not is_listening(speaker)
-    speaker.press("Try again")
-    expect(speaker.draft).to_have_value(re.compile(f"^Note: {SAID}"))
+    with speaker.page.expect_response("**/transcribe") as answer:
+        speaker.press("Try again")
+    heard = answer.value.json()["text"]
+    assert SAID.search(heard)
+    expect(speaker.draft).to_have_value(f"Note: {heard}")
+    lost, repeated = (x.post_data for x in speaker.requests if x.url.endswith("/transcribe"))
+    assert lost == repeated
 
 
 def test_read_aloud_ends_by_itself_or_when_another_begins(speaker):
@@ -99,11 +120,11 @@ def test_hands_free_speaks_while_the_reply_is_written_and_stops_for_the_user(spe
     endless = 'root ::= "The dragon slept on a mountain of gold. " root'
     speaker.set(samplers={"grammar": endless}, preset="", chatTokens=3500)
     speaker.press("Hands-free")
-    expect(speaker.messages.first).to_have_text(re.compile(SAID))
+    expect(speaker.messages.first).to_have_text(SAID)
     speaker.until(lambda: "start while writing" in seen(speaker))
     speaker.sees("Hearing you…")
     assert seen(speaker)[-1].startswith("stop")
-    expect(speaker.messages.nth(2)).to_have_text(re.compile(SAID))
+    expect(speaker.messages.nth(2)).to_have_text(SAID)
     speaker.press("Hands-free")
     assert not is_listening(speaker)
 

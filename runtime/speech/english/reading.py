@@ -139,6 +139,8 @@ _MARK_RULES = rules(
     (r"(?<= )<(?= )", "is less than"),
     (r"(?<= )>(?= )", "is greater than"),
     ("==", "="),
+    # The letters of a Greek word are no symbols.
+    (r"[\u0370-\u03ff]++", lambda x: x[0] if set(x[0]) <= _SYMBOLS.keys() else " "),
     (_any_of(_SYMBOLS), lambda x: f" {_SYMBOLS[x[0]]} "),
     # Initials keep their full stops, by which they are known from words.
     (r"(?<![\w.])(?:[A-Za-z]\.){2,}+(?:[A-Za-z]\b)?", _initials),

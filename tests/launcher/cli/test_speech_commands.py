@@ -30,6 +30,7 @@ def test_mistakes_are_explained_and_nothing_is_overwritten(whisper, model, tmp_p
     for arguments, code, words in (
         (("transcribe", cut, "--whispermodel", whisper), 2, "cut.wav is cut off"),
         (("transcribe", cut, "--whispermodel", model), 3, "not a whisper.cpp model"),
+        (("transcribe", cut, "--whispermodel", "small"), 2, "openai/whisper-small"),
         (("transcribe", tmp_path / "none.wav"), 2, "does not exist"),
         (("speak", "Hello", "there", "out.wav"), 2, "a text in quotes"),
         (("speak", "Hello", cut), 2, "exists"),

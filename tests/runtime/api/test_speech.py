@@ -169,7 +169,10 @@ def test_bad_input_is_refused_by_its_field(talker):
             post("/v1/audio/speech", json={"input": "a" * 20001}),
             "input: String should have at most",
         ),
-        (post("/v1/audio/speech", json={"input": "Привет, 3 кота. 你好。"}), "cannot read"),
+        (
+            post("/v1/audio/speech", json={"input": "Привет, 3 кота. 你好。Καλημέρα."}),
+            "cannot read",
+        ),
         (post("/api/extra/tts", json={"text": ""}), "text: String should have at least"),
         (post("/v1/audio/speech", json={"input": "a", "speed": 9}), "speed"),
     ):

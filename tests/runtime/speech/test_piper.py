@@ -47,6 +47,11 @@ def test_a_sentence_comes_in_pieces_and_ends_in_a_pause(voice):
     assert len(pause) and not pause.any()
 
 
+def test_a_voice_with_noise_speaks_alike_after_each_load():
+    voices = (PiperVoice(piper_voice(), Path(f"{piper_voice()}.json"), 1) for _ in range(2))
+    np.testing.assert_array_equal(*(np.concatenate(speak(each)) for each in voices))
+
+
 def test_the_pieces_join_into_what_one_pass_makes(voice, monkeypatch):
     in_pieces = np.concatenate(speak(voice))
     monkeypatch.setattr(vits, "_FIRST_WINDOW_FRAMES", 10_000)

@@ -13,6 +13,7 @@ TABLE = """
 12345678901 | one two three four five six seven eight nine zero one
 W-wait, I d-d-don't th-think so | wait, I don't think so
 D-Day, a T-shirt and re-reading | D Day, a T shirt and ree reading
+she said Καλημέρα to the 5 μΩ of π | she said to the five micro omega of pi
 agent 007 | agent zero zero seven
 the 1st, 22nd and 40th | the first, twenty second and fortieth
 in 1984, 1905, 2000, 2007 or 2024 | in nineteen eighty four, nineteen oh five, two thousand, two thousand seven or twenty twenty four
