@@ -4,7 +4,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from runtime.protocol import Heartbeat
+from runtime.heartbeats import Heartbeat
 
 _finished_batches = 0
 _tokens_in_progress = 0

@@ -9,8 +9,8 @@ from collections.abc import Iterator
 from typing import IO
 
 from runtime.batch_progress import heartbeat
+from runtime.heartbeats import Ping
 from runtime.logs.setup import join_parents_log
-from runtime.protocol import Ping
 from runtime.streams import take_parents_pipes
 
 

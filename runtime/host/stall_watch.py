@@ -7,9 +7,10 @@ from collections.abc import Callable, Iterator
 
 import psutil
 
+from runtime.heartbeats import Heartbeat, Ping
 from runtime.host.child import ChildProcess
 from runtime.host.stalls import Activity, Observation, Stall, StallDetector
-from runtime.protocol import RPC, Heartbeat, Loaded, LoadProgress, LoadSpec, Ping
+from runtime.protocol import RPC, Loaded, LoadProgress, LoadSpec
 
 _TICKS_PER_TIMEOUT = 10
 # Of one core. Answering pings and an idle thread's timers take far less.

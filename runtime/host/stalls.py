@@ -6,7 +6,7 @@ Time is counted in ticks of a running server, so a machine that sleeps adds none
 from dataclasses import dataclass
 from enum import Enum
 
-from runtime.protocol import Heartbeat
+from runtime.heartbeats import Heartbeat
 
 DEFAULT_TIMEOUT_S = 30
 # Of the timeout. A GPU or a worker may compute while the process only waits for it.

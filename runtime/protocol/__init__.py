@@ -1,8 +1,7 @@
-"""Every value that crosses a process boundary."""
+"""The orders that children get, and their answers."""
 
 # ruff: noqa: F403
 from runtime.protocol.events import *
-from runtime.protocol.heartbeats import *
 from runtime.protocol.loads import *
 from runtime.protocol.quantising import *
 from runtime.protocol.requests import *

@@ -21,7 +21,11 @@ def chromium_flags():
 # Not for the session: Playwright keeps an event loop running, which other tests would trip over.
 @pytest.fixture(scope="module")
 def browser(chromium_flags):
-    names = ("firefox-esr", "firefox") if IS_FIREFOX else ("chromium", "chromium-browser")
+    names = (
+        ("firefox-esr", "firefox")
+        if IS_FIREFOX
+        else ("chromium-headless-shell", "chromium", "chromium-browser")
+    )
     if not (path := next(filter(None, map(shutil.which, names)), None)):
         pytest.skip(f"{names[0]} is not installed")
     with sync_playwright() as playwright:

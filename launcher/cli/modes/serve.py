@@ -25,6 +25,7 @@ from launcher.settings.options import server
 from launcher.settings.values import Settings
 from runtime.api.http.listener import AddressUnavailable, listen, local_url
 from runtime.api.options import ServerOptions
+from runtime.imports import garbage_collection_paused
 from runtime.interrupts import STOP_SIGNALS
 from runtime.roles import EMBEDDING, RERANK, SPEECH, TEXT, TRANSCRIPTION
 from runtime.serving.config import ModelConfig
@@ -108,8 +109,9 @@ def _serve_on(
         responder.status = lambda: loading(0)
         responder.update(url=url, host=host, port=port)
         # Imported only now, while the engine loads.
-        from runtime.api import server as http_server
-        from runtime.serving.core import ServingCore
+        with garbage_collection_paused():
+            from runtime.api import server as http_server
+            from runtime.serving.core import ServingCore
 
         def on_ready() -> None:
             responder.status = status_reader(core)

@@ -3,9 +3,10 @@ from concurrent.futures import ThreadPoolExecutor
 import psutil
 import pytest
 
+from runtime.heartbeats import Heartbeat
 from runtime.host import sandbox
 from runtime.host.stalls import Activity, Observation, StallDetector
-from runtime.protocol import ConvertSchema, Heartbeat
+from runtime.protocol import ConvertSchema
 from tests.support.pannier import Server, events, is_gone, running, wait_for
 from tests.support.residents import embed, processes
 from tests.support.workers import Worker

@@ -1,4 +1,7 @@
-"""How a child shows that it is alive, and getting on with its work."""
+"""How a child shows that it is alive, and getting on with its work.
+
+Every child needs these. They are not in runtime.protocol, which is slow to import.
+"""
 
 from dataclasses import dataclass
 
