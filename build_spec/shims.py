@@ -43,11 +43,12 @@ _WHISPER = _Shim(
     SOURCE_SHA256 + WHISPER_SHA256,
     lambda work: [f"-DWHISPER_SOURCE={whisper_source.unpacked(work, patched=True).as_posix()}"],
 )
-SHIM_FILES = [path for shim in (_CHAT, _WHISPER) for path in sorted(shim.folder.iterdir())]
+_SHIMS = (_CHAT, _WHISPER, _Shim("sampling", "the scan of logits", SOURCE_SHA256))
+SHIM_FILES = [path for shim in _SHIMS for path in sorted(shim.folder.iterdir())]
 
 
 def shim_libraries(cross_flags: Sequence[str] = ()) -> list[Path]:
-    return [_library(shim, cross_flags) for shim in (_CHAT, _WHISPER)]
+    return [_library(shim, cross_flags) for shim in _SHIMS]
 
 
 def wheel_with_shims(wheel: Path) -> Path:

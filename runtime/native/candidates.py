@@ -2,6 +2,9 @@
 
 import ctypes
 import math
+from ctypes import c_float, c_size_t, c_void_p
+from functools import cache
+from pathlib import Path
 from typing import Any
 
 import llama_cpp.llama_cpp as llama
@@ -11,9 +14,8 @@ from runtime.native.context import Logits
 from runtime.native.transforms import Transform
 
 _ROW = np.dtype([("id", np.int32), ("logit", np.float32), ("p", np.float32)])
-# With this many groups for each token wanted, the best tokens seldom share a group.
-_GROUPS_PER_TOKEN = 4
-_LEAST_GROUPS = 1024
+# One logit in this many is looked at to guess a threshold. It is prime, to follow no pattern.
+_SAMPLE_STRIDE = 61
 _LEAST_ALLOWED = np.finfo(np.float32).min
 
 
@@ -41,18 +43,16 @@ class Candidates:
         self._offer(np.arange(len(logits)), logits)
 
     def offer_likeliest(self, logits: Logits, count: int) -> bool:
-        """The best `count` tokens and a few more, in a third of the time that listing all takes.
-
-        Of the maxima of any groups, the count-th best is no better than the count-th best token.
-        False if all are banned.
-        """
-        groups = min(max(count * _GROUPS_PER_TOKEN, _LEAST_GROUPS), len(logits))
-        maxima = logits[: len(logits) // groups * groups].reshape(-1, groups).max(axis=0)
-        if not maxima.max() < math.inf:
+        """The best `count` tokens and some more, in one pass. False if all are banned."""
+        expected = count / _SAMPLE_STRIDE
+        # With three standard deviations to spare, one guess in a thousand is too high.
+        guess = _nth_best(logits[::_SAMPLE_STRIDE], int(expected + 3 * math.sqrt(expected)) + 2)
+        self._offer_from(logits, guess)
+        if self._native.size < count and guess > _LEAST_ALLOWED:
+            self._offer_from(logits, _nth_best(logits, count))
+        if not self._logits[: self._native.size].max(initial=0) < math.inf:
             raise BrokenLogits
-        (tokens,) = (logits >= max(_nth_best(maxima, count), _LEAST_ALLOWED)).nonzero()
-        self._offer(tokens, logits[tokens])
-        return bool(len(tokens))
+        return bool(self._native.size)
 
     def keep_likeliest(self, count: int) -> None:
         """Unsorted: llama.cpp's cut would sort them all, and most samplers need only a few."""
@@ -96,11 +96,34 @@ class Candidates:
         """XTC drops the likeliest tokens by moving the list's start."""
         return (ctypes.addressof(self._native.data.contents) - self._address) // _ROW.itemsize
 
+    def _offer_from(self, logits: Logits, threshold: np.float32) -> None:
+        """Those that reach it, and any NaN."""
+        threshold = max(threshold, _LEAST_ALLOWED)
+        if list_tokens := _native_listing():
+            assert len(logits) <= len(self._rows)
+            logits = np.ascontiguousarray(logits, np.float32)
+            self._reset(list_tokens(logits.ctypes.data, len(logits), threshold, self._address))
+        else:
+            (tokens,) = (~(logits < threshold)).nonzero()
+            self._offer(tokens, logits[tokens])
+
     def _offer(self, tokens: Any, logits: Any) -> None:
         size = len(tokens)
         self._tokens[:size], self._logits[:size] = tokens, logits
+        self._reset(size)
+
+    def _reset(self, size: int) -> None:
         native = self._native
         native.data, native.size, native.selected, native.sorted = self._pointer, size, -1, False
+
+
+@cache
+def _native_listing() -> Any:
+    """From build_spec/sampling_shim. None for an engine that pip has built."""
+    if not (path := next(Path(llama._base_path).glob("pannier_sampling.*"), None)):
+        return None
+    signature = ctypes.CFUNCTYPE(c_size_t, c_void_p, c_size_t, c_float, c_void_p)
+    return signature(("pannier_list_tokens", ctypes.CDLL(str(path.absolute()))))
 
 
 def _nth_best(logits: Logits, count: int) -> np.float32:

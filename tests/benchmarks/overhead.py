@@ -22,7 +22,7 @@ from runtime.sampling import Dry, Sampling
 from tests.support.engine import Engine, letters, small_spec
 from tests.support.tiny_models import write_model
 
-_VOCABULARY, _TOKENS, _TARGET_US = 262_144, 400, 300
+_VOCABULARY, _TOKENS, _ROUNDS, _TARGET_US = 262_144, 400, 11, 300
 # SillyTavern 1.19's default request.
 _TAVERN = Sampling(
     temperature=1,
@@ -72,10 +72,12 @@ def main(folder):
     sizes = {"blocks": 1, "vocabulary_size": _VOCABULARY}
     model = write_model(folder / "one.gguf", matrix_type=gguf.GGMLQuantizationType.Q4_0, **sizes)
     engine = Engine(small_spec(model, context_tokens=2048, draft_tokens=16))
-    times = {name: own_us(engine, sampling) for name, sampling in _SAMPLINGS.items()}
-    for name, each in times.items():
-        print(f"| {name} | {each:.0f} µs |")
-    return times["SillyTavern's default"] <= _TARGET_US
+    # In turns, as a shared machine's speed changes from second to second.
+    rounds = [[own_us(engine, x) for x in _SAMPLINGS.values()] for _ in range(_ROUNDS)]
+    quartiles = dict(zip(_SAMPLINGS, np.percentile(rounds, [25, 50, 75], axis=0).T, strict=True))
+    for name, (low, median, high) in quartiles.items():
+        print(f"| {name} | {median:.0f} µs ({low:.0f} to {high:.0f}) |")
+    return quartiles["SillyTavern's default"][1] <= _TARGET_US
 
 
 if __name__ == "__main__":

@@ -65,16 +65,52 @@ def test_tokens_come_as_often_as_the_model_says(picks):
     assert picks(temperature=1).count(A) / 400 == pytest.approx(0.5, abs=0.08)
 
 
+@pytest.fixture(params=["our library", "numpy"])
+def likeliest(request, monkeypatch):
+    """An engine that pip has built lacks the library."""
+    if request.param == "numpy":
+        monkeypatch.setattr("runtime.native.candidates._native_listing", lambda: None)
+
+    def offered(logits, count):
+        candidates = Candidates(len(logits))
+        candidates.offer_likeliest(logits, count)
+        tokens, kept = candidates.listed()
+        assert np.array_equal(kept, logits[tokens]) and np.all(np.diff(tokens) > 0)
+        return set(tokens)
+
+    return offered
+
+
 @pytest.mark.parametrize("count", [1, 40, 420, 3000])
 @pytest.mark.parametrize("size", [300, 49152, 50257])
-def test_the_quick_cut_loses_none_of_the_likeliest(count, size):
+def test_the_quick_cut_loses_none_of_the_likeliest(likeliest, count, size):
     logits = np.random.default_rng(count).standard_normal(size, np.float32)
     logits[-1] = 9
-    candidates = Candidates(size)
-    candidates.offer_likeliest(logits, count)
-    offered = candidates._tokens[: candidates._native.size]
-    assert set(np.argsort(logits)[-count:]) <= set(offered)
-    assert len(offered) < 2 * count + 5
+    offered = likeliest(logits, count)
+    assert set(np.argsort(logits)[-count:]) <= offered
+    assert len(offered) < 2 * count + 500
+
+
+def test_the_quick_cut_is_not_misled_by_its_sample(likeliest):
+    logits = np.random.default_rng(0).standard_normal(50257, np.float32)
+    logits[::61] += 20
+    assert likeliest(logits, 3000) == set(np.argsort(logits)[-3000:])
+
+
+@pytest.mark.parametrize("allowed", [[], [7], [0, 63, 64, 50256]])
+def test_the_quick_cut_offers_no_banned_token(likeliest, allowed):
+    logits = np.full(50257, -np.inf, np.float32)
+    logits[allowed] = -1e30
+    assert likeliest(logits, 40) == set(allowed)
+
+
+@pytest.mark.parametrize("value", [np.nan, np.inf])
+@pytest.mark.parametrize("place", [0, 1000, 50256, slice(None)])
+def test_the_quick_cut_notices_a_broken_logit_anywhere(likeliest, value, place):
+    logits = np.random.default_rng(0).standard_normal(50257, np.float32)
+    logits[place] = value
+    with pytest.raises(BrokenLogits):
+        likeliest(logits, 40)
 
 
 def test_seeds_repeat(picks):
