@@ -16,12 +16,12 @@ class Description:
     body: type[BaseModel] | None
     # The form of its JSON: a type, a list of one form, or a dict of the keys that are always there.
     reply: object
-    # The media type of a reply that is not JSON.
-    stream: str
+    # Of its replies that are not JSON.
+    media_types: tuple[str, ...]
 
 
 def about(
-    summary: str, body: type[BaseModel] | None = None, reply: object = None, stream: str = ""
+    summary: str, body: type[BaseModel] | None = None, reply: object = None, *media_types: str
 ) -> dict[str, Any]:
     """The arguments for a route's decorator."""
-    return {"openapi_extra": {"about": Description(summary, body, reply, stream)}}
+    return {"openapi_extra": {"about": Description(summary, body, reply, media_types)}}

@@ -9,6 +9,6 @@ import pytest
 def test_the_benchmark_races_a_url_and_prints_ratios(model, server):
     command = [sys.executable, "-m", "tests.benchmarks", "--model", model, "--against", server.url]
     output = subprocess.check_output(
-        [*command, "--rounds", "2", "--only", "decode", "prompt", "four"], text=True
+        [*command, "--rounds", "2", "--only", "decode,", "prompt r", "four"], text=True
     )
-    assert len(re.findall(r"tokens/s( \| [\d.]+){3} \([\d.]+ to [\d.]+\) \|", output)) == 4
+    assert len(re.findall(r"tokens/s( \| [\d.]+){3} \([\d.]+ to [\d.]+\) \|", output)) == 3

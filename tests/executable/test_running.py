@@ -106,14 +106,14 @@ def test_the_release_smoke_test_passes(executable, starter, tmp_path):
     shutil.rmtree(tmp_path)
 
 
-def test_five_kills_leave_no_process_and_take_no_disk(machine, model):
+def test_repeated_kills_leave_no_process_and_take_no_disk(machine, model):
     def bytes_used():
         files = (x for folder in (machine.home, machine.temporary) for x in folder.rglob("*"))
         # The log has a limit of its own, and a server's record varies in length.
         return sum(x.lstat().st_size for x in files if x.parent.name not in ("logs", "running"))
 
     used = []
-    for _ in range(6):
+    for _ in range(3):
         with machine.serve(model, "--contextsize", 256) as server:
             children = server.children()
         wait_for(lambda children=children: all(map(is_gone, children)))

@@ -1,5 +1,6 @@
 """Lets tests share the machine, and tells pytest-xdist which belong on one worker."""
 
+import gc
 import os
 
 import pytest
@@ -26,3 +27,8 @@ def pytest_collection_modifyitems(config, items):
         file = item.nodeid.partition("::")[0]
         group = next(filter(file.startswith, _KEPT_TOGETHER), file)
         item.add_marker(pytest.mark.xdist_group(group))
+
+
+def pytest_collection_finish():
+    # Or every full garbage collection would walk all the libraries that the tests import.
+    gc.freeze()

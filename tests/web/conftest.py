@@ -21,13 +21,11 @@ def chromium_flags():
 # Not for the session: Playwright keeps an event loop running, which other tests would trip over.
 @pytest.fixture(scope="module")
 def browser(chromium_flags):
-    names = (
-        ("firefox-esr", "firefox")
-        if IS_FIREFOX
-        else ("chromium-headless-shell", "chromium", "chromium-browser")
-    )
+    # The shell opens a page in a third of the time, but has no microphone for flags to set up.
+    shell = () if chromium_flags else ("chromium-headless-shell",)
+    names = ("firefox-esr", "firefox") if IS_FIREFOX else (*shell, "chromium", "chromium-browser")
     if not (path := next(filter(None, map(shutil.which, names)), None)):
-        pytest.skip(f"{names[0]} is not installed")
+        pytest.skip(f"{names[-1]} is not installed")
     with sync_playwright() as playwright:
         if IS_FIREFOX:
             # Over WebDriver BiDi: Playwright's own protocol needs its own build.

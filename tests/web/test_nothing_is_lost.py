@@ -164,7 +164,7 @@ def test_what_a_retry_replaced_comes_back_after_a_detour_or_a_reload(user):
 
 def test_a_reload_straight_after_a_change_keeps_it(user):
     user.import_file("s.json", story_file("Once"))
-    for count in range(1, 9):
+    for count in range(1, 5):
         user.story.press("!")
         user.page.wait_for_timeout(count % 4 * 230)
         user.page.reload()

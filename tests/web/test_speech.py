@@ -17,12 +17,18 @@ SAID = re.compile("and so|fellow|americ", re.IGNORECASE)
 # Each thing that the page shows or does about speech, in order, with whether a reply was open.
 _WATCH = """() => {
   window.seen = [];
+  const playing = new Set();
+  new MutationObserver(([{ target }]) => {
+    if (target.textContent === "Hearing you…") seen.push(`hearing over ${playing.size} sounds`);
+  }).observe(document.querySelector(".hands-free [role=status]"), { childList: true });
   const isWriting = () => document.querySelector(".composer .primary").textContent === "Stop";
   for (const name of ["start", "stop"]) {
     const own = AudioBufferSourceNode.prototype[name];
     AudioBufferSourceNode.prototype[name] = function (...given) {
       const isLoud = this.buffer.getChannelData(0).some((x) => Math.abs(x) > 0.1);
       if (isLoud) seen.push(name + (isWriting() ? " while writing" : ""));
+      playing[name === "start" ? "add" : "delete"](this);
+      this.addEventListener("ended", () => playing.delete(this));
       return own.apply(this, given);
     };
   }
@@ -68,6 +74,7 @@ def talker(starter, whisper, voice):
 @pytest.fixture
 def speaker(visit, talker):
     visitor = visit(talker, permissions=["microphone"])
+    expect(visitor.button("Hands-free")).to_be_visible()
     visitor.page.evaluate(_WATCH)
     return visitor
 
@@ -122,8 +129,13 @@ def test_hands_free_speaks_while_the_reply_is_written_and_stops_for_the_user(spe
     speaker.press("Hands-free")
     expect(speaker.messages.first).to_have_text(SAID)
     speaker.until(lambda: "start while writing" in seen(speaker))
-    speaker.sees("Hearing you…")
-    assert seen(speaker)[-1].startswith("stop")
+
+    def hearings():
+        since = seen(speaker)[seen(speaker).index("start while writing") :]
+        return {x for x in since if x.startswith("hearing")}
+
+    speaker.until(hearings)
+    assert hearings() == {"hearing over 0 sounds"}
     expect(speaker.messages.nth(2)).to_have_text(SAID)
     speaker.press("Hands-free")
     assert not is_listening(speaker)

@@ -13,7 +13,7 @@ from fastapi.responses import StreamingResponse
 from pydantic import BeforeValidator, Field
 
 from runtime.api.dependencies import GuardedCore, SettledCore, has_password
-from runtime.api.description import about
+from runtime.api.description import EVENTS, about
 from runtime.api.fields.generation import Fields
 from runtime.api.http.bodies import json_response, parse_object, validate
 from runtime.api.http.errors import openai_error
@@ -61,7 +61,8 @@ class SpeechFields(WavFields):
 
 
 @router.post(
-    "/v1/audio/speech", **about("Read text aloud, as a stream", SpeechFields, None, "audio/*")
+    "/v1/audio/speech",
+    **about("Read text aloud, as a stream", SpeechFields, None, "audio/*", EVENTS),
 )
 async def openai_speech(request: Request, core: GuardedCore) -> Response:
     fields = validate(SpeechFields, body := parse_object(await request.body()))

@@ -36,7 +36,8 @@ class TranscriptionFields(Fields):
 
 def _about(summary: str) -> dict[str, Any]:
     described = f"{summary}. A form may hold the recording instead, in the field file"
-    return about(described, TranscriptionFields, {"text": str}, EVENTS)
+    texts = (media_type for *_, media_type in SUBTITLE_FORMATS.values())
+    return about(described, TranscriptionFields, {"text": str}, EVENTS, "text/plain", *texts)
 
 
 @router.post("/api/extra/transcribe", **_about("Write down a recording"))

@@ -31,7 +31,7 @@ Label = Callable[[str], str]
 router = APIRouter()
 
 
-@router.get("/metrics", **about("Counts since the server started", stream="text/plain"))
+@router.get("/metrics", **about("Counts since the server started", None, None, "text/plain"))
 async def metrics(request: Request) -> Response:
     core, shows_names = core_of(request), has_password(request)
 

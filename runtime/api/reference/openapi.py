@@ -73,7 +73,7 @@ def openapi_document(routers: Iterable[APIRouter]) -> Json:
 def _operation(route: APIRoute, method: str, described: Description) -> Json:
     dialect = _dialect_of(route.path)
     is_admin = route.path.startswith(("/api/admin/", "/api/pull"))
-    content: Json = {described.stream: {}} if described.stream else {}
+    content: Json = {media_type: {} for media_type in described.media_types}
     if described.reply is not None:
         content |= _as_json(_schema_of(described.reply))
     operation: Json = {

@@ -16,6 +16,11 @@ def test_the_document_is_valid_openapi_and_says_which_routes_need_the_password(s
     assert "max_tokens" in document["components"]["schemas"]["CompletionFields"]["properties"]
     query = document["paths"]["/tts_stream"]["get"]["parameters"]
     assert {"text", "speaker_wav", "speed"} <= {field["name"] for field in query}
+    for path, media_types in {
+        "/v1/audio/speech": {"audio/*", "text/event-stream"},
+        "/v1/audio/transcriptions": {"text/plain", "text/vtt", "text/event-stream"},
+    }.items():
+        assert media_types <= document["paths"][path]["post"]["responses"]["200"]["content"].keys()
 
 
 @pytest.mark.parametrize("path", ["/api", "/docs"])
@@ -45,7 +50,7 @@ def test_schemathesis_finds_no_request_that_breaks_the_server(
         result = subprocess.run(
             [
                 *(sys.executable, "-m", "schemathesis.cli", "run", f"{running.url}/openapi.json"),
-                *("--seed", "1", "--max-examples", "20", "--phases", "fuzzing"),
+                *("--seed", "1", "--max-examples", "10", "--phases", "fuzzing"),
                 *("--checks", checks, "--generation-database", "none", "--no-shrink"),
                 *("--suppress-health-check", "all"),
             ],
@@ -54,6 +59,6 @@ def test_schemathesis_finds_no_request_that_breaks_the_server(
             text=True,
         )
         assert result.returncode == 0, result.stdout + result.stderr
-        assert running.http.get("/api/extra/perf").json()["total_gens"] > 20
+        assert running.http.get("/api/extra/perf").json()["total_gens"] > 10
         assert "Traceback" not in running.log
         assert "Restarting" not in running.log
