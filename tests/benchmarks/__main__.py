@@ -12,7 +12,6 @@ from launcher.cli.console.progress import TerminalProgress
 from launcher.launching.fetching import fetch_starter
 from tests.benchmarks.contestants import DEFAULT_ARGUMENTS, Contestant
 from tests.benchmarks.ik import build_ik_server
-from tests.benchmarks.limits import measure_limits
 from tests.benchmarks.models import real_models, write_experts_model
 from tests.benchmarks.race import Race
 from tests.support.pannier import COMMAND
@@ -34,13 +33,14 @@ def main():
         rounds = options.rounds or (20 if is_small else 7)
         for model in models:
             contestants = _contestants(options, model)
-            limits = measure_limits()
+            race = Race(contestants, rounds)
             try:
-                table = Race(contestants, rounds).table(only, model, limits)
+                table = race.table(only, model)
             finally:
                 for contestant in contestants:
                     contestant.stop()
-            print(f"{Path(model).name}: medians of {rounds} rounds, with quartiles. {limits or ''}")
+            limits = race.limits or ""
+            print(f"{Path(model).name}: medians of {rounds} rounds, with quartiles. {limits}")
             print("", *table, "", sep="\n", flush=True)
 
 

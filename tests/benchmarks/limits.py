@@ -2,7 +2,7 @@
 
 import subprocess
 import tempfile
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from pathlib import Path
 
 from launcher.hardware.cpu import probe_cpu
@@ -21,8 +21,11 @@ class Limits:
         )
 
 
-def measure_limits():
-    """None where limits.c does not compile: it is for x86 and GCC's OpenMP."""
+def measure_limits(at_least=None):
+    """None where limits.c does not compile: it is for x86 and GCC's OpenMP.
+
+    `at_least` is an earlier result. Other work on the host can only make one too low.
+    """
     with tempfile.TemporaryDirectory() as folder:
         source, program = Path(__file__).with_suffix(".c"), Path(folder) / "limits"
         command = ["cc", "-O2", "-march=native", "-fopenmp", source, "-o", program]
@@ -30,6 +33,5 @@ def measure_limits():
             subprocess.run(command, check=True, capture_output=True)
         except (OSError, subprocess.CalledProcessError):
             return None
-        return Limits(
-            *map(float, subprocess.check_output([program, str(probe_cpu().cores)]).split())
-        )
+        found = map(float, subprocess.check_output([program, str(probe_cpu().cores)]).split())
+        return Limits(*map(max, found, astuple(at_least) if at_least else (0, 0)))

@@ -1,11 +1,11 @@
-"""What --cachereuse gains and costs: `python -m tests.benchmarks.lorebook TEXT [MODEL]`.
+"""What --cachereuse gains and costs: `python -m tests.benchmarks.lorebook TEXT... [--model M]`.
 
 Near the top of each prompt stands a passage that changes with every turn.
 """
 
+import argparse
 import math
 import random
-import sys
 import time
 from dataclasses import replace
 from pathlib import Path
@@ -44,31 +44,45 @@ def surprises(engine, text):
 
 
 def recall(engine, text):
-    """How often the reply names what only the passage says, and the turns a second."""
-    history, dice, found, seconds = text[200 : _HISTORY * 5], random.Random(0), 0, 0
-    engine.complete(text[:200] + "\n" + history, 1)
-    for turn, person in enumerate(_PEOPLE.split()):
-        thing, filler = dice.choice(_THINGS.split()), text[-(turn + 1) * 300 :][:300]
-        lore = f"\n[{filler} The thing that {person} hides in the cellar is a {thing}.]\n"
-        history += f"\nThe thing that {person} hides in the cellar is"
+    """How often the reply names what only the passage says, and the seconds that the turns took.
+
+    The history is first read behind a passage that says otherwise, as after an edit of an entry.
+    """
+    history, dice, found, seconds = text[200 : _HISTORY * 5], random.Random(text), 0, 0
+    things = {person: dice.sample(_THINGS.split(), 2) for person in _PEOPLE.split()}
+    outdated = " ".join(f"{_question(person)} a {old}." for person, (old, _) in things.items())
+    engine.complete(f"{text[:200]}\n[{outdated}]\n{history}", 1)
+    for turn, (person, (_, thing)) in enumerate(things.items()):
+        lore = f"\n[{text[-(turn + 1) * 300 :][:300]} {_question(person)} a {thing}.]\n"
+        history += f"\n{_question(person)}"
         started_at = time.perf_counter()
         reply = engine.complete(text[:200] + lore + history, _REPLY, _GREEDY).text
         seconds += time.perf_counter() - started_at
         found += thing in reply[:40]
         # With any other ending, the model would learn from the history to copy that.
         history += f" a {thing}."
-    return found, _TURNS / seconds
+    return found, seconds
+
+
+def _question(person):
+    return f"The thing that {person} hides in the cellar is"
 
 
 def main():
-    text = Path(sys.argv[1]).read_text(encoding="utf-8")[:30_000]
-    model = Path(sys.argv[2]) if sys.argv[2:] else fetch_starter(TerminalProgress())
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("texts", nargs="+", type=Path, help="each of 20,000 characters or more")
+    parser.add_argument("--model", type=Path, help="default: the starter")
+    options = parser.parse_args()
+    texts = [path.read_text(encoding="utf-8")[:30_000] for path in options.texts]
+    model = options.model or fetch_starter(TerminalProgress())
     engines = {"With --cachereuse": engine_for(model, 64), "Read again": engine_for(model, 0)}
-    results = [np.array([*surprises(engine, text)])[1:] for engine in engines.values()]
-    print(f"| | Perplexity | Facts recalled, of {_TURNS} | Turns a second |")
-    for (name, engine), result in zip(engines.items(), results, strict=True):
-        found, rate = recall(engine, text)
-        print(f"| {name} | {math.exp(result.mean()):.2f} | {found} | {rate:.2f} |", flush=True)
+    turns, results = _TURNS * len(texts), []
+    print(f"| | Perplexity | Facts recalled, of {turns} | Turns a second |")
+    for name, engine in engines.items():
+        results.append(np.concatenate([[*surprises(engine, text)][1:] for text in texts]))
+        found, seconds = np.sum([recall(engine, text) for text in texts], axis=0)
+        perplexity = math.exp(results[-1].mean())
+        print(f"| {name} | {perplexity:.2f} | {found:.0f} | {turns / seconds:.2f} |", flush=True)
     difference = results[0] - results[1]
     error = np.std(difference, ddof=1) / math.sqrt(len(difference))
     print(f"Perplexity: {math.expm1(difference.mean()):+.1%}, standard error {error:.1%}")

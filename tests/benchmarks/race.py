@@ -7,6 +7,7 @@ from pathlib import Path
 
 from build_spec.steps import say
 from launcher.models.reading import read_layout
+from tests.benchmarks.limits import measure_limits
 from tests.benchmarks.workloads import RESTART, WORKLOADS
 
 # ggml's threads spin for about 0.2 s after a reply, which would slow the next contestant.
@@ -20,12 +21,13 @@ _TOKENS_PER_PASS = {"Decode": 1, "Decode, streamed": 1, "Four clients": 4, "Prom
 class Race:
     def __init__(self, contestants, rounds):
         self._contestants, self._rounds = contestants, rounds
+        self.limits = None
 
-    def table(self, only, model, limits):
+    def table(self, only, model):
         are_programs = all(each.command for each in self._contestants)
         say("Starting")
         starts = self._in_turn(min(self._rounds, _MOST_STARTS), _cold_start)
-        speeds, costs = [], []
+        measured, speeds, costs = {}, [], []
         if are_programs:
             costs += [
                 _differences("Start to first reply, s", 2, starts),
@@ -35,12 +37,14 @@ class Race:
             if name == RESTART and not are_programs:
                 continue
             say(name)
-            rates = self._rates(name)
-            shares = _shares(statistics.median(rates[0]), name, model, limits)
-            ratios = [[a / b for a, b in zip(rates[0], x, strict=True)] for x in rates[1:]]
-            speeds.append(_row(f"{name}, tokens/s", ".1f", rates, ".2f", ratios, shares))
+            measured[name] = self._rates(name)
             if are_programs and name == "Four clients":
                 costs.append(self._memory("after four clients"))
+            self.limits = measure_limits(at_least=self.limits)
+        for name, rates in measured.items():
+            shares = _shares(statistics.median(rates[0]), name, model, self.limits)
+            ratios = [[a / b for a, b in zip(rates[0], x, strict=True)] for x in rates[1:]]
+            speeds.append(_row(f"{name}, tokens/s", ".1f", rates, ".2f", ratios, shares))
         names = [f"{each.name} | Compared" for each in self._contestants[1:]]
         head = " | ".join(["|", "Pannier", *names, "Of the bandwidth; of the arithmetic |"])
         return [head, "|---" * (head.count("|") - 1) + "|", *speeds, *costs]
