@@ -21,6 +21,7 @@ _KEPT_S = 30 * 24 * 3600
 # A figure that was taken while other programs had the cores is soon taken again.
 _KEPT_WHEN_BUSY_S = 600
 _IDLE_SHARE = 0.8
+_LEAST_BYTES_PER_S, _MOST_BYTES_PER_S = 1e8, 1e13
 
 
 def with_bandwidth(machine: Machine, model_bytes: int) -> Machine:
@@ -31,7 +32,8 @@ def with_bandwidth(machine: Machine, model_bytes: int) -> Machine:
     with contextlib.suppress(OSError, ValueError, LookupError, TypeError, RecursionError):
         kept = json.loads(path.read_bytes())
         rates = float(kept["one_core"]), float(kept["all_cores"])
-        if kept["machine"] == identity and time.time() < kept["until"] and min(rates) > 0:
+        are_possible = all(_LEAST_BYTES_PER_S < rate < _MOST_BYTES_PER_S for rate in rates)
+        if kept["machine"] == identity and time.time() < kept["until"] and are_possible:
             return _having(machine, *rates)
     if ram.free_bytes < 4 * _BYTES:
         return machine

@@ -31,7 +31,7 @@ def with_affordable_sequences(inputs: PlanInputs, place: Callable[[PlanInputs], 
         return replace(asked, notices=(*asked.notices, notice))
     notice = (
         f"Each parallel request needs its own KV cache, so their number is lowered to {count}, "
-        f"which {gain}. To keep it, add --parallelrequests {spec.sequences}."
+        f"which {gain}. For {spec.sequences}, add --parallelrequests {spec.sequences}."
     )
     return replace(best, notices=(*best.notices, notice))
 

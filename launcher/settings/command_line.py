@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any, NoReturn, cast
 
-from launcher.settings.kinds import Kind, Switch
+from launcher.settings.kinds import Integer, Kind, Switch
 from launcher.settings.near_misses import nearest
 from launcher.settings.option import flags_of
 from launcher.settings.options import ALL_OPTIONS
@@ -66,7 +66,9 @@ def parse_command_line(arguments: Sequence[str]) -> dict[str, object]:
             remaining.append(_spelled_out(word))
     namespace, positionals = _parser().parse_known_args(remaining)
     given |= vars(namespace)
-    _add_positionals(given, [*_stray_model_words(given), *positionals])
+    _add_positionals(
+        given, [*_stray_model_words(given), *_files_after_bare_flags(given), *positionals]
+    )
     for keys in EXCLUSIVE_KEYS:
         clash = [given[key].flag for key in keys if key in given and given[key].raw is not False]
         if len(clash) > 1:
@@ -98,6 +100,19 @@ def _stray_model_words(given: dict[str, _Given]) -> list[str]:
         del given["model_param"]
         return [first, *others]
     return [word for word in others if not (_MODEL_FILE.search(first) and _MODEL_FILE.search(word))]
+
+
+def _files_after_bare_flags(given: dict[str, _Given]) -> list[str]:
+    """In `--cachereuse model.gguf`, the file is not the flag's optional number."""
+    files = []
+    for key, _, kind in _declared():
+        if key not in given or not isinstance(kind, Integer) or kind.bare is None:
+            continue
+        word = given[key].raw
+        if isinstance(word, str) and (_MODEL_FILE.search(word) or is_config(word)):
+            given[key] = _Given(given[key].flag, kind.bare)
+            files.append(word)
+    return files
 
 
 def is_config(word: str) -> bool:

@@ -77,6 +77,8 @@ class Integer(Kind[int]):
         if self.when_true is not None and str(raw).lower() in ("true", "false"):
             return self.when_true if Switch().parse(raw) else 0
         number = Number().parse(raw)
+        if number > self.maximum == Integer.maximum:
+            raise ValueError(f"cannot be more than {self.maximum}")
         in_range = self.minimum <= number <= self.maximum or number == self.special
         if not (number.is_integer() and in_range):
             raise ValueError

@@ -39,7 +39,7 @@ CACHE_REUSE = Option(
     "but can change the reply. Try 64.",
     when_unset="off",
     help="When a lorebook changes text near the top of a prompt, reuse the KV cache for later "
-    "passages of at least N tokens. This is faster, but can change the reply. Without N, it is 64.",
+    "passages of at least N tokens. This is faster, but can change the reply.",
     aliases=("--cache-reuse",),
     since_release=2,
 )

@@ -10,7 +10,7 @@ from typing import TypeVar
 from runtime.engine.cache.checkpoints import latest_within, thin_out
 from runtime.engine.cache.conversation_file import Entry
 from runtime.engine.cache.copying import Copier
-from runtime.engine.cache.moved_runs import REREAD_TOKENS, Move, find_move
+from runtime.engine.cache.moved_runs import REREAD_TOKENS, Move, find_move, kept_by_moving
 from runtime.engine.cache.provenance import Owner, Provenance
 from runtime.engine.cache.shifting import Shift, find_shift
 from runtime.engine.cache.slots import (
@@ -84,14 +84,15 @@ class Cache:
         self, tokens: "array[int]", owner: Owner, idle: Collection[Slot], entries: Sequence[Entry]
     ) -> Entry | None:
         """The file that holds more of `tokens` than can be had without the disk."""
-        if not self._best_offer(entries, tokens, owner, 0, idle):
+        if not entries:
             return None
         lengths = [
             *self._reuse(tokens, owner, idle).values(),
             *(shift.end for shift in self._shifts(tokens, owner, idle).values()),
         ]
+        lengths += [x.kept_tokens for x in self._moves(tokens, owner, idle, max(lengths)).values()]
         if offer := self._best_offer(self._offers(idle), tokens, owner, max(lengths), idle):
-            lengths.append(self._offered_length(offer, tokens, owner))
+            lengths.append(self._offered_length(offer, tokens, owner, max(lengths)))
         return self._best_offer(entries, tokens, owner, max(lengths), idle)
 
     def rewind(self, slot: Slot, tokens: "array[int]") -> None:
@@ -146,7 +147,11 @@ class Cache:
         to_beat = moves[moved].kept_tokens if moved else to_beat
         if offer := self._best_offer(offers, tokens, owner, to_beat, idle):
             slot = self.resume(offer.fetch(), idle)
-            self._truncate(slot, self.reusable(slot, tokens, owner))
+            length = self.reusable(slot, tokens, owner)
+            if self._can_shift and self._offered_length(offer, tokens, owner, 0) > length:
+                # Now that it is in the cache, its text can be moved.
+                return self._prepared_slot(tokens, owner, idle, ())
+            self._truncate(slot, length)
             slot.stored_length = len(slot.tokens)
             return slot
         if moved:
@@ -247,14 +252,21 @@ class Cache:
         )
         best, best_gain = None, 0
         for offer in (x for x in offers if len(x.tokens) <= room):
-            gain = self._offered_length(offer, tokens, owner) - to_beat
+            gain = self._offered_length(offer, tokens, owner, to_beat) - to_beat
             least = max(_WORTH_FETCHING_TOKENS, len(offer.tokens) * _WORTH_FETCHING_SHARE)
             if gain >= least and gain > best_gain:
                 best, best_gain = offer, gain
         return best
 
-    def _offered_length(self, offer: Offer | Entry, tokens: "array[int]", owner: Owner) -> int:
+    def _offered_length(
+        self, offer: Offer | Entry, tokens: "array[int]", owner: Owner, to_beat: int
+    ) -> int:
         length = allowed_prefix(offer.tokens, offer.provenance, tokens, owner)
+        if self._can_shift and offer.provenance.owner == owner:
+            may_gain = len(tokens) - REREAD_TOKENS > max(length, to_beat)
+            least_tokens = self._least_moved_tokens if may_gain else 0
+            kept = kept_by_moving(offer.tokens, offer.provenance, tokens, least_tokens)
+            return kept if kept > length + _WORTH_FETCHING_TOKENS else length
         if self._context.is_plain or length == len(offer.tokens):
             return length
         return max((each for each in offer.checkpoint_lengths if each <= length), default=0)

@@ -3,8 +3,8 @@
 from array import array
 from dataclasses import dataclass, replace
 
-from runtime.engine.cache.provenance import pieces
-from runtime.engine.cache.shifting import SINK_TOKENS, Shift
+from runtime.engine.cache.provenance import Provenance, pieces
+from runtime.engine.cache.shifting import SINK_TOKENS, Shift, find_shift
 from runtime.engine.cache.slots import common_prefix
 
 # The moved text has not seen the new, so the last turns are read again to bring the two together.
@@ -12,6 +12,7 @@ REREAD_TOKENS = 128
 _PROBE_TOKENS = 12
 _PLACES_TRIED = 4
 _MOST_RUNS = 64
+_QUICK_PROBES = 8
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,32 @@ def find_move(held: "array[int]", wanted: "array[int]", least_tokens: int) -> Mo
     chain, end = _best_chain(held, wanted, least_tokens), len(wanted) - REREAD_TOKENS
     runs = [replace(x, run=min(x.run, end - x.target)) for x in chain if x.target < end]
     return Move(runs, chain[-1]) if runs else None
+
+
+def kept_by_moving(
+    held: "array[int]", provenance: Provenance, wanted: "array[int]", least_tokens: int
+) -> int:
+    """What a shift or a move would keep of a saved conversation, if it were restored first."""
+    # A file that holds no shifted text does not record its last turn.
+    if not provenance.prompt_length:
+        return 0
+    found = [(shift, shift.end)] if (shift := find_shift(held, wanted)) else []
+    searches = least_tokens and _looks_related(held, wanted)
+    if searches and (move := find_move(held, wanted, least_tokens)):
+        found.append((move.last, move.kept_tokens))
+    allowed = (
+        kept
+        for last, kept in found
+        if provenance.is_carried_on(held, last.source + last.run, wanted[last.end :])
+    )
+    return max(allowed, default=0)
+
+
+def _looks_related(held: "array[int]", wanted: "array[int]") -> bool:
+    """A caller may have many saved conversations, and a whole search takes milliseconds."""
+    haystack = wanted.tobytes()
+    places = (len(held) * n // _QUICK_PROBES for n in range(_QUICK_PROBES // 2, _QUICK_PROBES))
+    return any(held[at : at + _PROBE_TOKENS].tobytes() in haystack for at in places)
 
 
 def _best_chain(held: "array[int]", wanted: "array[int]", least_tokens: int) -> list[Shift]:

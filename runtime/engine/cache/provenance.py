@@ -63,7 +63,9 @@ class Provenance:
             return 0
         if (exact := self.exact_length(length)) == length or self.owner not in (owner, UNRECORDED):
             return exact
-        is_own = length >= self.shifted_to or self.is_carried_on(held, length, wanted[length:])
+        # `length` never includes the last token of `wanted`, which may be that prompt again.
+        matched = length + (wanted[length:] == held[length : length + 1])
+        is_own = matched >= self.shifted_to or self.is_carried_on(held, length, wanted[length:])
         return length if is_own else exact
 
     def is_carried_on(self, held: "array[int]", matched: int, later: "array[int]") -> bool:

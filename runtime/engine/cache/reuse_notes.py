@@ -7,6 +7,7 @@ another salt, would tell whether a guess at their text was right.
 from array import array
 from collections import deque
 
+from runtime.engine.cache.moved_runs import find_move
 from runtime.engine.cache.provenance import Owner
 from runtime.engine.cache.shifting import find_shift
 from runtime.engine.cache.slots import common_prefix
@@ -41,11 +42,13 @@ class ReuseNotes:
         if same == len(closest):
             return "most of the prompt is new"
         differs = f"the prompt differs from this caller's closest one at token {same}"
-        return f"{differs}; {self._why_not_shifted()}" if find_shift(closest, tokens) else differs
+        least = self._spec.least_moved_tokens
+        could_move = find_shift(closest, tokens) or (least and find_move(closest, tokens, least))
+        return f"{differs}; {self._why_not_shifted()}" if could_move else differs
 
     def _why_not_taken(self) -> str:
         if self._context.is_plain:
-            return "the cached text could not be restored, or was shifted in another conversation"
+            return "the cached text was shifted, and this prompt does not carry on its last turn"
         state = "recurrent state" if self._context.has_recurrent_state else "sliding window"
         return f"the model's {state} cannot be wound back that far"
 
@@ -54,4 +57,4 @@ class ReuseNotes:
             return "context shift is off (--noshift)"
         if not (self._context.is_plain and self._context.can_shift):
             return "this model cannot shift its context"
-        return "the rest was in use, evicted or another conversation's, so it was not shifted"
+        return "the rest is no longer cached, or this prompt does not carry on its last turn"

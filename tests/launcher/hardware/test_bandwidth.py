@@ -1,4 +1,5 @@
 import json
+import math
 import subprocess
 import sys
 from dataclasses import replace
@@ -31,13 +32,16 @@ def test_it_is_measured_once_for_each_machine_and_not_for_a_tiny_model():
     assert other.cpu.core_bytes_per_s != measured.cpu.core_bytes_per_s
 
 
-@pytest.mark.parametrize("damage", [{"until": 0}, {"one_core": 0}, {"until": "soon"}, None])
+@pytest.mark.parametrize(
+    "damage",
+    [{"until": 0}, {"until": "soon"}, None, *({"one_core": x} for x in (0, 1, 1e30, math.nan))],
+)
 def test_a_stale_or_damaged_figure_is_measured_again(damage):
     bandwidth.with_bandwidth(MACHINE, GIB)
     path = cache_folder() / "bandwidth.json"
-    kept = json.loads(path.read_text()) | {"all_cores": 1}
+    kept = json.loads(path.read_text()) | {"all_cores": 2e8}
     path.write_text(json.dumps(kept | damage) if damage else "{")
-    assert bandwidth.with_bandwidth(MACHINE, GIB).cpu.ram_bytes_per_s > 1
+    assert bandwidth.with_bandwidth(MACHINE, GIB).cpu.ram_bytes_per_s != 2e8
 
 
 def test_the_estimate_follows_it_but_a_tuning_keeps_its_meaning(tmp_path):

@@ -2,6 +2,7 @@ import re
 
 import pytest
 
+from launcher.settings.command_line import parse_command_line
 from launcher.settings.option import Fate, flags_of
 from launcher.settings.options import ALL_OPTIONS, BY_KEY
 from runtime.errors import UsageError
@@ -120,3 +121,14 @@ def test_every_flag_and_key_of_koboldcpp_is_declared(shared):
         known |= {*option.flags, *(x for old in option.old_keys for x in (old.key, *flags_of(old)))}
     assert len(named) > 200
     assert named - known == set()
+
+
+@pytest.mark.parametrize("flag", ["--cachereuse", "--multiuser", "--moecpu"])
+@pytest.mark.parametrize("file", ["model.gguf", "mine.kcpps"])
+def test_a_file_may_follow_a_flag_whose_number_is_optional(flag, file):
+    assert parse_command_line([flag, file, "5002"]) == parse_command_line([file, "5002", flag])
+
+
+def test_a_number_past_any_limit_is_told_that_limit():
+    with pytest.raises(UsageError, match="cannot be more than 2147483647"):
+        parse_command_line(["--cachereuse", "99999999999"])

@@ -66,6 +66,23 @@ def test_otherwise_all_is_read_again(spec, changes, fields, ending):
     assert job.finished.cached_tokens < len(HEAD) + 8
 
 
+@pytest.mark.parametrize("restarts", [False, True])
+def test_a_saved_conversation_is_restored_and_then_moved(spec, tmp_path, monkeypatch, restarts):
+    monkeypatch.setattr("runtime.engine.cache.disk_store.LEAST_TOKENS", 128)
+    limits = {"saved_ram_bytes": 1 << 22, "saved_disk_bytes": 1 << 22}
+    engine = Engine(replace(spec, saved_folder=tmp_path, **limits))
+    engine.complete(HEAD + LORE + LATE)
+    engine.complete(HEAD + OTHER_LORE + LATE + NEW)
+    if restarts:
+        engine.scheduler.cache_writer.finish()
+        engine = Engine(engine.spec)
+    else:
+        engine.complete(letters(1010, 7))
+    job = engine.complete(HEAD + LORE + LATE + NEW + NEW)
+    assert job.finished.cached_tokens > len(HEAD + LATE) - 128
+    assert_as_if_alone(job, Engine(spec))
+
+
 def test_moved_cells_serve_no_other_caller(spec):
     engine = Engine(spec)
     engine.complete(HEAD + LORE + LATE)

@@ -70,6 +70,29 @@ def test_only_the_same_caller_gets_a_shift(spec, reference, caller, is_shifted):
     assert (was_reused(job), trace_in(job, reference) > NO_TRACE) == (is_shifted, is_shifted)
 
 
+@pytest.mark.parametrize("place", PLACES)
+@pytest.mark.parametrize(
+    ("caller", "ending", "is_shifted"),
+    [("anna", NEW, True), ("boris", NEW, False), ("anna", letters(20, 4), False)],
+)
+def test_a_saved_conversation_is_shifted_by_the_same_rules(
+    spec, reference, place, caller, ending, is_shifted
+):
+    engine = Engine(spec)
+    engine.complete(HEAD + secret(0) + secret(1) + KEPT, caller="anna")
+    engine.complete(HEAD + secret(1) + KEPT + NEW, caller="anna")
+    job = place(engine).complete(HEAD + KEPT + ending + "more", caller=caller)
+    assert (was_reused(job), trace_in(job, reference) > NO_TRACE) == (is_shifted, is_shifted)
+
+
+@pytest.mark.parametrize(("last", "is_reused"), [(KEPT[-1], True), ("Z", False)])
+def test_the_turn_before_a_shift_can_be_sent_again(spec, last, is_reused):
+    engine = Engine(spec)
+    engine.complete(HEAD + secret(0) + KEPT, 1)
+    engine.complete(HEAD + KEPT + NEW)
+    assert was_reused(engine.complete(HEAD + KEPT[:-1] + last)) == is_reused
+
+
 QUESTION, NOTE = "What does my doctor mean?", "[Note: keep it eerie.]"
 
 

@@ -18,6 +18,12 @@ CUT = (HEAD + "z" * 40 + TEXT, HEAD + TEXT + "more")
         ("dense", {"sequences": 1}, [TEXT, OTHER, TEXT], "evicted from the cache"),
         ("dense", {"reuse_prefix": False}, [TEXT, TEXT], "(--nofastforward)"),
         ("dense", {"shift_context": False}, CUT, "(--noshift)"),
+        (
+            "dense",
+            {"shift_context": False, "least_moved_tokens": 64},
+            [HEAD + TEXT, HEAD + "z" * 40 + TEXT],
+            "(--noshift)",
+        ),
         ("hybrid", {}, CUT, "this model cannot shift its context"),
         ("hybrid", {}, [TEXT, TEXT[:150]], "recurrent state cannot be wound back that far"),
     ],
