@@ -20,7 +20,8 @@ class Outbox:
 
     def add(self, job: Job, events: list[RequestEvent]) -> None:
         self._events += events
-        if job.done or (job.request.streamed and job.reply_tokens == 1):
+        # Even with no stream, since the server times the first token.
+        if job.done or job.reply_tokens == 1:
             self._gather_s = 0.0
         elif events:
             gather_s = _STREAMED_GATHER_S if job.request.streamed else _UNSTREAMED_GATHER_S

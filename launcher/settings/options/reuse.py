@@ -61,7 +61,8 @@ NO_SPECULATION = Option(
     is_common=True,
     form_help="Speed up replies by checking several draft tokens at once. Turn it off if a seed "
     "must always give the same reply.",
-    help="Turn speculative decoding off, so that the reply for a seed never depends on timing.",
+    help="Turn speculative decoding off, so that the reply for a seed never depends on timing. "
+    "To repeat a reply exactly, add --nofastforward too.",
 )
 DRAFT_MODEL = Option(
     key="draftmodel",

@@ -83,10 +83,14 @@ class Provenance:
             if piece in sent_again
             for offset in range(_PIECE_TOKENS)
         }
-        if len(rest) - len(found) <= _SEAM_TOKENS:
+        missing = len(rest) - len(found)
+        # A gap before a template's closing tokens may be no seam, but a short question.
+        missing_within = max(found, default=-1) + 1 - len(found)
+        if missing <= _SEAM_TOKENS and missing_within <= 1:
             return True
-        reply = set(pieces(held[self.prompt_length :], _QUOTED_REPLY_TOKENS))
-        return not reply.isdisjoint(pieces(later, _QUOTED_REPLY_TOKENS))
+        length = _PIECE_TOKENS if missing <= _SEAM_TOKENS else _QUOTED_REPLY_TOKENS
+        reply = set(pieces(held[self.prompt_length :], length))
+        return not reply.isdisjoint(pieces(later, length))
 
     def stands_in_for(self, other: "Provenance") -> bool:
         """Whether these cells would serve the other's owner, given the same tokens."""

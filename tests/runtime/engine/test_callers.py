@@ -103,6 +103,9 @@ QUESTION, NOTE = "What does my doctor mean?", "[Note: keep it eerie.]"
         (QUESTION, "Sum it up for the meeting.", False),
         (NOTE + QUESTION, QUESTION + NOTE + NEW, True),
         (NOTE + QUESTION, NOTE + "Sum it up for the meeting.", False),
+        # A token is a letter here, so these are short questions before a template's closing.
+        ("Whom?[Answer:]", "Is it far?[Answer:]", False),
+        ("Whom?[Answer:]", "Is it far?[Answer:]{reply}", True),
         # A note that has changed, but the reply is there.
         (NOTE + QUESTION, QUESTION + "{reply}" + NEW, True),
     ],

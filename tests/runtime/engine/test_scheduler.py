@@ -4,6 +4,7 @@ import pytest
 
 from runtime.engine.pacing import Pacing, share_out
 from runtime.protocol import FinishReason
+from runtime.sampling import Sampling
 from tests.support.engine import (
     TOLERANCE,
     Engine,
@@ -150,3 +151,11 @@ def test_prompt_chunks_are_small_only_while_others_generate():
 
 def test_short_prompts_are_not_stuck_behind_long_ones():
     assert share_out(100, [5000, 10, 5000]) == [45, 10, 45]
+
+
+def test_the_first_token_is_sent_at_once_with_no_stream(model):
+    engine = Engine(small_spec(model))
+    engine.complete("Hi")
+    job = engine.add("Ho", 20, Sampling(grammar="root ::= [a-z] root"))
+    engine.scheduler.step()
+    assert len(job.text) == 1
