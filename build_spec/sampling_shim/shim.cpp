@@ -1,6 +1,5 @@
 // Lists the tokens whose logits reach a threshold, more quickly than numpy can.
 
-#include <bit>
 #include <cstddef>
 #include <cstdint>
 
@@ -16,6 +15,21 @@
 #else
 #define EXPORTED extern "C"
 #endif
+
+#ifdef _MSC_VER
+#include <intrin.h>
+#endif
+
+// std::countr_zero would need C++20, and the engine asks only for C++17.
+static size_t lowest_set_bit(uint64_t bits) {
+#ifdef _MSC_VER
+    unsigned long place;
+    _BitScanForward64(&place, bits);
+    return place;
+#else
+    return __builtin_ctzll(bits);
+#endif
+}
 
 // One branch serves this many logits. Most of the time goes to branches that were mispredicted.
 constexpr size_t GROUP = 64;
@@ -50,7 +64,7 @@ EXPORTED size_t pannier_list_tokens(
     for (size_t start = 0; start < size; start += GROUP) {
         const size_t count = size - start < GROUP ? size - start : GROUP;
         for (uint64_t bits = reaching(logits + start, count, threshold); bits; bits &= bits - 1) {
-            const size_t token = start + std::countr_zero(bits);
+            const size_t token = start + lowest_set_bit(bits);
             rows[listed++] = {llama_token(token), logits[token], 0.0f};
         }
     }

@@ -5,7 +5,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.support import pannier
-from tests.support.page import PHONE, chat_file, needs_chromium, pdf_file
+from tests.support.page import IS_FIREFOX, PHONE, chat_file, needs_chromium, pdf_file
 from tests.support.tiny_companions import file_of, noise
 
 
@@ -178,9 +178,9 @@ def test_maths_and_the_users_own_markdown_are_rendered(user):
     expect(answered).to_contain_text(r"\nosuchmacro")
 
 
-@needs_chromium
 def test_code_can_be_copied_while_the_reply_goes_on(user):
-    user.context.grant_permissions(["clipboard-read", "clipboard-write"])
+    if not IS_FIREFOX:
+        user.context.grant_permissions(["clipboard-read", "clipboard-write"])
     user.set(samplers={"grammar": 'root ::= "```\\nx\\n```\\n" on\non ::= [a-z] on'})
     user.draft.fill("Go")
     user.press("Send")
