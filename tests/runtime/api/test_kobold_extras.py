@@ -197,10 +197,12 @@ def test_a_json_schema_is_a_grammar(server):
         "additionalProperties": False,
     }
     converted = post(server, "json_to_grammar", schema=schema)["result"]
+    # The grammar allows white space, on which a random model can spend over 99 tokens.
+    fields = {"max_length": 300, "sampler_seed": 1}
     for grammar in (converted, json.dumps(schema), schema):
-        assert json.loads(server.generate(grammar=grammar, max_length=99)["text"]) == {"a": "x"}
+        assert json.loads(server.generate(grammar=grammar, **fields)["text"]) == {"a": "x"}
     form = {"type": "json_schema", "json_schema": {"name": "n", "schema": schema}}
-    reply = server.chat("Hi", response_format=form, max_tokens=99).json()
+    reply = server.chat("Hi", response_format=form, max_tokens=300, seed=1).json()
     assert json.loads(reply["choices"][0]["message"]["content"]) == {"a": "x"}
 
 
